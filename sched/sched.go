@@ -1,0 +1,53 @@
+// Package sched is the clock and the only way to block for code that runs
+// both live and simulated.
+package sched
+
+import (
+	"math"
+	"time"
+)
+
+// Time is an instant, in nanoseconds since an origin that the Scheduler picks.
+type Time int64
+
+// Never is the deadline that does not come.
+const Never Time = math.MaxInt64
+
+// Add returns t+d, or Never if that overflows.
+func (t Time) Add(d time.Duration) Time {
+	if d > 0 && t > Never-Time(d) {
+		return Never
+	}
+	return t + Time(d)
+}
+
+// Sub returns the time from u to t.
+func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
+
+// A Scheduler tells the time, starts tasks and puts them to sleep.
+type Scheduler interface {
+	// Now reads a clock that never goes back.
+	Now() Time
+	// Go starts a background task, which does not keep a run alive.
+	Go(name string, task func())
+	// NewParker returns a place for one task at a time to sleep.
+	NewParker() Parker
+	// Yield lets other tasks run and time pass. Call it after a poll that
+	// found nothing.
+	Yield()
+	// Handover is how long a background task should leave its work to callers
+	// that are doing it themselves. It is zero where waking a task is free.
+	Handover() time.Duration
+}
+
+// A Parker holds one wake-up, so an Unpark that comes before its Park is not
+// lost. Park may return early: callers check their condition in a loop.
+type Parker interface {
+	// Park sleeps until Unpark or the deadline. The reason, such as "a
+	// receive", completes "waits for" in a deadlock report. The caller must
+	// hold no lock, and must survive a panic: that is how the simulator
+	// unwinds a task.
+	Park(deadline Time, reason string)
+	// Unpark never blocks, and may be called with locks held.
+	Unpark()
+}
