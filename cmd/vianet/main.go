@@ -1,0 +1,64 @@
+// Vianet builds virtual clusters, runs a VIA stack on them and breaks their
+// network on purpose.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit statuses.
+const (
+	statusFailed      = 1 // a case did not meet its expectation
+	statusBadInput    = 2
+	statusUnsupported = 3 // this machine cannot do it
+)
+
+// exitError ends the command with a status of its own. Its cause, if it has
+// one, is printed first.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", e.status) }
+
+func main() {
+	os.Exit(report(rootCommand().ExecuteContext(context.Background())))
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "vianet",
+		Short:         "Reproduce unreliable-network bugs on a virtual cluster",
+		Example:       "  vianet run multivisend\n  vianet up --nodes 4 && vianet ping && vianet down",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\n  hint: see '%s --help'", err, cmd.CommandPath())
+	})
+	return root
+}
+
+// report prints err and returns the exit status that goes with it.
+func report(err error) int {
+	var exit exitError
+	status := statusBadInput
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &exit):
+		status, err = exit.status, exit.cause
+	case errors.Is(err, errors.ErrUnsupported):
+		status = statusUnsupported
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "vianet:", err)
+	}
+	return status
+}

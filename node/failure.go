@@ -1,0 +1,61 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind classes a failure, so that a scenario can expect it.
+type Kind string
+
+// The kinds of failure.
+const (
+	MessageLost    Kind = "message-lost"
+	OutOfOrder     Kind = "out-of-order"
+	WrongData      Kind = "wrong-data"
+	ConnectTimeout Kind = "connect-timeout"
+	ConnectionLost Kind = "connection-lost"
+	Error          Kind = "error" // a program returned an error of no other kind
+	Exit           Kind = "exit"
+	Signal         Kind = "signal"
+	Panic          Kind = "panic"
+	Timeout        Kind = "timeout"
+	Deadlock       Kind = "deadlock"
+	Stuck          Kind = "stuck" // a simulated task blocked outside the simulator
+)
+
+// Kinds lists every kind of failure.
+func Kinds() []Kind {
+	return []Kind{
+		MessageLost, OutOfOrder, WrongData, ConnectTimeout, ConnectionLost,
+		Error, Exit, Signal, Panic, Timeout, Deadlock, Stuck,
+	}
+}
+
+// A Failure says how and where a run went wrong.
+type Failure struct {
+	Kind   Kind   `json:"kind"`
+	Node   string `json:"node,omitempty"`
+	Detail string `json:"detail"`
+}
+
+func (f *Failure) Error() string {
+	if f.Node == "" {
+		return fmt.Sprintf("%s: %s", f.Kind, f.Detail)
+	}
+	return fmt.Sprintf("%s on %s: %s", f.Kind, f.Node, f.Detail)
+}
+
+// Failf returns an error that fails the run with the given kind.
+func Failf(kind Kind, format string, args ...any) error {
+	return &Failure{Kind: kind, Detail: fmt.Sprintf(format, args...)}
+}
+
+// failureOf classes an error that a task of the named node returned.
+func failureOf(name string, err error) *Failure {
+	var known *Failure
+	if errors.As(err, &known) {
+		return &Failure{Kind: known.Kind, Node: name, Detail: known.Detail}
+	}
+	return &Failure{Kind: Error, Node: name, Detail: err.Error()}
+}

@@ -1,0 +1,87 @@
+package wire
+
+import "time"
+
+// MaxKey is the length of the longest key that an agent matches on.
+const MaxKey = 255
+
+// Handshake is the body of a ConnectRequest or a ConnectAccept, whose sequence
+// number is the first that its sender will use for data.
+type Handshake struct {
+	Level       uint8
+	RDMAWrite   bool
+	RDMARead    bool
+	MaxTransfer uint32
+	// MTU is the largest frame that the sender can receive.
+	MTU uint16
+	// Patience is how much longer the requester will wait, in whole milliseconds.
+	Patience time.Duration
+	// Key is what a waiter must have listened for.
+	Key []byte
+	// Discriminator is the sender's own.
+	Discriminator []byte
+}
+
+const (
+	handshakeFixed = 14
+	flagRDMAWrite  = 1 << 0
+	flagRDMARead   = 1 << 1
+)
+
+// Append adds h to f.
+func (h *Handshake) Append(f Frame) Frame {
+	f = append(f, h.Level, bit(h.RDMAWrite, flagRDMAWrite)|bit(h.RDMARead, flagRDMARead))
+	f = be.AppendUint32(f, h.MaxTransfer)
+	f = be.AppendUint16(f, h.MTU)
+	f = be.AppendUint32(f, uint32(min(h.Patience.Milliseconds(), 1<<32-1)))
+	f = append(f, byte(len(h.Key)), byte(len(h.Discriminator)))
+	return append(append(f, h.Key...), h.Discriminator...)
+}
+
+// Handshake decodes the body. The result's slices point into f.
+func (f Frame) Handshake() (Handshake, bool) {
+	b := f.Body()
+	if len(b) < handshakeFixed || len(b) != handshakeFixed+int(b[12])+int(b[13]) {
+		return Handshake{}, false
+	}
+	keyEnd := handshakeFixed + int(b[12])
+	h := Handshake{
+		Level:         b[0],
+		RDMAWrite:     b[1]&flagRDMAWrite != 0,
+		RDMARead:      b[1]&flagRDMARead != 0,
+		MaxTransfer:   be.Uint32(b[2:]),
+		MTU:           be.Uint16(b[6:]),
+		Patience:      time.Duration(be.Uint32(b[8:])) * time.Millisecond,
+		Key:           b[handshakeFixed:keyEnd],
+		Discriminator: b[keyEnd:],
+	}
+	return h, h.MTU >= MinMTU
+}
+
+// Reason is the one-byte body of a ConnectReject or a Disconnect.
+type Reason uint8
+
+// The reasons. Their numbers are part of the format.
+const (
+	Asked            Reason = iota // the program rejected or disconnected
+	LevelMismatch                  // peers asked for different reliability levels
+	TransferMismatch               // peers asked for different transfer sizes
+	BadReceive                     // the next message found no usable receive descriptor
+	RDMARefused                    // the next message failed its RDMA protection check
+	Broken                         // the sender met an error of its own
+)
+
+// Reason decodes the body.
+func (f Frame) Reason() (Reason, bool) {
+	if len(f.Body()) != 1 {
+		return 0, false
+	}
+	return Reason(f.Body()[0]), true
+}
+
+func bit(set bool, flag byte) byte {
+	if set {
+		return flag
+	}
+	return 0
+}
