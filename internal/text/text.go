@@ -1,0 +1,81 @@
+// Package text puts what users wrote into messages.
+package text
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+const (
+	longestExcerpt = 60 // characters
+	longestList    = 24 // choices
+)
+
+// Printable returns s on one line, with Go escapes in place of whatever a
+// terminal would obey: control characters, changes of writing direction and
+// bytes that are not UTF-8.
+func Printable(s string) string {
+	var out strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		if r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			out.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
+		} else {
+			out.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// Quote returns the start of s in double quotes, safe to print.
+func Quote(s string) string {
+	if runes := []rune(s); len(runes) > longestExcerpt {
+		s = string(runes[:longestExcerpt]) + "..."
+	}
+	return strconv.Quote(s)
+}
+
+// Suggest returns a hint for a word that is not among the choices: the one that
+// it probably misspells, or else a list of them.
+func Suggest(word string, choices []string) string {
+	if nearest, ok := nearest(word, choices); ok {
+		return "did you mean " + Quote(nearest) + "?"
+	}
+	switch {
+	case len(choices) == 0:
+		return "there are none"
+	case len(choices) > longestList:
+		return "choose from " + Printable(strings.Join(choices[:longestList], ", ")) + ", ..."
+	}
+	return "choose from " + Printable(strings.Join(choices, ", "))
+}
+
+// nearest returns the choice that is closest to word, if one is close and no
+// other is as close: "n9" misspells neither "n1" nor "n2".
+func nearest(word string, choices []string) (string, bool) {
+	if len(word) > longestExcerpt {
+		return "", false
+	}
+	word = strings.ToLower(word)
+	// Two swapped letters are two edits.
+	limit := min(2+len(word)/8, len(word)-1)
+	best, least, tied := "", limit+1, false
+	for _, choice := range choices {
+		lower := strings.ToLower(choice)
+		distance := levenshtein.ComputeDistance(word, lower)
+		if len(word) >= 3 && strings.HasPrefix(lower, word) {
+			distance = min(distance, 1) // an abbreviation
+		}
+		if distance < least {
+			best, least, tied = choice, distance, false
+		} else if distance == least {
+			tied = true
+		}
+	}
+	return best, best != "" && !tied
+}
