@@ -1,0 +1,82 @@
+package transport
+
+import (
+	"time"
+
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/via/wire"
+)
+
+const (
+	// keepaliveEvery is also how soon a killed peer of an idle VI is noticed.
+	keepaliveEvery = time.Second
+	// keepaliveWait spares an idle peer, which must first wake up, a volley of probes.
+	keepaliveWait = 10 * time.Millisecond
+	// minUnanswered stops a process that was itself suspended from blaming its peer.
+	minUnanswered = 8
+)
+
+// liveness asks a quiet peer to speak. A lost tail of data and a dead peer look
+// alike, so one probe serves both. A probe carries no data: a peer that is
+// merely slow is never sent anything twice.
+type liveness struct {
+	heardAt    sched.Time
+	askedAt    sched.Time
+	unanswered int
+
+	ask       wire.Type // the question to send, or 0
+	answerDue bool
+}
+
+func (l *liveness) hear(now sched.Time) { l.heardAt, l.unanswered = now, 0 }
+
+func (c *Conn) probeDeadline() sched.Time {
+	l := &c.alive
+	switch {
+	case c.out.inFlight > 0:
+		wait := backOff(c.out.rtt.probeTimeout(), max(l.unanswered, c.out.probes))
+		return max(c.out.activeAt, l.askedAt).Add(wait)
+	case l.unanswered > 0:
+		return l.askedAt.Add(backOff(max(keepaliveWait, c.out.rtt.probeTimeout()), l.unanswered-1))
+	default:
+		return l.heardAt.Add(min(keepaliveEvery, c.endpoint.config.PeerTimeout/4))
+	}
+}
+
+func (c *Conn) expireProbe(now sched.Time) {
+	l := &c.alive
+	// Data that is never acknowledged ends a connection even while the peer's own frames arrive.
+	silent := l.unanswered >= minUnanswered && now.Sub(l.heardAt) >= c.endpoint.config.PeerTimeout
+	if silent || c.out.probes >= minUnanswered && c.stalled(now) {
+		c.end(now, TimedOut, 0)
+		return
+	}
+	l.ask = wire.Probe
+	if c.out.inFlight > 0 {
+		c.out.probes++
+	} else if l.unanswered == 0 {
+		l.ask = wire.Keepalive
+	}
+	l.askedAt = now
+	l.unanswered++
+	c.wake()
+}
+
+// pollControl builds the frame that an open connection with no data to send owes, if any.
+func (c *Conn) pollControl(now sched.Time, buffer []byte) wire.Frame {
+	l := &c.alive
+	switch {
+	case l.ask == wire.Probe:
+		l.ask = 0
+		return c.buildAck(now, buffer, wire.Probe)
+	case c.in.ackDue:
+		return c.buildAck(now, buffer, wire.Ack)
+	case l.answerDue:
+		l.answerDue = false
+		return c.begin(buffer, wire.KeepaliveAck, 0, 0)
+	case l.ask == wire.Keepalive:
+		l.ask = 0
+		return c.begin(buffer, wire.Keepalive, 0, 0)
+	}
+	return nil
+}
