@@ -34,7 +34,8 @@ type Info struct {
 type Device interface {
 	Info() Info
 	// Send takes frames in order, without blocking, and returns how many it
-	// took. If that is not all, Wait returns when it is worth trying again.
+	// took. It may overwrite those. If that is not all, Wait returns when it is
+	// worth trying again.
 	// An error means that the device is gone for good.
 	Send(frames [][]byte) (int, error)
 	// Receive fills buffers from the front, without blocking, and returns how

@@ -3,6 +3,8 @@ package node
 import (
 	"errors"
 	"fmt"
+
+	"github.com/vianet/vianet/via"
 )
 
 // Kind classes a failure, so that a scenario can expect it.
@@ -57,5 +59,11 @@ func failureOf(name string, err error) *Failure {
 	if errors.As(err, &known) {
 		return &Failure{Kind: known.Kind, Node: name, Detail: known.Detail}
 	}
-	return &Failure{Kind: Error, Node: name, Detail: err.Error()}
+	kind := Error
+	for _, lost := range []error{via.ErrFlushed, via.ErrPartial, via.ErrTransport, via.ErrRemoteDescriptor} {
+		if errors.Is(err, lost) {
+			kind = ConnectionLost
+		}
+	}
+	return &Failure{Kind: kind, Node: name, Detail: err.Error()}
 }

@@ -28,7 +28,7 @@ func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
 type Scheduler interface {
 	// Now reads a clock that never goes back.
 	Now() Time
-	// Go starts a background task, which does not keep a run alive.
+	// Go starts a task.
 	Go(name string, task func())
 	// NewParker returns a place for one task at a time to sleep.
 	NewParker() Parker
@@ -40,13 +40,20 @@ type Scheduler interface {
 	Handover() time.Duration
 }
 
+// Upkeep is the reason of a background task that waits for nothing in
+// particular. Its deadlines do not keep a run from being a deadlock.
+const Upkeep = "work"
+
+// Unwind is the value of the panic by which the simulator ends the tasks that
+// outlive a run. Code that recovers it must return.
+type Unwind struct{}
+
 // A Parker holds one wake-up, so an Unpark that comes before its Park is not
 // lost. Park may return early: callers check their condition in a loop.
 type Parker interface {
 	// Park sleeps until Unpark or the deadline. The reason, such as "a
 	// receive", completes "waits for" in a deadlock report. The caller must
-	// hold no lock, and must survive a panic: that is how the simulator
-	// unwinds a task.
+	// hold no lock, and must survive a panic with Unwind.
 	Park(deadline Time, reason string)
 	// Unpark never blocks, and may be called with locks held.
 	Unpark()

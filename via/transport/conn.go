@@ -3,6 +3,7 @@ package transport
 import (
 	"time"
 
+	"github.com/vianet/vianet/internal/timers"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via/wire"
 )
@@ -71,9 +72,8 @@ type Conn struct {
 	in       receiver
 	alive    liveness
 
-	queued    bool // in endpoint.ready
-	timerAt   sched.Time
-	timerSlot int // place in endpoint.timers plus 1, or 0
+	queued bool // in endpoint.ready
+	timer  timers.Timer[*Conn]
 }
 
 // Remote returns the other end's NIC handle and what it said in its handshake.
@@ -131,7 +131,7 @@ func (c *Conn) forget() {
 	c.release()
 	c.state, c.handler = closed, nil
 	delete(e.conns, c.id)
-	e.timers.remove(c)
+	e.timers.Set(&c.timer, sched.Never, 0)
 }
 
 // release lets go of everything that is in transit.

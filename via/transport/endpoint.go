@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/internal/queue"
 	"github.com/vianet/vianet/internal/recent"
+	"github.com/vianet/vianet/internal/timers"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via/wire"
 )
@@ -67,7 +68,7 @@ type Endpoint struct {
 	settled recent.Map[wire.ConnID, verdict]
 	closing int
 
-	timers    timerHeap
+	timers    timers.Heap[*Conn]
 	listeners listeners
 
 	control queue.Queue[wire.Frame] // frames that belong to no connection
@@ -119,12 +120,12 @@ func (e *Endpoint) Poll(now sched.Time, buffer []byte) []byte {
 		c := e.ready.Pop()
 		if f := c.poll(now, buffer); f != nil {
 			e.ready.Push(c)
-			e.timers.schedule(c)
+			c.schedule()
 			e.Stats.Sent++
 			return f.Seal()
 		}
 		c.queued = false
-		e.timers.schedule(c)
+		c.schedule()
 	}
 	return nil
 }
@@ -140,15 +141,16 @@ func (e *Endpoint) Flushed() {
 
 // Expire runs the timers that are due.
 func (e *Endpoint) Expire(now sched.Time) {
-	for c := e.timers.pop(now); c != nil; c = e.timers.pop(now) {
+	for e.timers.Next() <= now {
+		c := e.timers.Pop()
 		c.expire(now)
-		e.timers.schedule(c)
+		c.schedule()
 	}
 	e.refreshListeners(now)
 }
 
 // Deadline returns when Expire should next be called.
-func (e *Endpoint) Deadline() sched.Time { return min(e.timers.next(), e.listeners.deadline()) }
+func (e *Endpoint) Deadline() sched.Time { return min(e.timers.Next(), e.listeners.deadline()) }
 
 // Lingering reports whether a peer has yet to hear of a disconnection.
 func (e *Endpoint) Lingering() bool { return e.closing > 0 || e.control.Len() > 0 }

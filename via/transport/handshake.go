@@ -51,12 +51,22 @@ type Dial struct {
 
 // Connect starts a handshake, whose outcome goes to handler.
 func (e *Endpoint) Connect(dial Dial, handler Handler) *Conn {
-	c := &Conn{endpoint: e, handler: handler, state: requesting, remote: dial.Remote, own: dial.Handshake}
+	c := e.newConn(requesting)
+	c.handler, c.remote, c.own = handler, dial.Remote, dial.Handshake
 	c.exchange = exchange{due: true, interval: firstRetry, deadline: dial.Deadline, patient: dial.Patient}
 	c.takeID()
 	c.wake()
 	return c
 }
+
+func (e *Endpoint) newConn(s state) *Conn {
+	c := &Conn{endpoint: e, state: s}
+	c.timer.Owner = c
+	return c
+}
+
+// HandshakeDeadline returns when a handshake under way times out.
+func (c *Conn) HandshakeDeadline() sched.Time { return c.exchange.deadline }
 
 func (c *Conn) takeID() {
 	e := c.endpoint
@@ -87,7 +97,8 @@ func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
 		}
 		return
 	}
-	c := &Conn{endpoint: e, id: f.Conn(), state: offered}
+	c := e.newConn(offered)
+	c.id = f.Conn()
 	c.meet(f, peer)
 	c.exchange = exchange{retryAt: sched.Never, deadline: now.Add(peer.Patience)}
 	e.conns[c.id] = c

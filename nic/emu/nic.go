@@ -1,0 +1,107 @@
+// Package emu is the emulated NIC: frame rings in memory, plugged straight into
+// a link.
+package emu
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/via/wire"
+)
+
+// ringFrames is how many unread frames make a NIC's own senders wait. No link
+// slows the frames that it sends to itself, and they must not be lost.
+const ringFrames = 1024
+
+// A Link is what a NIC is plugged into. It has the node's agent, and calls the
+// NIC's Deliver with the frames for open ports.
+type Link interface {
+	OpenPort() (uint16, error)
+	ClosePort(port uint16)
+	// Room returns how many frames the link takes now and, if none, when to ask again.
+	Room() (frames int, retry sched.Time)
+	// Send may overwrite the frame.
+	Send(frame []byte)
+}
+
+// Config describes a NIC.
+type Config struct {
+	Name      string
+	Addr      nic.Addr
+	MTU       int
+	Scheduler sched.Scheduler
+	// LocalDelay is how long a frame from the NIC to itself takes. Without one,
+	// a simulated conversation within a node would take no time at all.
+	LocalDelay time.Duration
+}
+
+// A NIC is shared by the handles that are opened on it.
+type NIC struct {
+	config Config
+	link   Link
+
+	mu     sync.Mutex
+	ports  []*port
+	unread int
+	spare  [][]byte
+}
+
+// New returns a NIC that is plugged into link.
+func New(config Config, link Link) *NIC { return &NIC{config: config, link: link} }
+
+// Open returns a handle with a port of its own.
+func (n *NIC) Open() (nic.Device, error) {
+	number, err := n.link.OpenPort()
+	if err != nil {
+		return nil, err
+	}
+	p := &port{nic: n, number: number, parker: n.config.Scheduler.NewParker(), retry: sched.Never}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.ports = append(n.ports, p)
+	return p, nil
+}
+
+// Deliver copies a VI frame to the handle that it is addressed to, and ignores
+// anything else.
+func (n *NIC) Deliver(frame []byte) {
+	f, ok := wire.Parse(frame)
+	if !ok || len(f) > nic.HeaderSize+n.config.MTU {
+		return
+	}
+	var due sched.Time
+	if n.config.LocalDelay > 0 && f.Src().Addr == n.config.Addr {
+		due = n.config.Scheduler.Now().Add(n.config.LocalDelay)
+	}
+	number := f.Dst().Port
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	i := slices.IndexFunc(n.ports, func(p *port) bool { return p.number == number })
+	if i < 0 {
+		return
+	}
+	var buffer []byte
+	if last := len(n.spare) - 1; last >= 0 {
+		buffer, n.spare = n.spare[last], n.spare[:last]
+	}
+	p := n.ports[i]
+	p.ring.Push(arrival{frame: append(buffer[:0], f...), due: due})
+	n.unread++
+	if p.ring.Len() == 1 {
+		p.parker.Unpark()
+	}
+}
+
+// consumed frees a frame's place, and lets waiting senders go on once there is
+// room for a good many.
+func (n *NIC) consumed(frame []byte) {
+	n.spare = append(n.spare, frame)
+	if n.unread--; n.unread == ringFrames/2 {
+		for _, p := range n.ports {
+			p.parker.Unpark()
+		}
+	}
+}

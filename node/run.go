@@ -1,0 +1,104 @@
+package node
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/via"
+)
+
+// A Driver is what the simulator or a live cluster gives to one node. Programs
+// have no need of it.
+type Driver interface {
+	sched.Scheduler
+	OpenDevice() (nic.Device, error)
+	OpenLoopback() (nic.Device, error)
+	// Exchange is called by one task at a time.
+	Exchange(data []byte) [][]byte
+	Log(line string)
+	Metric(name string, value float64)
+	// Fail ends the run, though perhaps not at once. The first failure counts.
+	Fail(*Failure)
+}
+
+// Config is a driver's description of one node.
+type Config struct {
+	Driver Driver
+	Hosts  []via.Host
+	Index  int
+	Seed   uint64
+	// Incarnation must be far from that of every other node and run on the same network.
+	Incarnation uint64
+}
+
+// A Report is what came of running a program on all nodes.
+type Report struct {
+	// Failure is nil if the program passed.
+	Failure *Failure
+	Metrics map[string]float64
+	// Elapsed is virtual when simulated.
+	Elapsed time.Duration
+}
+
+// SetMetric records a node's Metric.
+func (r *Report) SetMetric(name string, value float64) {
+	if r.Metrics == nil {
+		r.Metrics = map[string]float64{}
+	}
+	r.Metrics[name] = value
+}
+
+// Run is how a driver runs a program on one node. It returns when all the
+// program's tasks have, and its NIC handles are closed.
+func Run(config Config, program Program) {
+	n := &Node{
+		config:  config,
+		started: config.Driver.Now(),
+		random:  rand.New(&lockedSource{pcg: *rand.NewPCG(config.Seed, uint64(config.Index))}),
+	}
+	n.scheduler = guarded{config.Driver, n}
+	n.barrier.node = n
+	n.guard(func() { n.check(program(n)) })
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.idle.wait(n, &n.mu, via.Forever, "its tasks to end", func() bool { return n.running == 0 })
+	nics := n.nics
+	n.mu.Unlock()
+	defer n.mu.Lock()
+	for _, handle := range nics {
+		_ = handle.Close() // it fails if the program has closed it
+	}
+}
+
+func (n *Node) check(err error) {
+	if err != nil {
+		n.config.Driver.Fail(failureOf(n.Name(), err))
+	}
+}
+
+// guard turns a panic in a task into the failure of the run.
+func (n *Node) guard(task func()) {
+	defer func() {
+		switch value := recover().(type) {
+		case nil:
+		case sched.Unwind:
+			panic(value)
+		default:
+			n.config.Driver.Fail(&Failure{Kind: Panic, Node: n.Name(), Detail: fmt.Sprintf("%v\n%s", value, debug.Stack())})
+		}
+	}()
+	task()
+}
+
+// guarded also covers the tasks that via starts, which run the program's handlers.
+type guarded struct {
+	sched.Scheduler
+	node *Node
+}
+
+func (g guarded) Go(name string, task func()) { g.Scheduler.Go(name, func() { g.node.guard(task) }) }

@@ -1,0 +1,141 @@
+package via
+
+import (
+	"sync/atomic"
+
+	"github.com/vianet/vianet/via/transport"
+)
+
+// Op is what a descriptor on a send queue does.
+type Op uint8
+
+const (
+	// OpSend sends a message into the peer's next receive. Receives have this Op too.
+	OpSend Op = iota
+	// OpWrite is an RDMA Write of the segments to Remote. It lands in order,
+	// and its last byte last. If it ends on an aligned 64- or 32-bit word,
+	// that word is stored atomically, so the target can poll it with sync/atomic.
+	OpWrite
+	// OpRead is an RDMA Read from Remote into the segments.
+	OpRead
+	// OpAtomic applies Atomic to the number at Remote. It is an extension of VIA.
+	OpAtomic
+)
+
+// A Segment is a part of a region.
+type Segment struct {
+	Region         *Region
+	Offset, Length int
+}
+
+// A Descriptor is one piece of work. From when it is posted until it is
+// dequeued, it and the memory that it names belong to the provider. After that
+// it can be posted again.
+type Descriptor struct {
+	Op Op
+	// Segments are gathered, or filled, in order.
+	Segments []Segment
+	Remote   RemoteAddress
+	Atomic   Atomic
+	// Fence holds the descriptor back until earlier reads and fetching atomics are done.
+	Fence bool
+
+	// With HasImmediate, a Send or an RDMA Write carries Immediate to the peer's
+	// next receive. A completed receive has both as they came.
+	HasImmediate bool
+	Immediate    uint32
+
+	// Length is set on completion to the number of bytes transferred.
+	Length int
+	// RemoteWrite is set on a receive that an RDMA Write with immediate data
+	// consumed. Its own segments are untouched.
+	RemoteWrite bool
+
+	// ID is the program's own, for telling descriptors apart as they come back.
+	ID uint64
+
+	status atomic.Uint32 // statusDone and a DescriptorError
+
+	// While it is posted:
+	vi       *VI
+	message  transport.Message
+	acked    bool
+	finished bool // it completes as soon as those before it have
+	failure  DescriptorError
+}
+
+const statusDone = 1
+
+// Done reports whether the descriptor has completed. A program may spin on it,
+// and then read the results, but must still dequeue the descriptor.
+func (d *Descriptor) Done() bool { return d.status.Load()&statusDone != 0 }
+
+// Err returns the DescriptorError of a descriptor that has failed, or else nil.
+func (d *Descriptor) Err() error {
+	if failure := d.status.Load() &^ statusDone; failure != 0 {
+		return DescriptorError(failure)
+	}
+	return nil
+}
+
+// capacity returns the sum of the segments' lengths, or just enough to be too long.
+func (d *Descriptor) capacity() (int, DescriptorError) {
+	if len(d.Segments) > MaxSegments {
+		return 0, ErrFormat
+	}
+	total := 0
+	for _, s := range d.Segments {
+		if s.Length < 0 {
+			return 0, ErrFormat
+		}
+		total = min(total+min(s.Length, MaxTransferSize+1), MaxTransferSize+1)
+	}
+	return total, 0
+}
+
+// walk visits the memory behind length bytes of the message from offset on, and
+// reports whether the VI may use it all. Only those bytes are checked.
+func (d *Descriptor) walk(offset, length int, visit func(memory []byte)) bool {
+	for _, s := range d.Segments {
+		if length == 0 {
+			break
+		}
+		if offset >= s.Length {
+			offset -= max(s.Length, 0)
+			continue
+		}
+		size := min(length, s.Length-offset)
+		memory, ok := s.Region.access(d.vi, uint64(s.Offset)+uint64(offset), uint64(size))
+		if !ok || s.Offset < 0 {
+			return false
+		}
+		visit(memory)
+		offset, length = 0, length-size
+	}
+	return length == 0
+}
+
+func (d *Descriptor) accessible(length int) bool { return d.walk(0, length, func([]byte) {}) }
+
+func (d *Descriptor) scatter(piece []byte, offset int) bool {
+	return d.walk(offset, len(piece), func(memory []byte) { piece = piece[copy(memory, piece):] })
+}
+
+// payload is a descriptor as the transport reads it.
+type payload Descriptor
+
+func (p *payload) Gather(piece []byte, offset int) bool {
+	d := (*Descriptor)(p)
+	if !d.walk(offset, len(piece), func(memory []byte) { piece = piece[copy(piece, memory):] }) {
+		d.finish(ErrProtection)
+		return false
+	}
+	return true
+}
+
+// finish settles the outcome, unless that has been done.
+func (d *Descriptor) finish(failure DescriptorError) {
+	if !d.finished {
+		d.finished, d.failure = true, failure
+	}
+}

@@ -1,0 +1,196 @@
+package via
+
+import (
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+)
+
+// batchSize is how many frames go to or come from the device at once.
+const batchSize = 32
+
+// driver moves frames between the device and the transport.
+//
+// Whoever waits does this work, because handing a frame from one thread to
+// another costs more than handling it. One task at a time sleeps in the device,
+// and other waiters park. A background task steps in when no caller has come by
+// for the scheduler's Handover, so acknowledgements and RDMA go on while the
+// program computes. With no Handover it does all the work.
+type driver struct {
+	device  nic.Device
+	failure error
+
+	in, out batch
+	unsent  [][]byte // the end of out, which the device has not taken
+
+	sleeper    *waiter // the task in device.Wait
+	sleepUntil sched.Time
+	parked     []*waiter // callers that could take over from the sleeper
+	spare      []*waiter
+
+	callersDrive bool
+	attended     bool // a caller has driven since the background task last looked
+	background   *waiter
+	dormant      bool // the background task sleeps until the sleeper leaves
+	stopping     bool
+	stopped      bool
+	quiet        event // signalled while the NIC closes
+}
+
+// batch is a set of frame buffers that grows with the traffic, so that an idle
+// NIC stays small.
+type batch struct {
+	buffers [][]byte
+	size    int
+}
+
+func (b *batch) grow(count int) {
+	for len(b.buffers) < min(count, batchSize) {
+		b.buffers = append(b.buffers, make([]byte, b.size))
+	}
+}
+
+func (n *NIC) startDriver(device nic.Device) {
+	d := &n.driver
+	d.device = device
+	d.in.size = nic.HeaderSize + n.attributes.NativeMTU
+	d.out.size = d.in.size
+	d.in.grow(2)
+	d.callersDrive = n.scheduler.Handover() > 0
+	d.background = &waiter{parker: n.scheduler.NewParker()}
+	n.scheduler.Go("via", n.runBackground)
+}
+
+func (n *NIC) runBackground() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	d := &n.driver
+	for !d.stopping && d.failure == nil {
+		switch {
+		case d.attended:
+			d.attended = false
+			n.passDevice()
+			n.park(d.background, n.deadline(n.scheduler.Handover()), sched.Upkeep)
+		case d.sleeper != nil:
+			d.dormant = true
+			n.park(d.background, sched.Never, sched.Upkeep)
+		default:
+			if n.step(); d.failure == nil {
+				n.sleepInDevice(d.background, sched.Never)
+			}
+		}
+	}
+	d.stopped = true
+	n.signalAll(&d.quiet)
+}
+
+// stopDriver closes the device once nobody uses it.
+func (n *NIC) stopDriver() error {
+	d := &n.driver
+	d.stopping = true
+	n.wake(d.background)
+	n.wakeEveryone()
+	n.await(&d.quiet, sched.Never, "the NIC to stop", func() bool { return d.stopped && d.sleeper == nil })
+	// Nothing can reach the device now, and closing it may block.
+	n.mu.Unlock()
+	defer n.mu.Lock()
+	return d.device.Close()
+}
+
+// isQuiet reports whether a closing NIC has said all that it must.
+func (n *NIC) isQuiet() bool {
+	return n.driver.failure != nil || !n.endpoint.Lingering() && len(n.driver.unsent) == 0
+}
+
+// working reports whether the device may be used.
+func (d *driver) working() bool { return d.failure == nil && !d.stopping }
+
+// step handles one batch of arrivals and the timers, and sends what comes of them.
+func (n *NIC) step() {
+	d := &n.driver
+	count, err := d.device.Receive(d.in.buffers)
+	if err != nil {
+		n.fail(err)
+		return
+	}
+	now := n.scheduler.Now()
+	for _, frame := range d.in.buffers[:count] {
+		n.endpoint.Handle(now, frame)
+	}
+	d.in.grow(2 * count)
+	n.endpoint.Expire(now)
+	n.flush()
+	if n.closed {
+		n.signalAll(&d.quiet)
+	}
+}
+
+// flush sends all that the transport has and the device takes. It follows
+// every use of the transport.
+func (n *NIC) flush() {
+	d := &n.driver
+	for d.working() && (len(d.unsent) > 0 || n.fill()) {
+		count, err := d.device.Send(d.unsent)
+		if err != nil {
+			n.fail(err)
+			return
+		}
+		if d.unsent = d.unsent[count:]; len(d.unsent) > 0 {
+			break
+		}
+		n.endpoint.Flushed()
+	}
+	if at := n.endpoint.Deadline(); d.sleeper != nil && at < d.sleepUntil {
+		d.sleepUntil = at
+		d.device.Wake()
+	}
+}
+
+// fill builds the next batch to send, and reports whether there is one.
+func (n *NIC) fill() bool {
+	d := &n.driver
+	now, count := n.scheduler.Now(), 0
+	for ; count < batchSize; count++ {
+		d.out.grow(count + 1)
+		frame := n.endpoint.Poll(now, d.out.buffers[count])
+		if frame == nil {
+			break
+		}
+		d.out.buffers[count] = frame
+	}
+	d.unsent = d.out.buffers[:count]
+	return count > 0
+}
+
+func (n *NIC) sleepInDevice(w *waiter, deadline sched.Time) {
+	d := &n.driver
+	deadline = min(deadline, n.endpoint.Deadline())
+	d.sleeper, d.sleepUntil = w, deadline
+	n.mu.Unlock()
+	defer func() {
+		n.mu.Lock()
+		d.sleeper = nil
+		if d.dormant {
+			d.dormant = false
+			d.background.parker.Unpark()
+		}
+		if d.stopping {
+			n.signalAll(&d.quiet)
+		}
+	}()
+	d.device.Wait(deadline)
+}
+
+// passDevice has a parked caller take over, if nobody sleeps in the device.
+func (n *NIC) passDevice() {
+	if d := &n.driver; d.callersDrive && d.sleeper == nil && len(d.parked) > 0 {
+		d.parked[0].parker.Unpark()
+	}
+}
+
+// fail gives up a device that has stopped working.
+func (n *NIC) fail(cause error) {
+	n.driver.failure = ErrNotReachable.because("%v", cause)
+	n.report(&AsyncError{Code: Catastrophic, Detail: cause.Error()})
+	n.abandonConnections(ErrTransport, n.driver.failure)
+	n.wake(n.driver.background)
+}

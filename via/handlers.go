@@ -1,0 +1,70 @@
+package via
+
+import "github.com/vianet/vianet/internal/queue"
+
+// maxPendingErrors bounds the errors that a peer can pile up behind a slow handler.
+const maxPendingErrors = 1 << 16
+
+// handlers runs the program's callbacks in order, on a task of their own that
+// holds no lock, so that they may block and call anything.
+type handlers struct {
+	onError func(*AsyncError)
+	pending queue.Queue[func()]
+	running bool
+}
+
+// OnError sets the handler of asynchronous errors. Nil restores the default,
+// which logs them. Handlers of all kinds run one at a time, and may call any method.
+func (n *NIC) OnError(handler func(*AsyncError)) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closed {
+		return errClosed
+	}
+	n.handlers.onError = handler
+	return nil
+}
+
+// report passes an error to the handler.
+func (n *NIC) report(err *AsyncError) {
+	// An unreliable connection survives its errors, so its peer can cause any number.
+	repeatable := err.VI != nil && err.VI.attributes.Reliability == Unreliable && err.Code != ConnectionLost
+	if repeatable && n.handlers.pending.Len() >= maxPendingErrors {
+		return
+	}
+	handler := n.handlers.onError
+	if handler == nil {
+		handler = func(err *AsyncError) { n.log(err.Error()) }
+	}
+	n.callBack(func() { handler(err) })
+}
+
+func (n *NIC) callBack(call func()) {
+	if n.closed {
+		return
+	}
+	h := &n.handlers
+	h.pending.Push(call)
+	if !h.running {
+		h.running = true
+		n.scheduler.Go("via handlers", n.runHandlers)
+	}
+}
+
+func (n *NIC) runHandlers() {
+	for call := n.nextHandler(); call != nil; call = n.nextHandler() {
+		call()
+	}
+}
+
+func (n *NIC) nextHandler() func() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	h := &n.handlers
+	if h.running = h.pending.Len() > 0; !h.running {
+		return nil
+	}
+	return h.pending.Pop()
+}
+
+func (h *handlers) cancel() { h.pending = queue.Queue[func()]{} }

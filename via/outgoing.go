@@ -1,0 +1,189 @@
+package via
+
+import (
+	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/via/transport"
+	"github.com/vianet/vianet/via/wire"
+)
+
+// The target keeps each response until it is acknowledged, so both ends bound them.
+const (
+	maxResponses     = 256
+	maxResponseBytes = 2 * MaxTransferSize
+)
+
+// traffic is what a VI knows of the transfers on its present connection.
+type traffic struct {
+	asking   queue.Queue[*Descriptor] // reads and fetching atomics that await their response
+	asked    responseBudget
+	answered responseBudget // responses that the peer has not acknowledged
+	// arriving is set between the first and the last piece of an incoming message.
+	arriving *wire.Message
+}
+
+type responseBudget struct{ count, bytes int }
+
+func (b *responseBudget) take(size int) bool {
+	if b.count == maxResponses || b.bytes+size > maxResponseBytes {
+		return false
+	}
+	b.count++
+	b.bytes += size
+	return true
+}
+
+func (b *responseBudget) give(size int) {
+	b.count--
+	b.bytes -= size
+}
+
+// responseSize returns the length of the response that m asks for, and whether it asks for one.
+func responseSize(m *wire.Message) (int, bool) {
+	if m.Op == wire.OpRead {
+		return int(min(m.Operand, MaxTransferSize+1)), true
+	}
+	return 8, m.Op == wire.OpAtomic && m.Fetch
+}
+
+// issue hands the transport the posted descriptors that may start.
+func (vi *VI) issue() {
+	q, t := &vi.send, &vi.traffic
+	for d := q.pending(q.issued); d != nil; d = q.pending(q.issued) {
+		if failure := vi.prepare(d); failure != 0 {
+			// It waits its turn, so that it does not take earlier transfers down with it.
+			if q.issued > 0 {
+				return
+			}
+			d.finish(failure)
+			if vi.attributes.Reliability != Unreliable {
+				vi.breakConnection(wire.Broken, failure)
+				return
+			}
+			q.settle()
+			continue
+		}
+		if d.Fence && t.asking.Len() > 0 {
+			return
+		}
+		if size, asks := responseSize(&d.message.Message); asks {
+			if !t.asked.take(size) {
+				return
+			}
+			t.asking.Push(d)
+		}
+		q.issued++
+		vi.conn.Send(&d.message)
+	}
+}
+
+// prepare checks d, and fills in its message.
+func (vi *VI) prepare(d *Descriptor) DescriptorError {
+	length, failure := d.capacity()
+	asks := d.Op == OpRead || d.Op == OpAtomic
+	switch {
+	case failure != 0 || d.Op > OpAtomic:
+		return ErrFormat
+	case asks && (vi.attributes.Reliability == Unreliable || d.HasImmediate):
+		return ErrFormat
+	case d.Op == OpAtomic && (length > 0 || !d.Atomic.valid()):
+		return ErrFormat
+	case length > vi.attributes.MaxTransferSize:
+		return ErrLength
+	case !d.accessible(length):
+		return ErrProtection
+	}
+	m := &d.message
+	m.Payload = (*payload)(d)
+	m.Message = wire.Message{Op: wire.Op(d.Op), HasImmediate: d.HasImmediate, Handle: uint32(d.Remote.Handle), Address: d.Remote.Offset}
+	switch d.Op {
+	case OpSend, OpWrite:
+		m.Length = uint32(length)
+		if d.HasImmediate {
+			m.Immediate = d.Immediate
+		}
+	case OpRead:
+		m.Operand = uint64(length)
+	case OpAtomic:
+		length = d.Atomic.encode(&m.Message)
+	}
+	d.Length = length
+	return 0
+}
+
+// sent takes a message back from the transport.
+func (vi *VI) sent(m *transport.Message) {
+	if r, ok := m.Payload.(*response); ok {
+		vi.traffic.answered.give(len(r.data))
+		vi.nic.recycle(r)
+		return
+	}
+	d := (*Descriptor)(m.Payload.(*payload))
+	d.acked = true
+	// Only its data completes a read: an acknowledgement says that it was asked.
+	if _, asks := responseSize(&m.Message); !asks {
+		vi.finishSend(d)
+	}
+}
+
+func (vi *VI) finishSend(d *Descriptor) {
+	d.finish(0)
+	vi.send.settle()
+	vi.issue()
+}
+
+// receiveResponse takes a piece of the response to the oldest read or fetching atomic.
+func (vi *VI) receiveResponse(m *wire.Message, offset int, piece []byte) {
+	t := &vi.traffic
+	if t.asking.Len() == 0 {
+		vi.violated()
+		return
+	}
+	d := *t.asking.At(0)
+	size, _ := responseSize(&d.message.Message)
+	switch {
+	// A response always carries the acknowledgement of its request.
+	case !d.acked || int(m.Length) != size || d.message.Op == wire.OpAtomic && len(piece) != size:
+		vi.violated()
+		return
+	case d.message.Op == wire.OpAtomic:
+		d.Atomic.decodeResult(piece)
+	case !d.scatter(piece, offset):
+		vi.breakConnection(wire.Broken, ErrProtection)
+		return
+	}
+	if offset+len(piece) == size {
+		t.asked.give(size)
+		vi.finishSend(t.asking.Pop())
+	}
+}
+
+// refused settles the descriptor that made the peer disconnect, if one did, and
+// says in words why it disconnected.
+func (vi *VI) refused(reason wire.Reason) string {
+	switch reason {
+	case wire.Asked:
+		return "the peer disconnected"
+	case wire.BadReceive:
+		vi.finishRefused(ErrRemoteDescriptor)
+		return "the peer had no usable receive"
+	case wire.RDMARefused:
+		vi.finishRefused(ErrRDMAProtection)
+		return "the peer refused an RDMA"
+	default:
+		return "the peer's VI failed"
+	}
+}
+
+// finishRefused settles the first descriptor that the peer did not acknowledge.
+func (vi *VI) finishRefused(failure DescriptorError) {
+	for i := range vi.send.issued {
+		if d := vi.send.pending(i); !d.acked {
+			// Reliable Delivery promises only that a send or a write was delivered.
+			if vi.attributes.Reliability == ReliableDelivery && d.message.Op <= wire.OpWrite {
+				failure = 0
+			}
+			d.finish(failure)
+			return
+		}
+	}
+}
