@@ -10,55 +10,60 @@ import (
 // A Rule selects frames and does something to them. A zero field is not set.
 type Rule struct {
 	// Name seeds the rule's random draws, and is unique among the rules in force.
-	Name string
+	Name string `json:"name,omitzero" help:"what to call the rule; it seeds the random draws"`
 
 	// From and To select one direction; an empty list is any node.
-	From, To []string
+	From []string `json:"from,omitzero" file:"nonzero" help:"select frames from these nodes: n1, or [n1, n2]"`
+	To   []string `json:"to,omitzero" file:"nonzero" help:"select frames to these nodes"`
 	// Between selects both directions between two nodes.
-	Between []string
+	Between []string `json:"between,omitzero" file:"nonzero" help:"select both directions between two nodes: [n1, n2]"`
 	// Link selects the frames that cross the link between two endpoints.
-	Link  []string
-	Match Match
+	Link  []string `json:"link,omitzero" file:"nonzero" help:"select the frames that cross a link: [n1, s1]"`
+	Match Match    `json:"match,omitzero" help:"select by {proto, type, conn, seq, attempt, nth, every, size, port}"`
 
 	// The rule starts At, lasts For and starts again every Period.
-	At, For, Period time.Duration
+	At     time.Duration `json:"at,omitzero" help:"start after this long: 10ms"`
+	For    time.Duration `json:"for,omitzero" file:"nonzero" help:"last this long: 5ms"`
+	Period time.Duration `json:"period,omitzero" file:"nonzero" help:"start again this often: 1s"`
 	// Count is the most times that the rule acts.
-	Count int
+	Count int `json:"count,omitzero" file:"nonzero" help:"act at most this many times"`
 
 	// Loss and the other pointers tell "0%", which tests nothing but is a
 	// fair point of a sweep, from a rule with no action.
-	Loss *Loss
-	Drop bool
+	Loss *Loss `json:"loss,omitzero" help:"drop frames at random: 1%, or {rate: 1%, burst: 8}"`
+	Drop bool  `json:"drop,omitzero" help:"drop every selected frame"`
 	// Delay, Jitter and Rate shape frames, and keep their order.
-	Delay, Jitter *time.Duration
-	Rate          units.Rate
+	Delay  *time.Duration `json:"delay,omitzero" help:"delay frames, one way: 1ms"`
+	Jitter *time.Duration `json:"jitter,omitzero" help:"vary the delay, keeping the order: 100us"`
+	Rate   units.Rate     `json:"rate,omitzero" file:"nonzero" help:"limit the speed: 100mbit"`
 	// Reorder makes a frame fall behind the next Gap frames.
-	Reorder   *units.Chance
-	Gap       int
-	Duplicate *Duplicate
-	Corrupt   *units.Chance
+	Reorder   *units.Chance `json:"reorder,omitzero" help:"make frames fall behind later ones: 5%"`
+	Gap       int           `json:"gap,omitzero" file:"nonzero" help:"how many frames a reordered one falls behind"`
+	Duplicate *Duplicate    `json:"duplicate,omitzero" help:"copy frames: 1%, or {rate: 100%, after: 3ms}"`
+	Corrupt   *units.Chance `json:"corrupt,omitzero" help:"flip bits in frames: 1%"`
 	// Hold makes a frame wait while later ones pass.
-	Hold time.Duration
+	Hold time.Duration `json:"hold,omitzero" file:"nonzero" help:"make frames wait while later ones pass: 2ms"`
 	// Partition drops the frames between nodes of different groups.
-	Partition [][]string
+	Partition [][]string `json:"partition,omitzero" file:"nonzero" help:"cut groups of nodes off from each other: [[n1], [n2, n3]]"`
 	// Down takes out the link between two endpoints.
-	Down []string
+	Down []string `json:"down,omitzero" file:"nonzero" help:"take out a link: [n1, s1]"`
 }
 
 // Match narrows a rule to some frames.
 type Match struct {
-	Proto Proto
-	Type  wire.Type
+	Proto Proto     `json:"proto,omitzero"`
+	Type  wire.Type `json:"type,omitzero"`
 	// Conn counts the connections of a pair of nodes, from 1.
-	Conn    int
-	Seq     *wire.Seq
-	Attempt int
+	Conn    int       `json:"conn,omitzero" file:"nonzero"`
+	Seq     *wire.Seq `json:"seq,omitzero"`
+	Attempt int       `json:"attempt,omitzero" file:"nonzero"`
 	// Nth and Every count the frames that the other keys select, from 1.
-	Nth, Every int
+	Nth   int `json:"nth,omitzero" file:"nonzero"`
+	Every int `json:"every,omitzero" file:"nonzero"`
 	// Size is the length of the Ethernet frame.
-	Size units.Size
+	Size units.Size `json:"size,omitzero" file:"nonzero"`
 	// Port is the TCP, UDP or VI port at either end.
-	Port int
+	Port int `json:"port,omitzero" file:"nonzero"`
 }
 
 // Proto is the protocol of a frame.
@@ -73,14 +78,17 @@ const (
 	ARP  Proto = "arp"
 )
 
+// Protos lists every protocol that a rule can select.
+func Protos() []Proto { return []Proto{VIA, TCP, UDP, ICMP, ARP} }
+
 // Loss drops frames at random, in bursts of mean length Burst if that is above 1.
 type Loss struct {
-	Rate  units.Chance
-	Burst int
+	Rate  units.Chance `json:"rate" file:"required,short"`
+	Burst int          `json:"burst,omitzero" file:"nonzero"`
 }
 
 // Duplicate copies frames at random. A copy arrives After its original.
 type Duplicate struct {
-	Rate  units.Chance
-	After time.Duration
+	Rate  units.Chance  `json:"rate" file:"required,short"`
+	After time.Duration `json:"after,omitzero"`
 }

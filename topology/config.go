@@ -10,22 +10,22 @@ import (
 type Config struct {
 	// Shape lays out switches and links, as in "star" or "tree,fanout=4". It
 	// is a star if Shape, Switches and Links are all empty.
-	Shape    string
-	Nodes    []Node
-	Switches []string
-	Links    []Link
+	Shape    string   `json:"shape,omitzero"`
+	Nodes    []Node   `json:"nodes,omitzero"`
+	Switches []string `json:"switches,omitzero"`
+	Links    []Link   `json:"links,omitzero"`
 	// Link holds the settings of every link that does not have its own.
-	Link LinkSettings
+	Link LinkSettings `json:"link,omitzero"`
 	// NIC and RxRing hold for every node that does not have its own.
-	NIC    NICKind
-	RxRing RxRing
+	NIC    NICKind `json:"nic,omitzero"`
+	RxRing RxRing  `json:"rx_ring,omitzero"`
 }
 
 // Node is one machine of a cluster.
 type Node struct {
-	Name   string
-	NIC    NICKind
-	RxRing RxRing
+	Name   string  `json:"name,omitzero" file:"required"`
+	NIC    NICKind `json:"nic,omitzero"`
+	RxRing RxRing  `json:"rx_ring,omitzero"`
 }
 
 // NICKind says how a live node's VI frames reach the fabric. The simulator
@@ -35,25 +35,28 @@ type NICKind string
 // Veth is the default kind: AF_PACKET on a veth pair.
 const Veth NICKind = "veth"
 
+// NICKinds lists every kind of NIC.
+func NICKinds() []NICKind { return []NICKind{Veth} }
+
 // RxRing models a slow receiver, which takes Frames frames each Interval and
 // loses the rest. The zero value loses nothing.
 type RxRing struct {
-	Frames   int
-	Interval time.Duration
+	Frames   int           `json:"frames,omitzero" file:"required,nonzero"`
+	Interval time.Duration `json:"interval,omitzero" file:"required,nonzero"`
 }
 
 // Link joins two nodes or switches, in both directions.
 type Link struct {
-	Endpoints [2]string
+	Endpoints [2]string `json:"endpoints,omitzero" file:"required,short"`
 	LinkSettings
 }
 
 // LinkSettings hold for each direction of a link. A zero field is not set.
 type LinkSettings struct {
-	Rate units.Rate
+	Rate units.Rate `json:"rate,omitzero" file:"nonzero"`
 	// Delay is a pointer because no delay at all is a setting too.
-	Delay *time.Duration
-	MTU   int
+	Delay *time.Duration `json:"delay,omitzero"`
+	MTU   int            `json:"mtu,omitzero" file:"nonzero"`
 	// Limit is how many frames may queue for the link.
-	Limit int
+	Limit int `json:"limit,omitzero" file:"nonzero"`
 }

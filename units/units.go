@@ -1,4 +1,6 @@
 // Package units holds the quantities that scenario files spell with a unit.
+// They read in any letter case, with or without a space before the unit, and
+// exactly: a value that would have to be rounded is refused.
 package units
 
 // Rate is a speed in bits a second.
@@ -28,4 +30,5 @@ type Size int
 const (
 	KiB Size = 1024
 	MiB      = 1024 * KiB
+	GiB      = 1024 * MiB
 )

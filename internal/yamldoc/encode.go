@@ -1,0 +1,46 @@
+package yamldoc
+
+import "reflect"
+
+// Encode returns the shortest tree that decodes to the value.
+func Encode[T any](c *Codec, value T) *Node { return c.encode(reflect.ValueOf(value)) }
+
+func (c *Codec) encode(v reflect.Value) *Node {
+	if form := c.forms[v.Type()]; form.encode != nil {
+		return form.encode(c, v)
+	}
+	switch {
+	case isRecord(v.Type()):
+		return c.encodeStruct(v)
+	case v.Kind() == reflect.Slice || v.Kind() == reflect.Array:
+		list := &Node{Kind: List, Items: make([]*Node, v.Len())}
+		for i := range list.Items {
+			list.Items[i] = c.encode(v.Index(i))
+		}
+		return list
+	case v.Kind() == reflect.Pointer && (v.Elem().Kind() != reflect.Struct || isRecord(v.Type().Elem())):
+		return c.encode(v.Elem())
+	}
+	return encodeScalar(v)
+}
+
+func (c *Codec) encodeStruct(v reflect.Value) *Node {
+	result := &Node{Kind: Map}
+	short := false
+	for _, key := range keysOf(v.Type()) {
+		field := v.FieldByIndex(key.index)
+		if !key.required && (field.IsZero() || field.Kind() == reflect.Slice && field.Len() == 0) {
+			continue
+		}
+		value := c.encode(field)
+		if value.Kind == List && len(value.Items) == 1 && field.Type() == reflect.TypeFor[[]string]() && isPlain(value.Items[0]) {
+			value = value.Items[0]
+		}
+		result.Entries = append(result.Entries, Entry{Key: key.Name, Value: value})
+		short = key.short
+	}
+	if short && len(result.Entries) == 1 {
+		return result.Entries[0].Value
+	}
+	return result
+}
