@@ -9,7 +9,7 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-const lineWidth = 110
+const lineWidth = 132
 
 // Flow returns n as YAML on one line, safe to print.
 func (n *Node) Flow() string {

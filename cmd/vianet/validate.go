@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/scenarios"
+)
+
+func validateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate FILE",
+		Short: "Check a scenario file and run nothing",
+		Example: `  vianet validate my.yaml
+  vianet validate multivisend --case lossy --set faults.lossy.loss=2% --print`,
+		Args: cobra.ExactArgs(1),
+	}
+	overrides := bindOverrides(cmd)
+	resolved := cmd.Flags().Bool("print", false, "print the resolved cases as a scenario file")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		scenario, err := scenarios.Load(args[0], *overrides)
+		if err != nil {
+			return err
+		}
+		out := cmd.OutOrStdout()
+		switch summary := summarize(scenario); {
+		case *resolved && *asJSON:
+			err = printJSON(out, scenario)
+		case *resolved:
+			_, err = out.Write(scenario.YAML())
+		case *asJSON:
+			err = printJSON(out, summary)
+		default:
+			_, err = fmt.Fprintf(out, "%s is valid; cases: %s\n", summary.Name, strings.Join(summary.Cases, ", "))
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,233 @@
+package scenarios
+
+import (
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/workloads"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/via"
+	"github.com/vianet/vianet/via/wire"
+)
+
+const (
+	formatVersion = 1
+
+	defaultCase    = "default"
+	defaultSeed    = 1
+	defaultNodes   = 2
+	defaultTimeout = 60 * time.Second
+)
+
+// document is the keys at the top of a file.
+type document struct {
+	Version int `json:"version" file:"nonzero"`
+	settings
+	Cases []*yamldoc.Node `json:"cases" file:"nonzero"`
+}
+
+// settings is the keys that the file, a case and a flag can each set.
+type settings struct {
+	Name        string  `json:"name"`
+	Description string  `json:"description"`
+	Seed        *uint64 `json:"seed"`
+	topology.Config
+	Faults   []faults.Rule    `json:"faults"`
+	Workload workloads.Config `json:"workload"`
+	Timeout  time.Duration    `json:"timeout" file:"nonzero"`
+	Expect   *Expect          `json:"expect"`
+}
+
+// codec knows the types that are not written in the usual way.
+var codec = yamldoc.NewCodec(
+	yamldoc.Enum("reliability level", via.Unreliable, via.ReliableDelivery, via.ReliableReception),
+	yamldoc.Enum("operation", workloads.Ops()...),
+	yamldoc.Enum("pattern", workloads.Patterns()...),
+	yamldoc.Enum("kind of NIC", topology.NICKinds()...),
+	yamldoc.Enum("protocol", faults.Protos()...),
+	yamldoc.Enum("frame type", frameTypes()...),
+	yamldoc.Enum("kind of failure", node.Kinds()...),
+	yamldoc.Custom(decodeNodes, encodeNodes),
+	yamldoc.Custom(decodeWorkload, nil),
+	yamldoc.Custom(decodeExpect, encodeExpect),
+	yamldoc.Custom(decodePattern, nil),
+)
+
+func frameTypes() []wire.Type {
+	var types []wire.Type
+	for i := range wire.TypeNames() {
+		types = append(types, wire.Data+wire.Type(i))
+	}
+	return types
+}
+
+// nodeList is []topology.Node without its custom form.
+type nodeList []topology.Node
+
+// nodeSettings is a node without its name, which is its key.
+type nodeSettings struct {
+	topology.Node
+	Name struct{} // hides the node's own
+}
+
+// decodeNodes reads a count, a list of names, or a map of name to settings.
+func decodeNodes(c *yamldoc.Codec, n *yamldoc.Node, nodes *[]topology.Node) error {
+	switch {
+	case n.Kind == yamldoc.Patch:
+		return yamldoc.Decode(c, n, (*nodeList)(nodes))
+	case n.Kind == yamldoc.Map:
+		return mergeNodes(c, n, nodes)
+	case n.Kind == yamldoc.Scalar && !listOfNames.MatchString(n.Text):
+		var count int
+		if err := yamldoc.Decode(c, n, &count); err != nil {
+			return n.At.Errorf("expected a number of nodes, or their names").Hintf(nodesHint)
+		}
+		if err := checkNodeCount(n, count); err != nil {
+			return err
+		}
+		*nodes = numberedNodes(count)
+		return nil
+	}
+	var names []string
+	if err := yamldoc.Decode(c, n, &names); err != nil {
+		return err
+	}
+	*nodes = make([]topology.Node, len(names))
+	for i, name := range names {
+		(*nodes)[i].Name = name
+	}
+	return checkNodeCount(n, len(names))
+}
+
+const nodesHint = "write it as in 4, [client, server] or {client: {}, server: {nic: veth}}"
+
+// listOfNames tells "a,b" from "1,000".
+var listOfNames = regexp.MustCompile(`\pL.*,|,.*\pL`)
+
+// mergeNodes changes the nodes that are there already and adds the others.
+func mergeNodes(c *yamldoc.Codec, n *yamldoc.Node, nodes *[]topology.Node) error {
+	merged := append([]topology.Node(nil), *nodes...)
+	index := map[string]int{}
+	for i, known := range merged {
+		index[known.Name] = i
+	}
+	for _, entry := range n.Entries {
+		i, known := index[entry.Key]
+		if !known {
+			i, merged = len(merged), append(merged, topology.Node{})
+		}
+		own := nodeSettings{Node: merged[i]}
+		if err := yamldoc.Decode(c, entry.Value, &own); err != nil {
+			return yamldoc.Under(entry.Key, err)
+		}
+		own.Node.Name = entry.Key
+		merged[i] = own.Node
+	}
+	*nodes = merged
+	return checkNodeCount(n, len(merged))
+}
+
+func checkNodeCount(n *yamldoc.Node, count int) error {
+	switch {
+	case count == 0:
+		return n.At.Errorf("a cluster needs a node").Hintf(nodesHint)
+	case count > maxNodes:
+		return n.At.Errorf("%d nodes are too many", count).Hintf("the most is %d", maxNodes)
+	}
+	return nil
+}
+
+func encodeNodes(c *yamldoc.Codec, nodes []topology.Node) *yamldoc.Node {
+	byName := &yamldoc.Node{Kind: yamldoc.Map}
+	var names []string
+	numbered, bare := true, true
+	for i, member := range nodes {
+		own := yamldoc.Encode(c, nodeSettings{Node: member})
+		byName.Entries = append(byName.Entries, yamldoc.Entry{Key: member.Name, Value: own})
+		names = append(names, member.Name)
+		numbered = numbered && member.Name == "n"+strconv.Itoa(i+1)
+		bare = bare && len(own.Entries) == 0
+	}
+	switch {
+	case !bare:
+		return byName
+	case numbered:
+		return yamldoc.Encode(c, len(nodes))
+	}
+	return yamldoc.Encode(c, names)
+}
+
+// decodeWorkload lets a case name another workload than its file does, and
+// inherit only the keys that its own takes.
+func decodeWorkload(c *yamldoc.Codec, n *yamldoc.Node, w *workloads.Config) error {
+	type usual workloads.Config
+	name := n
+	if n.Kind != yamldoc.Scalar {
+		name = n.Get("name")
+	}
+	if name == nil {
+		return yamldoc.Decode(c, n, (*usual)(w))
+	}
+	chosen, err := yamldoc.Choose(name, "workload", workloads.Names())
+	if err != nil {
+		return err
+	}
+	*w = w.As(workloads.Names()[chosen])
+	err = yamldoc.Decode(c, n, (*usual)(w))
+	w.Name = workloads.Names()[chosen] // in lower case
+	return err
+}
+
+// usualExpect is Expect without its custom form.
+type usualExpect Expect
+
+func decodeExpect(c *yamldoc.Codec, n *yamldoc.Node, e *Expect) error {
+	if n.Kind != yamldoc.Scalar {
+		e.Fail = true
+		return yamldoc.Decode(c, n, (*usualExpect)(e))
+	}
+	outcomes := []Expect{{}, {Fail: true}}
+	for _, kind := range node.Kinds() {
+		outcomes = append(outcomes, Expect{Fail: true, Kind: kind})
+	}
+	var names []string
+	for _, outcome := range outcomes {
+		names = append(names, outcome.String())
+	}
+	chosen, err := yamldoc.Choose(n, "outcome", names)
+	*e = outcomes[chosen]
+	return err
+}
+
+func encodeExpect(c *yamldoc.Codec, e Expect) *yamldoc.Node {
+	if e.Node == "" && e.Output == nil {
+		return yamldoc.Encode(c, e.String())
+	}
+	return yamldoc.Encode(c, usualExpect(e))
+}
+
+func decodePattern(c *yamldoc.Codec, n *yamldoc.Node, pattern **regexp.Regexp) error {
+	var source string
+	err := yamldoc.Decode(c, n, &source)
+	if err != nil {
+		return err
+	}
+	if *pattern, err = regexp.Compile(source); err != nil {
+		return n.At.Errorf("%v", err).Hintf(`the syntax is Go's; put \ before a character that should stand for itself`)
+	}
+	return nil
+}
+
+const maxNodes = 16384
+
+func numberedNodes(count int) []topology.Node {
+	nodes := make([]topology.Node, count)
+	for i := range nodes {
+		nodes[i].Name = "n" + strconv.Itoa(i+1)
+	}
+	return nodes
+}
