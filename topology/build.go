@@ -1,0 +1,143 @@
+package topology
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/via/wire"
+)
+
+const (
+	defaultMTU  = 1500
+	maxMTU      = math.MaxUint16
+	longestName = 63
+)
+
+// Build checks c and lays it out. Each link setting comes from the link itself,
+// else from c.Link, else from defaults; the MTU is 1500 if none gives it. The
+// error is an *Error.
+func Build(c Config, defaults LinkSettings) (*Topology, error) {
+	t := &Topology{Subnet: subnet, vertices: make(map[string]Vertex, len(c.Nodes)+1)}
+	if err := t.addHosts(&c); err != nil {
+		return nil, err
+	}
+	common := c.Link.over(defaults.over(Cable{MTU: defaultMTU}))
+	if key, err := common.check(); err != nil {
+		err.Path = path{"link", key}
+		return nil, err
+	}
+	lay := t.layShape
+	if len(c.Switches)+len(c.Links) > 0 {
+		lay = t.layLinks
+	}
+	if err := lay(&c, common); err != nil {
+		return nil, err
+	}
+	for i := range t.Hosts {
+		t.Hosts[i].MTU = t.Cables[t.uplinks[i].Cable()].MTU
+	}
+	return t, nil
+}
+
+// noHop is the uplink of a host that has none yet.
+const noHop Hop = -1
+
+func (t *Topology) addHosts(c *Config) error {
+	if len(c.Nodes) == 0 || len(c.Nodes) > MaxNodes {
+		return path{"nodes"}.refuse(fmt.Sprintf("give from 1 to %d", MaxNodes), "a cluster cannot have %d nodes", len(c.Nodes))
+	}
+	t.Hosts = make([]Host, len(c.Nodes))
+	t.uplinks = slices.Repeat([]Hop{noHop}, len(c.Nodes))
+	for i, node := range c.Nodes {
+		if err := t.claim(node.Name, Vertex(i)); err != nil {
+			err.Path = item("nodes", i)
+			return err
+		}
+		host := Host{Name: node.Name, NIC: cmp.Or(node.NIC, c.NIC, Veth), RxRing: cmp.Or(node.RxRing, c.RxRing)}
+		host.MAC, host.IP = addresses(i)
+		if ring := host.RxRing; ring != (RxRing{}) && (ring.Frames <= 0 || ring.Interval <= 0) {
+			at := path{"rx_ring"}
+			if node.RxRing == ring {
+				at = item("nodes", i, "rx_ring")
+			}
+			return at.refuse("write it as in {frames: 64, interval: 1ms}", "a receive ring needs frames and an interval above 0")
+		}
+		t.Hosts[i] = host
+	}
+	return nil
+}
+
+// claim gives v a name. The caller adds the path to the error.
+func (t *Topology) claim(name string, v Vertex) *Error {
+	if !isLabel(name) {
+		return &Error{
+			Message: text.Quote(name) + " is not a valid name",
+			Hint:    "use 1 to 63 lower-case letters, digits and inner hyphens, as in a host name",
+		}
+	}
+	if _, taken := t.vertices[name]; taken {
+		return &Error{Message: "the name " + text.Quote(name) + " is used twice", Hint: "every node and switch needs its own"}
+	}
+	t.vertices[name] = v
+	return nil
+}
+
+func isLabel(name string) bool {
+	foreign := func(r rune) bool { return r != '-' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	return name != "" && len(name) <= longestName && strings.Trim(name, "-") == name && !strings.ContainsFunc(name, foreign)
+}
+
+func (t *Topology) addSwitch(name string) *Error {
+	err := t.claim(name, Vertex(len(t.Hosts)+len(t.Switches)))
+	t.Switches, t.trunks = append(t.Switches, name), append(t.trunks, nil)
+	return err
+}
+
+// join adds a cable with the given settings.
+func (t *Topology) join(a, b Vertex, cable Cable) {
+	cable.Ends = [2]Vertex{a, b}
+	first := Hop(2 * len(t.Cables))
+	t.Cables = append(t.Cables, cable)
+	for side, v := range cable.Ends {
+		switch hop := first + Hop(side); {
+		case t.isHost(v):
+			t.uplinks[v] = hop
+		case !t.isHost(t.Target(hop)):
+			t.trunks[t.switchIndex(v)] = append(t.trunks[t.switchIndex(v)], hop)
+		}
+	}
+}
+
+// over returns base with the settings that s gives.
+func (s LinkSettings) over(base Cable) Cable {
+	base.Rate, base.MTU, base.Limit = cmp.Or(s.Rate, base.Rate), cmp.Or(s.MTU, base.MTU), cmp.Or(s.Limit, base.Limit)
+	if s.Delay != nil {
+		base.Delay = *s.Delay
+	}
+	return base
+}
+
+// check returns the key of a setting that is out of range. The caller adds the
+// path to the error.
+func (c Cable) check() (key string, err *Error) {
+	switch {
+	case c.MTU < wire.MinMTU || c.MTU > maxMTU:
+		return "mtu", &Error{
+			Message: fmt.Sprintf("an MTU of %d is out of range", c.MTU),
+			Hint:    fmt.Sprintf("give from %d to %d", wire.MinMTU, maxMTU),
+		}
+	case c.Rate < 0:
+		key = "rate"
+	case c.Delay < 0:
+		key = "delay"
+	case c.Limit < 0:
+		key = "limit"
+	default:
+		return "", nil
+	}
+	return key, &Error{Message: "the " + key + " is negative", Hint: "leave it out to have none"}
+}

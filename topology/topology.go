@@ -1,0 +1,140 @@
+// Package topology lays out a cluster: its nodes, switches, links, addresses
+// and routes. It is data only; docs/topologies.md describes the shapes.
+package topology
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/units"
+)
+
+// MaxNodes is how many addresses the subnet has for nodes.
+const MaxNodes = 1<<16 - 2
+
+// Topology is a connected network. It never changes once built, so any number
+// of runs can share it.
+type Topology struct {
+	Hosts    []Host
+	Switches []string
+	Cables   []Cable
+	Subnet   netip.Prefix
+
+	vertices map[string]Vertex
+	uplinks  []Hop   // by host
+	trunks   [][]Hop // by switch: its hops to other switches
+}
+
+// Host is a node with its addresses, and its settings resolved.
+type Host struct {
+	Name   string
+	MAC    nic.Addr
+	IP     netip.Addr
+	MTU    int
+	NIC    NICKind
+	RxRing RxRing
+}
+
+// Vertex is an index into Hosts or, past their end, into Switches.
+type Vertex int32
+
+// Cable is a link with its ends and settings resolved. A zero Rate or Limit
+// sets no bound.
+type Cable struct {
+	Ends  [2]Vertex
+	Rate  units.Rate
+	Delay time.Duration
+	MTU   int
+	Limit int
+}
+
+// Hop is one direction of a cable: twice its index leads from its first end to
+// its second, and the odd number after that leads back.
+type Hop int32
+
+// Cable returns the index in Cables.
+func (h Hop) Cable() int { return int(h >> 1) }
+
+// Reverse returns the other direction.
+func (h Hop) Reverse() Hop { return h ^ 1 }
+
+// Target returns where a hop leads.
+func (t *Topology) Target(h Hop) Vertex { return t.Cables[h.Cable()].Ends[h&1^1] }
+
+// Uplink returns the one hop that leaves a host.
+func (t *Topology) Uplink(host int) Hop { return t.uplinks[host] }
+
+// Name returns the name of a node or switch.
+func (t *Topology) Name(v Vertex) string {
+	if t.isHost(v) {
+		return t.Hosts[v].Name
+	}
+	return t.Switches[t.switchIndex(v)]
+}
+
+// Index returns the place in Hosts of the node with the given name.
+func (t *Topology) Index(name string) (int, bool) {
+	if v, ok := t.vertices[name]; ok && t.isHost(v) {
+		return int(v), true
+	}
+	return 0, false
+}
+
+// IndexOfMAC returns the place in Hosts of the node with the given address.
+func (t *Topology) IndexOfMAC(mac nic.Addr) (int, bool) {
+	index := int(binary.BigEndian.Uint16(mac[4:])) - 1
+	return index, [4]byte(mac[:]) == macPrefix && index >= 0 && index < len(t.Hosts)
+}
+
+// CableBetween returns the place in Cables of the link between two endpoints,
+// named in either order.
+func (t *Topology) CableBetween(a, b string) (int, bool) {
+	from, knownA := t.vertices[a]
+	to, knownB := t.vertices[b]
+	if !knownA || !knownB {
+		return 0, false
+	}
+	// Hosts come first, so if either end is one, the lower is.
+	from, to = min(from, to), max(from, to)
+	if t.isHost(from) {
+		hop := t.uplinks[from]
+		return hop.Cable(), hop != noHop && t.Target(hop) == to
+	}
+	for _, hop := range t.trunks[t.switchIndex(from)] {
+		if t.Target(hop) == to {
+			return hop.Cable(), true
+		}
+	}
+	return 0, false
+}
+
+func (t *Topology) isHost(v Vertex) bool { return int(v) < len(t.Hosts) }
+
+func (t *Topology) switchIndex(v Vertex) int { return int(v) - len(t.Hosts) }
+
+// Numbered returns n nodes, named n1, n2 and so on.
+func Numbered(n int) []Node {
+	nodes := make([]Node, max(n, 0))
+	for i := range nodes {
+		nodes[i].Name = "n" + strconv.Itoa(i+1)
+	}
+	return nodes
+}
+
+var (
+	// macPrefix is locally administered, and spells "vi".
+	macPrefix = [4]byte{0x02, 'v', 'i', 0}
+	subnet    = netip.MustParsePrefix("10.77.0.0/16")
+)
+
+// addresses end in the host's number, which counts from 1.
+func addresses(host int) (nic.Addr, netip.Addr) {
+	var mac nic.Addr
+	binary.BigEndian.PutUint16(mac[copy(mac[:], macPrefix[:]):], uint16(host+1))
+	ip := subnet.Addr().As4()
+	copy(ip[2:], mac[4:])
+	return mac, netip.AddrFrom4(ip)
+}
