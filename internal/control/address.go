@@ -1,0 +1,149 @@
+package control
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// The environment of a process in a node.
+const (
+	EnvCluster = "VIANET_CLUSTER"
+	EnvNode    = "VIANET_NODE"
+	EnvNodes   = "VIANET_NODES"
+	EnvSeed    = "VIANET_SEED"
+)
+
+// EnvScope names a set of clusters that is apart from the user's others.
+const EnvScope = "VIANET_SCOPE"
+
+// SocketName is the control socket, in the supervisor's working directory. That
+// is a file system of the supervisor's own, so it goes when the supervisor
+// does, and the only way in is /proc, which the kernel opens to the owner alone.
+// Credentials would not be enough: in a user namespace every other user looks
+// like nobody, who may be the owner.
+const SocketName = "vianet.sock"
+
+// Nameplate returns the abstract socket that holds a cluster's name. It carries
+// no data: binding it takes the name, and connecting tells who has it.
+func Nameplate(name string) string {
+	scope := sha256.Sum256([]byte(os.Getenv(EnvScope)))
+	return fmt.Sprintf("@vianet/%d/%x/%s", os.Geteuid(), scope[:8], name)
+}
+
+// Address leads to one supervisor, and never to a later one of the same name.
+type Address struct {
+	Name string
+	// PID is the supervisor as this process sees it, which is 1 inside a node.
+	PID       int
+	directory *os.File
+	socket    os.FileInfo
+}
+
+// Names lists, in order, the clusters that may be up.
+func Names() ([]string, error) {
+	if err := Supported(); err != nil {
+		return nil, err
+	}
+	sockets, err := os.ReadFile("/proc/self/net/unix")
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	if name := os.Getenv(EnvCluster); name != "" {
+		names = append(names, name)
+	}
+	prefix := " " + Nameplate("")
+	for line := range strings.Lines(string(sockets)) {
+		if _, name, ok := strings.Cut(line, prefix); ok {
+			names = append(names, strings.TrimSpace(name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// Locate finds a cluster's supervisor, without waiting for it to answer.
+func Locate(name string) (*Address, error) {
+	if err := Supported(); err != nil {
+		return nil, err
+	}
+	if name == os.Getenv(EnvCluster) {
+		if address, err := Enter(name, 1); err == nil {
+			return address, nil
+		}
+	}
+	conn, pid, err := dial(name, Nameplate(name))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return Enter(name, pid)
+}
+
+// Enter returns the address of the supervisor that has the given process number.
+func Enter(name string, pid int) (*Address, error) {
+	a := &Address{Name: name, PID: pid}
+	var err error
+	if a.socket, err = os.Stat(a.path(SocketName)); err == nil {
+		a.directory, err = os.Open(a.path(""))
+	}
+	if errors.Is(err, syscall.EMFILE) {
+		return nil, err
+	} else if err != nil {
+		return nil, notUp(name)
+	}
+	return a, nil
+}
+
+func (a *Address) path(file string) string { return fmt.Sprintf("/proc/%d/cwd/%s", a.PID, file) }
+
+// Current reports whether PID is still the supervisor's.
+func (a *Address) Current() bool {
+	socket, err := os.Stat(a.path(SocketName))
+	return err == nil && os.SameFile(socket, a.socket) && socket.ModTime().Equal(a.socket.ModTime())
+}
+
+// Close lets go of the address. Connections that are open stay so.
+func (a *Address) Close() error { return a.directory.Close() }
+
+func (a *Address) dial() (*net.UnixConn, error) {
+	raw, err := a.directory.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var conn *net.UnixConn
+	if closed := raw.Control(func(fd uintptr) {
+		conn, _, err = dial(a.Name, fmt.Sprintf("/proc/self/fd/%d/%s", fd, SocketName))
+	}); closed != nil {
+		return nil, fmt.Errorf("cluster %q: %w", a.Name, os.ErrClosed)
+	}
+	return conn, err
+}
+
+// dial connects to a socket of the named cluster, if it is this user's.
+func dial(name, path string) (conn *net.UnixConn, pid int, err error) {
+	conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, 0, notUp(name)
+	} else if err != nil {
+		return nil, 0, err
+	}
+	pid, uid, err := peer(conn)
+	if err == nil && uid != os.Geteuid() {
+		err = Mark(ErrStranger, "user %d has taken the socket of cluster %q\n  hint: choose another name", uid, name)
+	}
+	if err != nil {
+		return nil, 0, errors.Join(err, conn.Close())
+	}
+	return conn, pid, nil
+}
+
+func notUp(name string) error {
+	return Mark(ErrNotUp, "cluster %q is not up\n  hint: 'vianet ls' lists those that are", name)
+}

@@ -1,0 +1,150 @@
+package control
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/nic/raw"
+	"github.com/vianet/vianet/topology"
+)
+
+// The calls that a program in a node makes.
+const (
+	OpDescribe Op[None, Description] = "describe"
+	// OpOpenPort answers with a packet socket. The port is open until the
+	// client hangs up.
+	OpOpenPort Op[PortRequest, Port] = "open-port"
+)
+
+// Description is what every node knows of its cluster.
+type Description struct {
+	Hosts []topology.Host
+	Seed  uint64
+}
+
+// PortRequest asks for a handle of a node's NIC.
+type PortRequest struct {
+	Node string
+	// Frames is the most that the handle's ring needs to hold, or 0 if unknown.
+	Frames int
+}
+
+// Port is an open handle.
+type Port struct {
+	Info   nic.Info
+	Frames int
+}
+
+// ErrNotInNode is returned by Attach outside a cluster.
+var ErrNotInNode = errors.New("this process is not in a node\n  hint: start it with 'vianet exec NODE -- COMMAND'")
+
+// Attachment is a process's link to the node that it runs in.
+type Attachment struct {
+	Node    string
+	Hosts   []topology.Host
+	Seed    uint64
+	address *Address
+}
+
+// Attach finds this process's node from its environment.
+func Attach() (*Attachment, error) {
+	name, node := os.Getenv(EnvCluster), os.Getenv(EnvNode)
+	if name == "" || node == "" {
+		return nil, ErrNotInNode
+	}
+	address, err := Locate(name)
+	if err != nil {
+		return nil, err
+	}
+	description, err := OpDescribe.Call(address, None{})
+	if err != nil {
+		return nil, errors.Join(err, address.Close())
+	}
+	return &Attachment{node, description.Hosts, description.Seed, address}, nil
+}
+
+// OpenDevice opens a new handle of the node's NIC.
+func (a *Attachment) OpenDevice() (nic.Device, error) {
+	return a.address.OpenDevice(PortRequest{Node: a.Node})
+}
+
+// Close lets go of the node. Devices that are open stay so.
+func (a *Attachment) Close() error { return a.address.Close() }
+
+// OpenDevice opens a new handle of any node's NIC.
+func (a *Address) OpenDevice(asked PortRequest) (nic.Device, error) {
+	port, conn, files, err := OpOpenPort.Open(a, asked)
+	if err != nil {
+		return nil, err
+	}
+	if len(files) != 1 {
+		CloseAll(files)
+		return nil, errors.Join(errors.New("the supervisor sent no socket"), conn.Close())
+	}
+	device, err := raw.Adopt(files[0], port.Info, port.Frames)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	l := &leased{Device: device, conn: conn, ended: make(chan struct{}), lost: a.Lost(io.EOF)}
+	go l.watch()
+	return l, nil
+}
+
+// leased is a device that lasts as long as its connection to the supervisor.
+type leased struct {
+	nic.Device
+	conn  *net.UnixConn
+	lost  error
+	gone  atomic.Bool
+	ended chan struct{}
+
+	mu     sync.Mutex // keeps the watcher's Wake from overlapping Close
+	closed bool
+}
+
+func (l *leased) watch() {
+	defer close(l.ended)
+	AwaitHangUp(l.conn)
+	l.gone.Store(true)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed {
+		l.Wake()
+	}
+}
+
+func (l *leased) Send(frames [][]byte) (int, error) {
+	sent, err := l.Device.Send(frames)
+	if l.gone.Load() {
+		return 0, l.lost
+	}
+	return sent, err
+}
+
+func (l *leased) Receive(buffers [][]byte) (int, error) {
+	if l.gone.Load() {
+		return 0, l.lost
+	}
+	return l.Device.Receive(buffers)
+}
+
+// Close returns once the port is free again. The supervisor is the last to
+// close the socket, so it is the one that waits for the kernel to free the ring.
+func (l *leased) Close() error {
+	l.mu.Lock()
+	if l.closed {
+		l.mu.Unlock()
+		return os.ErrClosed
+	}
+	l.closed = true
+	l.mu.Unlock()
+	err := errors.Join(l.Device.Close(), l.conn.SetReadDeadline(time.Now().Add(patience)), l.conn.CloseWrite())
+	<-l.ended
+	return errors.Join(err, l.conn.Close())
+}

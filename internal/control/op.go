@@ -1,0 +1,96 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"time"
+)
+
+// Version changes whenever a message does. The fields of request and reply
+// never do, so that any two versions can tell that they differ.
+const Version = 1
+
+// patience is how long a supervisor may take over a call that waits for nothing.
+const patience = 30 * time.Second
+
+type request struct {
+	Version int             `json:"version"`
+	Op      string          `json:"op"`
+	Body    json.RawMessage `json:"body"`
+}
+
+type reply struct {
+	Failure
+	Body json.RawMessage `json:"body,omitempty"`
+}
+
+// Op names a call that takes a Q and answers with an A.
+type Op[Q, A any] string
+
+// None is the question or the answer of an Op that has none.
+type None struct{}
+
+// Call asks and hangs up.
+func (op Op[Q, A]) Call(address *Address, question Q) (A, error) {
+	answer, conn, _, err := op.Open(address, question)
+	if err != nil {
+		return answer, err
+	}
+	return answer, conn.Close()
+}
+
+// Open asks, and leaves the connection and the answer's files to the caller.
+func (op Op[Q, A]) Open(address *Address, question Q, files ...*os.File) (A, *net.UnixConn, []*os.File, error) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, fmt.Errorf(
+		"cluster %q does not answer\n  hint: 'vianet down --name %[1]s' ends it all the same", address.Name))
+	defer cancel()
+	return op.OpenContext(ctx, address, question, files...)
+}
+
+// OpenContext is Open for a call that may take as long as ctx allows.
+func (op Op[Q, A]) OpenContext(ctx context.Context, address *Address, question Q, files ...*os.File) (answer A, conn *net.UnixConn, answerFiles []*os.File, err error) {
+	body, err := json.Marshal(question)
+	if err != nil {
+		return answer, nil, nil, err
+	}
+	dialed, err := address.dial()
+	if err != nil {
+		return answer, nil, nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = dialed.Close() })
+	var got reply
+	if err = Send(dialed, request{Version, string(op), body}, files...); err == nil {
+		got, answerFiles, err = Receive[reply](dialed)
+	}
+	switch {
+	case !stop():
+		err = context.Cause(ctx)
+	case err != nil:
+		err = address.Lost(err)
+	case got.Err() != nil:
+		err = got.Err()
+	default:
+		err = json.Unmarshal(got.Body, &answer)
+	}
+	if err != nil {
+		CloseAll(answerFiles)
+		_ = dialed.Close()
+		return answer, nil, nil, err
+	}
+	return answer, dialed, answerFiles, nil
+}
+
+// Lost explains an error in talking to the supervisor, which hangs up early
+// only by dying.
+func (a *Address) Lost(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
+		return Mark(ErrNotUp, "cluster %q went down", a.Name)
+	}
+	return err
+}

@@ -1,0 +1,35 @@
+// Package packet moves Ethernet frames through Linux's packet sockets, and
+// waits for them. A node's NIC and the live fabric are both built on it.
+package packet
+
+const (
+	// BurstFrames is the size of a ring that holds a burst of 8,192 frames and
+	// the control frames around it.
+	BurstFrames = 8192 + 512
+
+	// slotOverhead is the kernel's header, the Ethernet header and a VLAN tag.
+	slotOverhead = 66 + 14 + 4
+	cacheLine    = 64
+	// blockBytes is the unit that the kernel allocates. It holds a frame of any MTU.
+	blockBytes = 128 << 10
+)
+
+// Geometry is the shape of a receive ring.
+type Geometry struct {
+	MTU int
+	// Frames is the least number of frames that the ring holds.
+	Frames int
+}
+
+// Within returns g with no more frames than fit in about so many bytes.
+func (g Geometry) Within(bytes int) Geometry {
+	g.Frames = min(g.Frames, max(1, bytes/blockBytes)*g.slotsPerBlock())
+	return g
+}
+
+// Bytes returns the memory that the ring takes.
+func (g Geometry) Bytes() int { return g.blocks() * blockBytes }
+
+func (g Geometry) slotBytes() int     { return (g.MTU + slotOverhead + cacheLine - 1) &^ (cacheLine - 1) }
+func (g Geometry) slotsPerBlock() int { return blockBytes / g.slotBytes() }
+func (g Geometry) blocks() int        { return (g.Frames + g.slotsPerBlock() - 1) / g.slotsPerBlock() }

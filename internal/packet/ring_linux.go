@@ -1,0 +1,63 @@
+package packet
+
+import (
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// slot is what the kernel writes ahead of each frame.
+type slot struct {
+	unix.Tpacket2Hdr
+	from unix.RawSockaddrLinklayer
+}
+
+// Ring reads a socket's receive ring, with no system call.
+type Ring struct {
+	memory    []byte
+	slotBytes int
+	// head is atomic so that Ready may overlap Pop.
+	head atomic.Int64
+}
+
+// Map maps the ring of a socket that was opened with the same geometry.
+func Map(s Socket, g Geometry) (*Ring, error) {
+	memory, err := unix.Mmap(s.fd(), 0, g.Bytes(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap of a packet ring", err)
+	}
+	return &Ring{memory: memory, slotBytes: g.slotBytes()}, nil
+}
+
+func (r *Ring) front() *slot { return (*slot)(unsafe.Pointer(&r.memory[r.head.Load()])) }
+
+// Ready reports whether a frame waits.
+func (r *Ring) Ready() bool { return atomic.LoadUint32(&r.front().Status)&unix.TP_STATUS_USER != 0 }
+
+// Peek returns the frame that waits, which is the caller's until Pop, and the
+// interface that it came from. The frame is nil if it was too long for its slot.
+func (r *Ring) Peek() (frame []byte, ifindex int) {
+	s := r.front()
+	if s.Snaplen == s.Len {
+		start := int(r.head.Load()) + int(s.Mac)
+		end := start + int(s.Len)
+		frame = r.memory[start:end:end]
+	}
+	return frame, int(s.from.Ifindex)
+}
+
+// Pop hands the slot of the frame that waits back to the kernel.
+func (r *Ring) Pop() {
+	atomic.StoreUint32(&r.front().Status, unix.TP_STATUS_KERNEL)
+	head := int(r.head.Load())
+	next := head + r.slotBytes
+	if blockEnd := head&^(blockBytes-1) + blockBytes; next+r.slotBytes > blockEnd {
+		next = blockEnd % len(r.memory)
+	}
+	r.head.Store(int64(next))
+}
+
+// Close unmaps the ring, and leaves its socket open.
+func (r *Ring) Close() error { return os.NewSyscallError("munmap", unix.Munmap(r.memory)) }

@@ -1,0 +1,156 @@
+package packet
+
+import (
+	"os"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/sched"
+)
+
+const (
+	// pollFor is about what a sleep and its wake-up cost a round trip.
+	pollFor = 50 * time.Microsecond
+	// wakeEarly covers the lateness of a timer; the rest of the wait is polled.
+	wakeEarly = 80 * time.Microsecond
+	// A yield that takes slowYield gave a whole time slice to a busy process.
+	// A sleeper would have got the processor back at once, so polling stops for
+	// restFactor times as long.
+	slowYield  = time.Millisecond
+	restFactor = 16
+	maxRest    = 100 * time.Millisecond
+	// goroutineTurn is how often a poller gives way to goroutines as well as
+	// to processes. Each such turn wakes an idle thread of the runtime.
+	goroutineTurn = 8
+)
+
+// Waiter waits for frames: it polls their rings briefly, yielding, and then
+// sleeps on their sockets. One Wait may be in progress at a time.
+type Waiter struct {
+	rings []*Ring
+	// polled holds the sockets and then the timer. A timerfd has none of the
+	// slack of a thread's timeouts, and setting it off is how Wake ends a sleep.
+	polled   []unix.PollFd
+	timer    int
+	woken    atomic.Bool
+	sleeping atomic.Bool
+	wantRoom atomic.Bool
+	// restUntil is when polling may start again.
+	restUntil sched.Time
+}
+
+// NewWaiter returns a Waiter for sockets and their rings.
+func NewWaiter(sockets []Socket, rings []*Ring) (*Waiter, error) {
+	timer, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("timerfd_create", err)
+	}
+	w := &Waiter{rings: rings, timer: timer}
+	for _, s := range sockets {
+		w.polled = append(w.polled, unix.PollFd{Fd: int32(s.fd()), Events: unix.POLLIN})
+	}
+	w.polled = append(w.polled, unix.PollFd{Fd: int32(timer), Events: unix.POLLIN})
+	return w, nil
+}
+
+// Wait returns when a frame is ready, Wake is called or the deadline comes. It
+// may return early.
+func (w *Waiter) Wait(deadline sched.Time) {
+	now := sched.Real().Now()
+	if !w.poll(now, min(deadline, now.Add(pollFor))) && !w.sleep(deadline) {
+		w.poll(sched.Real().Now(), deadline)
+	}
+	w.woken.Store(false)
+}
+
+// Wake ends the Wait in progress, or else the next one.
+func (w *Waiter) Wake() {
+	if !w.woken.Swap(true) && w.sleeping.Load() {
+		w.setTimer(time.Nanosecond)
+	}
+}
+
+// WantRoom makes a Wait end when the first socket can send again.
+func (w *Waiter) WantRoom() {
+	if !w.wantRoom.Swap(true) {
+		w.Wake() // a sleep in progress does not watch for it
+	}
+}
+
+// Close frees the timer.
+func (w *Waiter) Close() error { return os.NewSyscallError("close", unix.Close(w.timer)) }
+
+func (w *Waiter) ready() bool {
+	for _, ring := range w.rings {
+		if ring.Ready() {
+			return true
+		}
+	}
+	return w.woken.Load()
+}
+
+// poll reports whether there was cause to return before the time was up.
+func (w *Waiter) poll(now, until sched.Time) bool {
+	for turn := 1; !w.ready(); turn++ {
+		if now >= until || now < w.restUntil {
+			return false
+		}
+		if turn%goroutineTurn == 0 {
+			runtime.Gosched()
+			now = sched.Real().Now()
+		}
+		before := now
+		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		if now = sched.Real().Now(); now.Sub(before) > slowYield {
+			w.restUntil = now.Add(min(restFactor*now.Sub(before), maxRest))
+		}
+	}
+	return true
+}
+
+// sleep reports whether there was cause to return before the deadline was near.
+func (w *Waiter) sleep(deadline sched.Time) bool {
+	var left time.Duration // zero stops the timer
+	if deadline != sched.Never {
+		now := sched.Real().Now()
+		if left = deadline.Sub(now); now >= w.restUntil {
+			left -= wakeEarly
+		}
+		if left <= 0 {
+			return false
+		}
+	}
+	// The timer is set first, so that it cannot undo a Wake.
+	w.setTimer(left)
+	w.sleeping.Store(true)
+	defer w.sleeping.Store(false)
+	if w.woken.Load() {
+		return true
+	}
+	w.polled[0].Events = unix.POLLIN
+	if w.wantRoom.Load() {
+		w.polled[0].Events |= unix.POLLOUT
+	}
+	if _, err := unix.Ppoll(w.polled, nil, nil); err != nil {
+		return true // a signal
+	}
+	if w.polled[0].Revents&unix.POLLOUT != 0 {
+		w.wantRoom.Store(false)
+	}
+	for _, socket := range w.polled[:len(w.polled)-1] {
+		if socket.Revents&unix.POLLERR != 0 {
+			// An interface went down. Until it is read, the error ends every sleep.
+			_, _ = unix.GetsockoptInt(int(socket.Fd), unix.SOL_SOCKET, unix.SO_ERROR)
+		}
+	}
+	// A Wake that was meant for the last sleep may have set the timer off.
+	return w.polled[len(w.polled)-1].Revents == 0 || deadline.Sub(sched.Real().Now()) > wakeEarly
+}
+
+func (w *Waiter) setTimer(left time.Duration) {
+	// This fails only for a bad descriptor or a negative time.
+	_ = unix.TimerfdSettime(w.timer, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(left))}, nil)
+}

@@ -1,0 +1,4 @@
+// Package raw is the NIC that sends and receives through a Linux packet socket,
+// on a veth or a real Ethernet interface. Receiving reads a mapped ring and
+// makes no system call; sending makes one for each batch.
+package raw
