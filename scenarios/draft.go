@@ -8,6 +8,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/topology"
 )
 
 // A draft is a case on its way from the file, through its own keys, to the
@@ -61,7 +62,7 @@ func (l layer) under(err error) error {
 
 func (d *draft) fillNodes() {
 	if len(d.Nodes) == 0 {
-		d.Nodes = numberedNodes(defaultNodes)
+		d.Nodes = topology.Numbered(defaultNodes)
 	}
 }
 

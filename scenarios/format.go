@@ -89,7 +89,7 @@ func decodeNodes(c *yamldoc.Codec, n *yamldoc.Node, nodes *[]topology.Node) erro
 		if err := checkNodeCount(n, count); err != nil {
 			return err
 		}
-		*nodes = numberedNodes(count)
+		*nodes = topology.Numbered(count)
 		return nil
 	}
 	var names []string
@@ -176,9 +176,12 @@ func decodeWorkload(c *yamldoc.Codec, n *yamldoc.Node, w *workloads.Config) erro
 	if err != nil {
 		return err
 	}
-	*w = w.As(workloads.Names()[chosen])
+	lowerCase := workloads.Names()[chosen]
+	if lowerCase != w.Name {
+		*w = w.As(lowerCase)
+	}
 	err = yamldoc.Decode(c, n, (*usual)(w))
-	w.Name = workloads.Names()[chosen] // in lower case
+	w.Name = lowerCase
 	return err
 }
 
@@ -220,14 +223,4 @@ func decodePattern(c *yamldoc.Codec, n *yamldoc.Node, pattern **regexp.Regexp) e
 		return n.At.Errorf("%v", err).Hintf(`the syntax is Go's; put \ before a character that should stand for itself`)
 	}
 	return nil
-}
-
-const maxNodes = 16384
-
-func numberedNodes(count int) []topology.Node {
-	nodes := make([]topology.Node, count)
-	for i := range nodes {
-		nodes[i].Name = "n" + strconv.Itoa(i+1)
-	}
-	return nodes
 }

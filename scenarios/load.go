@@ -17,7 +17,7 @@ import (
 
 const (
 	maxCases = 1000
-	maxRules = 100_000 // in one case
+	maxNodes = 16_384 // in one case
 	// maxParts bounds the nodes, links and rules of all cases together, which
 	// a short file can multiply.
 	maxParts = 500_000

@@ -31,9 +31,12 @@ func RuleKeys() []RuleKey {
 // [RuleKeys]. The rule has a name only if it was given one, and is not checked
 // against any cluster.
 func ParseRule(text string, flags map[string]string) (faults.Rule, error) {
-	tree, err := yamldoc.ParseFlag("the rule", text)
+	tree, err := yamldoc.ParseFlag("RULE", text)
 	if err != nil {
 		return faults.Rule{}, err
+	}
+	if text == "" {
+		tree = &yamldoc.Node{Kind: yamldoc.Map} // with no place, so that no error points to it
 	}
 	sources := draft{layers: []layer{{tree: tree}}}
 	for _, key := range slices.Sorted(maps.Keys(flags)) {

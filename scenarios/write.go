@@ -14,7 +14,7 @@ func (s *Scenario) YAML() []byte { return s.tree().Block() }
 func (s *Scenario) MarshalJSON() ([]byte, error) { return s.tree().MarshalJSON() }
 
 // YAML returns a file whose one case loads as c.
-func (c *Case) YAML() []byte { return (&Scenario{Cases: []Case{*c}}).YAML() }
+func (c Case) YAML() []byte { return (&Scenario{Cases: []Case{c}}).YAML() }
 
 func (s *Scenario) tree() *yamldoc.Node {
 	heading := document{Version: formatVersion, settings: settings{Description: s.Description}}
@@ -33,7 +33,7 @@ func (s *Scenario) tree() *yamldoc.Node {
 	return root
 }
 
-func (c *Case) tree() *yamldoc.Node {
+func (c Case) tree() *yamldoc.Node {
 	return yamldoc.Encode(codec, settings{
 		Name: c.Name, Description: c.Description, Seed: &c.Seed, Config: c.Topology,
 		Faults: c.Faults, Workload: c.Workload, Timeout: c.Timeout, Expect: &c.Expect,

@@ -41,8 +41,8 @@ func NICKinds() []NICKind { return []NICKind{Veth} }
 // RxRing models a slow receiver, which takes Frames frames each Interval and
 // loses the rest. The zero value loses nothing.
 type RxRing struct {
-	Frames   int           `json:"frames,omitzero" file:"required,nonzero"`
-	Interval time.Duration `json:"interval,omitzero" file:"required,nonzero"`
+	Frames   int           `json:"frames,omitzero" file:"nonzero"`
+	Interval time.Duration `json:"interval,omitzero" file:"nonzero"`
 }
 
 // Link joins two nodes or switches, in both directions.

@@ -3,8 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -47,23 +45,16 @@ func summarize(scenario *scenarios.Scenario) scenarioSummary {
 
 func listGallery(out io.Writer, asJSON bool) error {
 	var summaries []scenarioSummary
-	rows := []string{"NAME\tCASES\tDESCRIPTION\n"}
+	rows := []string{"NAME\tCASES\tDESCRIPTION"}
 	for _, name := range scenarios.Gallery() {
 		scenario, err := scenarios.Load(name, scenarios.Overrides{})
 		if err != nil {
 			return err
 		}
 		summaries = append(summaries, summarize(scenario))
-		rows = append(rows, fmt.Sprintf("%s\t%d\t%s\n", name, len(scenario.Cases), scenario.Description))
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%s", name, len(scenario.Cases), scenario.Description))
 	}
-	if asJSON {
-		return printJSON(out, summaries)
-	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, strings.Join(rows, "")); err != nil {
-		return err
-	}
-	return table.Flush()
+	return printResult(out, asJSON, summaries, rows...)
 }
 
 func printGalleryFile(out io.Writer, name string, asJSON bool) error {

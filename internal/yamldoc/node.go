@@ -81,7 +81,8 @@ func (n *Node) Locate(path string, nameAt func(key string, index int) string) (a
 		index, err := strconv.Atoi(keys[steps])
 		isIndex := err == nil && steps > 0
 		if n.Kind != Map && n.Kind != Patch {
-			final = true
+			// A scalar in place of a map is its short form, and merges as a map does.
+			final = final || isIndex || n.Kind != Scalar
 			if !isIndex || index >= len(n.Items) {
 				return at, steps, final
 			}
@@ -103,7 +104,7 @@ func (n *Node) Locate(path string, nameAt func(key string, index int) string) (a
 			return at, steps, final
 		}
 	}
-	return at, steps, true
+	return at, steps, steps > 0
 }
 
 // A Place is a line and column of a file, or with no line, a flag.

@@ -1,18 +1,17 @@
 package yamldoc
 
 import (
-	"bytes"
 	"errors"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/vianet/vianet/internal/text"
 )
@@ -40,7 +39,7 @@ func ParseFlag(flag, value string) (*Node, error) {
 		r := reader{source: flag}
 		return r.parse([]byte(value))
 	}
-	return &Node{Kind: Scalar, Text: value, At: Place{Source: flag}}, nil
+	return scalar(value, Place{Source: flag}), nil
 }
 
 // A reader turns one text into a tree.
@@ -70,41 +69,32 @@ func (r *reader) at(t *token.Token) Place {
 	return r.place(t.Position.Line, t.Position.Column)
 }
 
+// plainSpacing mends line ends, which the lexer would miscount, and the no-break
+// spaces of text that was copied from a web page.
+var plainSpacing = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
+
+// scalar composes accents, so that names that look the same are the same.
+func scalar(s string, at Place) *Node { return &Node{Kind: Scalar, Text: norm.NFC.String(s), At: at} }
+
 func (r *reader) parse(data []byte) (*Node, error) {
-	// The lexer miscounts lines that end in CRLF.
-	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+	source := plainSpacing.Replace(string(data))
 	if err := r.checkEncoding(source); err != nil {
 		return nil, err
 	}
-	tokens := lexer.Tokenize(source)
-	if err := r.checkLimits(tokens); err != nil {
+	tokens, err := r.scan(source)
+	if err != nil {
 		return nil, err
+	}
+	if len(tokens) == 0 {
+		return &Node{At: r.place(1, 1)}, nil
 	}
 	// Repeated keys get a better message from mapping.
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
 		return nil, r.syntaxError(source, err)
 	}
-	var body ast.Node
-	for _, document := range file.Docs {
-		switch {
-		case document.Body == nil || document.Body.Type() == ast.DirectiveType:
-		case body != nil:
-			start := document.Start
-			if start == nil {
-				start = document.Body.GetToken()
-			}
-			return nil, r.at(start).Errorf("a second YAML document starts here").
-				Hintf("a file holds one document; put the other in a file of its own")
-		default:
-			body = document.Body
-		}
-	}
-	if body == nil {
-		return &Node{At: r.place(1, 1)}, nil
-	}
 	r.anchors = map[string]anchor{}
-	return r.convert(body)
+	return r.convert(file.Docs[0].Body)
 }
 
 func (r *reader) checkEncoding(source string) error {
@@ -125,12 +115,16 @@ func (r *reader) syntaxError(source string, err error) error {
 	if !ok || syntax.GetToken() == nil {
 		return r.place(1, 1).Errorf("not valid YAML: %v", err)
 	}
+	// The parser's own words for these two mistakes do not name them.
 	number := 0
-	for line := range bytes.Lines([]byte(source)) {
+	for line := range strings.Lines(source) {
 		number++
-		indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
-		if tab := bytes.IndexByte(indent, '\t'); tab >= 0 && number == syntax.GetToken().Position.Line {
+		tab := strings.IndexByte(line[:len(line)-len(strings.TrimLeft(line, " \t"))], '\t')
+		if tab >= 0 && number == syntax.GetToken().Position.Line {
 			return r.place(number, tab+1).Errorf("this line is indented with a tab").Hintf("YAML indents with spaces only")
+		}
+		if strings.HasPrefix(line, "```") {
+			return r.place(number, 1).Errorf("this line is a Markdown fence").Hintf("remove the lines that start with ```")
 		}
 	}
 	return r.at(syntax.GetToken()).Errorf("not valid YAML: %s", syntax.GetMessage()).
@@ -139,7 +133,7 @@ func (r *reader) syntaxError(source string, err error) error {
 
 func (r *reader) convert(node ast.Node) (*Node, error) {
 	at := r.at(node.GetToken())
-	r.values++
+	r.values += 1 + len(node.GetToken().Value)/bytesPerValue
 	switch node := node.(type) {
 	case *ast.MappingNode:
 		return r.mapping(node)
@@ -159,23 +153,17 @@ func (r *reader) convert(node ast.Node) (*Node, error) {
 		return value, err
 	case *ast.AliasNode:
 		return r.alias(node.Value.GetToken().Value, at)
-	case *ast.TagNode:
-		if !strings.HasPrefix(node.Start.Value, "!!") || node.Value == nil {
-			return nil, at.Errorf("the tag %s means nothing here", text.Quote(node.Start.Value)).
-				Hintf(`remove it, or quote text that starts with "!"`)
-		}
-		return r.convert(node.Value)
 	case *ast.MappingKeyNode:
 		return r.convert(node.Value)
 	case *ast.LiteralNode:
-		return &Node{Kind: Scalar, At: at, Text: node.Value.Value}, nil
+		return r.convert(node.Value)
 	case *ast.NullNode:
 		if node.Token.Type == token.ImplicitNullType {
 			return &Node{At: at}, nil
 		}
 		return &Node{At: at, Text: node.Token.Value}, nil
 	}
-	return &Node{Kind: Scalar, At: at, Text: node.GetToken().Value}, nil
+	return scalar(node.GetToken().Value, at), nil
 }
 
 func (r *reader) alias(name string, at Place) (*Node, error) {
@@ -184,8 +172,8 @@ func (r *reader) alias(name string, at Place) (*Node, error) {
 		return nil, at.Errorf("no anchor %s ends before this alias", text.Quote(name)).
 			Hintf(`define it above with "&", or quote text that starts with "*"`)
 	}
-	if r.values += target.values; r.values > MaxValues {
-		return nil, at.Errorf("aliases expand the file to more than %d values", MaxValues).
+	if r.values += target.values; r.values > maxValues {
+		return nil, at.Errorf("aliases expand the file to more than %d values", maxValues).
 			Hintf("that is the limit; do aliases refer to lists of aliases?")
 	}
 	return target.node, nil

@@ -2,9 +2,12 @@ package yamldoc
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml/token"
 )
@@ -13,26 +16,44 @@ const lineWidth = 132
 
 // Flow returns n as YAML on one line, safe to print.
 func (n *Node) Flow() string {
-	return n.join(", ", ": ", func(scalar *Node) string {
-		if isPlain(scalar) {
-			return scalar.Text
+	return n.join(", ", ": ", func(n *Node) string {
+		if isPlain(n) {
+			return n.Text
 		}
-		return strconv.Quote(scalar.Text) // Go's escapes are all YAML's too
+		return strconv.Quote(n.Text) // Go's escapes are all YAML's too
 	})
 }
 
 // MarshalJSON returns n as JSON, which [Parse] reads as it does the YAML.
 func (n *Node) MarshalJSON() ([]byte, error) {
-	return []byte(n.join(",", ":", func(scalar *Node) string {
-		if scalar.bare && json.Valid([]byte(scalar.Text)) {
-			return scalar.Text
+	return []byte(n.join(",", ":", func(n *Node) string {
+		if n.bare && json.Valid([]byte(n.Text)) {
+			return n.Text
 		}
-		quoted, _ := json.Marshal(scalar.Text) // a string always can be
-		return string(quoted)
+		return quoteJSON(n.Text)
 	})), nil
 }
 
-func (n *Node) join(comma, colon string, spell func(scalar *Node) string) string {
+// quoteJSON escapes all that is not printable, where encoding/json would leave
+// some control characters raw.
+func quoteJSON(s string) string {
+	quoted := []byte{'"'}
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			quoted = append(quoted, '\\', byte(r))
+		case strconv.IsPrint(r):
+			quoted = utf8.AppendRune(quoted, r)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				quoted = fmt.Appendf(quoted, `\u%04x`, unit)
+			}
+		}
+	}
+	return string(append(quoted, '"'))
+}
+
+func (n *Node) join(comma, colon string, spell func(*Node) string) string {
 	var parts []string
 	switch n.Kind {
 	case Null:
@@ -54,10 +75,10 @@ func (n *Node) join(comma, colon string, spell func(scalar *Node) string) string
 
 var plainText = regexp.MustCompile(`^\pL[\pL\pN_./()%=+;-]*( [\pL\pN_./()%=+;][\pL\pN_./()%=+;-]*)*$`)
 
-// isPlain reports whether every YAML reader takes the scalar as it is meant
+// isPlain reports whether every YAML reader takes the scalar n as it is meant
 // without quotes, even inside brackets.
-func isPlain(scalar *Node) bool {
-	return scalar.bare || plainText.MatchString(scalar.Text) && !token.IsNeedQuoted(scalar.Text)
+func isPlain(n *Node) bool {
+	return n.bare || plainText.MatchString(n.Text) && !token.IsNeedQuoted(n.Text)
 }
 
 // Block returns the map n as a file: a line for each key, and for each item of

@@ -1,0 +1,88 @@
+package yamldoc_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/vianet/vianet/internal/yamldoc"
+)
+
+func Example() {
+	type timer struct {
+		Name  string        `json:"name"`
+		Every time.Duration `json:"every" file:"nonzero"`
+	}
+	var value timer
+	for _, layer := range []string{"name: 010\nevery: 1 MS", "every: 2s", "evry: 3s"} {
+		tree, _ := yamldoc.Parse("timer.yaml", []byte(layer))
+		if err := yamldoc.Decode(&yamldoc.Codec{}, tree, &value); err != nil {
+			fmt.Println(err)
+			return
+		}
+		fmt.Println(yamldoc.Encode(&yamldoc.Codec{}, value).Flow())
+	}
+	// Output:
+	// {name: "010", every: 1ms}
+	// {name: "010", every: 2s}
+	// timer.yaml:1:1: evry: unknown key
+	//   hint: did you mean "every"?
+}
+
+func lines(count int, line func(i int) string) string {
+	var out strings.Builder
+	for i := range count {
+		out.WriteString(line(i) + "\n")
+	}
+	return out.String()
+}
+
+func TestLimits(t *testing.T) {
+	staircase := func(i int) string { return strings.Repeat(" ", i) + "a:" }
+	laughs := func(i int) string {
+		return fmt.Sprintf("a%d: &a%[1]d [%s]", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
+	}
+	for name, test := range map[string]struct{ source, want string }{
+		"size":              {strings.Repeat("#", int(yamldoc.MaxFileSize)+1), "larger than 16MiB"},
+		"brackets":          {strings.Repeat("[", 33), "1:33: lists and maps nest more than 32 deep"},
+		"dashes":            {strings.Repeat("- ", 33), "nest more than 32"},
+		"dashes in a list":  {"[" + strings.Repeat("- ", 40), "nest more than 32"},
+		"indentation":       {lines(33, staircase), "33:34: lists and maps nest more than 32"},
+		"items":             {"a:\n" + strings.Repeat("-\n", yamldoc.MaxItems+1), "100002:1: this list has more than 100000 items"},
+		"keys":              {strings.Repeat("a:\n- b\n", 20_001), "40001:2: this map has more than 20000 keys"},
+		"key length":        {strings.Repeat("k", 257) + ": 1", "longer than 256 bytes"},
+		"aliases":           {"a0: &a0 x\n" + lines(9, laughs), "8:10: a7[0]: aliases expand"},
+		"aliases of text":   {"a0: &a0 " + strings.Repeat("x", 64_000) + "\n" + lines(4, laughs), "aliases expand"},
+		"an alias in place": {"a: &a [*a]", `no anchor "a"`},
+	} {
+		if _, err := yamldoc.Parse("f", []byte(test.source)); err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s: got %v, want %q", name, err, test.want)
+		}
+	}
+	for _, source := range []string{
+		lines(32, staircase),
+		strings.Repeat("{a: ", 32) + "1" + strings.Repeat("}", 32),
+		lines(100, func(i int) string { return fmt.Sprintf("k%d:\n- a: [b, {c: d}]\n  e:\n  - f", i) }),
+	} {
+		if _, err := yamldoc.Parse("f", []byte(source)); err != nil {
+			t.Errorf("within the limits: %v", err)
+		}
+	}
+}
+
+func TestFlagsArePlainTextUnlessTheyLookLikeYAML(t *testing.T) {
+	for value, want := range map[string]string{
+		"2%":            `"2%"`,
+		"*lost # again": `"*lost # again"`,
+		"[a, b]":        "[a, b]",
+		"type: data":    "{type: data}",
+		`'[0-9]+'`:      `"[0-9]+"`,
+		"null":          "null",
+	} {
+		tree, err := yamldoc.ParseFlag("--flag", value)
+		if err != nil || tree.Flow() != want {
+			t.Errorf("%q: got %v, %v; want %s", value, tree, err, want)
+		}
+	}
+}

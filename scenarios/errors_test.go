@@ -1,0 +1,154 @@
+package scenarios_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/vianet/vianet/scenarios"
+)
+
+// A mistake is a file, how its error starts, and a part of the hint.
+type mistake struct{ source, start, hint string }
+
+var mistakes = []mistake{
+	// Files that are not one YAML map.
+	{"", "f:1:1: the file is empty", "vianet scenarios"},
+	{"# nothing\n---\n", "f:1:1: the file is empty", "vianet scenarios"},
+	{"- nodes", "f:1:1: expected keys and values, found a list", "seed, shape"},
+	{"nodes:2", `f:1:1: expected keys and values, found "nodes:2"`, "space after"},
+	{"nodes: 2\n---\nnodes: 3", "f:3:1: a second YAML document", `"---"`},
+	{"link:\n\tmtu: 1500", "f:2:1: this line is indented with a tab", "spaces"},
+	{"seed: 1\nnodes: [a, b\n", "f:2:8: not valid YAML", "brackets"},
+	{"```yaml\nnodes: 2\n```", "f:1:1: this line is a Markdown fence", "remove"},
+	{"seed: 1\ndescription: caf\xe9", "f:2:17: byte 0xe9 is not UTF-8", "UTF-8"},
+	{"faults: !include rules.yaml", `f:1:9: the tag "!include"`, "remove"},
+	{"link: *fast", `f:1:7: link: no anchor "fast"`, "&"},
+	{"version: 2\nnews: 1", "f:1:10: version: the file is version 2", "newer"},
+
+	// Keys and values.
+	{"seed: 1\r\n# note\r\n\r\nnodse: 3\r\n", "f:4:1: nodse: unknown key", `"nodes"?`},
+	{"link:\n  mtu: 1500\n  MTU: 9000", "f:3:3: link.MTU: the key is repeated", "f:2:3"},
+	{`"\e[2J": 1`, `f:1:1: \x1b[2J: unknown key`, "choose from"},
+	{`name: "a\e[2J"`, `f:1:1: name: "a\x1b[2J" holds a control character`, "printable"},
+	{"seed: 9007199254740992", "f:1:1: seed: 9007199254740992 is too large", "2^53"},
+	{"timeout:\nseed: 1", "f:1:9: timeout: the value is missing", "null"},
+	{"timeout: 0s", "f:1:10: timeout: must be more than zero", "leave the key out"},
+	{"expect: mesage-lost", "f:1:9: expect: unknown outcome", `"message-lost"?`},
+	{"expect: {node: n3}", `f:1:10: expect.node: there is no node "n3"`, "n1, n2"},
+	{`expect: {output: "("}`, "f:1:18: expect.output: error parsing regexp", "syntax"},
+
+	// The cluster.
+	{"nodes: 0", "f:1:8: nodes: a cluster needs a node", "[client, server]"},
+	{"nodes: 1,000", "f:1:8: nodes: expected a number of nodes", "[client, server]"},
+	{"nodes: 1000000000", "f:1:8: nodes: 1000000000 nodes are too many", "the most is"},
+	{"nic: vet", "f:1:6: nic: unknown kind of NIC", `"veth"?`},
+	{"nodes:\n  a: {rx_ring: {frames: 1}}", "f:2:7: nodes[0].rx_ring: a receive ring needs", "interval: 1ms"},
+	{"links: [[n1, n2, n3]]", "f:1:9: links[0]: the list needs 2 items, not 3", "[a, b]"},
+	{"link:\n  mtu: 575", "f:2:3: link.mtu: an MTU of 575", "576"},
+	{"seed: 1\nshape: rign", "f:2:1: shape: there is no shape", `"ring"?`},
+	{"nodes:\n- a\n- Db", `f:3:3: nodes[1]: "Db" is not a valid name`, "lower-case"},
+	{"nodes:\n  a:\n  b_c:", `f:3:3: nodes[1]: "b_c" is not a valid name`, "lower-case"},
+	{"switches: [s1]\nlinks:\n- [n1, s1]\n- endpoints: [n2, s2]", "f:4:19: links[1].endpoints[1]: there is no node or switch", "s1"},
+
+	// Rules.
+	{"nodes: [client, server]\nfaults:\n- {drop: true, to: sever}", `f:3:16: faults[0].to: there is no node "sever"`, `"server"?`},
+	{"faults:\n- {drop: true, from: [n1, s1]}", "f:2:27: faults[0].from[1]: s1 is a switch", `"link"`},
+	{"faults:\n- partition: [[n1], [n2, n3]]", `f:2:26: faults[0].partition[1][1]: there is no node "n3"`, "n1, n2"},
+	{"faults:\n- down: [n1, n2]", "f:2:3: faults[0].down: no link joins n1 and n2", "choose from s1"},
+	{"faults:\n- {drop: true, link: [n1, s2]}", `f:2:27: faults[0].link[1]: there is no node or switch "s2"`, "s1"},
+	{"faults:\n- loss: 150%", `f:2:9: faults[0].loss: "150%" is too large`, "100%"},
+	{"faults:\n- loss: 0.1", `f:2:9: faults[0].loss: "0.1" has no unit`, "10% if it is a fraction"},
+	{"faults:\n- {loss: 0,5%}", "f:2:12: faults[0].5%: unknown key", "comma"},
+	{"faults:\n- loss: {burst: 2}", `f:2:9: faults[0].loss: the key "rate" is missing`, "add it"},
+	{"faults:\n- rate: 100", `f:2:9: faults[0].rate: "100" has no unit`, "100mbit"},
+	{"faults:\n- delay: 5", `f:2:10: faults[0].delay: "5" has no unit`, "5ms"},
+	{"faults:\n  loss: 1%", "f:2:3: faults: expected a list", `"- "`},
+	{"faults:\n- drop: true\n-\n", "f:3:3: faults[1]: the item is empty", "remove"},
+	{"faults:\n- drop: true\n- from: n1", "f:3:3: faults[1]: the rule has no action", "loss, drop"},
+	{"faults:\n- drop: false", "f:2:3: faults[0]: the rule has no action", "loss, drop"},
+	{"faults:\n- drop: 1%", `f:2:9: faults[0].drop: "1%" is not true or false`, "true"},
+	{"faults:\n- {drop: true, from: []}", "f:2:22: faults[0].from: the list is empty", "leave the key out"},
+	{"faults:\n- loss: 1%\n  gap: 3", `f:3:3: faults[0].gap: "gap" does nothing without "reorder"`, "add reorder"},
+	{"faults:\n- drop: true\n  period: 1s", `f:3:3: faults[0].period: "period" needs "for"`, "for: 500ms"},
+	{"faults:\n- {drop: true, for: 1s, period: 1s}", "f:2:25: faults[0].period: a rule that lasts 1s of every 1s", "longer"},
+	{"faults:\n- {drop: true, from: n1, between: [n1, n2]}", "f:2:26: faults[0].between: a rule cannot have", "both directions"},
+	{"faults:\n- down: n1", "f:2:3: faults[0].down: needs two different names", "[n1, s1]"},
+	{"faults:\n- partition: [[n1, n2]]", "f:2:3: faults[0].partition: one group", "[[n1], [n2, n3]]"},
+	{"faults:\n- partition: [[n1], [n2, n1]]", `f:2:26: faults[0].partition[1][1]: "n1" is listed twice`, "one group"},
+	{"faults:\n- drop: true\n  match: {proto: tcp, seq: 0}", "f:3:23: faults[0].match.seq: no frame can match", "remove"},
+	{"faults:\n- drop: true\n  match: {proto: arp, port: 1}", "f:3:23: faults[0].match.port: no frame can match", "remove"},
+	{"faults:\n- drop: true\n  match: {seq: 4294967296}", `f:3:16: faults[0].match.seq: "4294967296" is too large`, "32 bits"},
+	{"faults:\n- drop: true\n  match: {type: connect_request}", "f:3:17: faults[0].match.type: unknown frame type", `"connect-request"?`},
+	{"faults:\n- {name: a, drop: true}\n- {name: a, loss: 1%}", `f:3:4: faults[1].name: two rules are named "a"`, "faults[0]"},
+
+	// Workloads.
+	{"workload: pingpon", "f:1:11: workload: unknown workload", `"pingpong"?`},
+	{"workload: {threads: 8}", "f:1:1: workload: the workload has no name", "csconn"},
+	{"workload: {name: csconn, threads: 0}", "f:1:35: workload.threads: must be more than zero", "raise it"},
+	{"workload: {name: csconn, threads: 4097}", "f:1:26: workload.threads: 4097 threads are too many", "4096"},
+	{"workload: {name: csconn, size: 8}", "f:1:26: workload.size: csconn does not take this key", "connections"},
+	{"workload: {name: stream, size: 17MiB}", "f:1:26: workload.size: 17MiB is more than a message holds", "16MiB"},
+	{"workload: {name: stream, reliability: reliable}", "f:1:39: workload.reliability: unknown reliability", "reliable-delivery"},
+	{"workload: {name: multivisend, size: 7}", "f:1:31: workload.size: 7 bytes cannot hold", "8"},
+	{"workload: {name: multivisend, messages: 16385}", "f:1:31: workload.messages: 64 threads of 16385", "1048576"},
+	{"workload: {name: multivisend, messages: 9e18}", "f:1:31: workload.messages: 64 threads of", "1048576"},
+	{"workload: {name: multivisend, size: 1MiB}", "f:1:31: workload.size: 6400 messages of 1MiB", "1GiB"},
+
+	// Cases, and faults that only a case brings out.
+	{"cases: []", "f:1:8: cases: the list is empty", "leave the key out"},
+	{"name: x\ncases:\n- seed: 2", "f:3:3: cases[0]: the case has no name", "name:"},
+	{"cases:\n- name: a\n- name: a", `f:3:3: cases[1].name: two cases are named "a"`, "f:2:3"},
+	{"cases:\n- name: a\n  link: {dely: 1us}", "f:3:10: cases[0].link.dely: unknown key", `"delay"?`},
+	{"faults:\n- {reorder: 1%, gap: 1}\ncases:\n- name: a\n  faults:\n  - {}", "f:6:5: cases[0].faults[0]: the rule has no action", "add"},
+	{
+		"workload: {name: stream, op: read}\ncases:\n- name: a\n- name: b\n  workload: {reliability: unreliable}",
+		`f:1:26: workload.op: an unreliable VI cannot read remote memory (in case "b")`, "reliable-delivery",
+	},
+	{
+		"workload: {name: csconn, size: 8}\ncases:\n- {name: a, workload: csconn}",
+		"f:1:26: workload.size: csconn does not take this key", "connections",
+	},
+	{
+		"faults:\n- {drop: true, to: n2}\ncases:\n- {name: a}\n- {name: b, nodes: 1}",
+		`f:2:16: faults[0].to: there is no node "n2" (in case "b")`, "n1",
+	},
+	{"link: {mtu: 1500}\ncases:\n- {name: a, link: {mtu: 100}}", "f:3:20: cases[0].link.mtu: an MTU of 100", "576"},
+	{"link: {mtu: 100}\ncases:\n- {name: a, link: {limit: 1}}", `f:1:8: link.mtu: an MTU of 100 is out of range (in case "a")`, "576"},
+	{"cases: [" + strings.Repeat("{},", 1001) + "]", "f:1:1: cases: 1001 cases are too many", "1000"},
+	{"nodes: 10000\ncases:\n" + namedCases(51), "f:53:3: the cases have more than 500000 nodes", "split"},
+}
+
+func namedCases(count int) string {
+	var cases strings.Builder
+	for i := range count {
+		fmt.Fprintf(&cases, "- name: c%d\n", i)
+	}
+	return cases.String()
+}
+
+func (m mistake) check(t *testing.T, err error) {
+	t.Helper()
+	message, hint, _ := strings.Cut(fmt.Sprint(err), "\n  hint: ")
+	if !strings.HasPrefix(message, m.start) || !strings.Contains(hint, m.hint) {
+		t.Errorf("%.200q\n got: %v\nwant: %s...\n  hint: ...%s...", m.source, err, m.start, m.hint)
+	}
+}
+
+func TestMistakesNameTheirPlaceKeyAndCure(t *testing.T) {
+	for _, m := range mistakes {
+		_, err := scenarios.Parse("f", []byte(m.source), scenarios.Overrides{})
+		m.check(t, err)
+	}
+}
+
+func TestLoadSaysWhyThereIsNoFile(t *testing.T) {
+	for _, m := range []mistake{
+		{"multivisned", "multivisned: no such file or built-in scenario", `"multivisend"?`},
+		{"gallery/cscon.yaml", "gallery/cscon.yaml: no such file", `"gallery/csconn.yaml"?`},
+		{"gallery", "gallery: cannot read the file: ", "vianet scenarios"},
+	} {
+		_, err := scenarios.Load(m.source, scenarios.Overrides{})
+		m.check(t, err)
+	}
+}
