@@ -9,6 +9,9 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/node"
 )
 
 // Exit statuses.
@@ -28,6 +31,8 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprintf("exit status %d", e.status) }
 
 func main() {
+	cluster.Init()
+	node.Init()
 	os.Exit(report(rootCommand().ExecuteContext(context.Background())))
 }
 
@@ -39,10 +44,17 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\n  hint: see '%s --help'", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(usageError)
+	root.AddCommand(
+		runCommand(), scenariosCommand(), validateCommand(),
+		upCommand(), downCommand(), lsCommand(), statusCommand(), execCommand(), rshCommand(), pingCommand(), faultCommand(),
+		doctorCommand(), versionCommand(),
+	)
 	return root
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\n  hint: see '%s --help'", err, cmd.CommandPath())
 }
 
 // report prints err and returns the exit status that goes with it.

@@ -1,0 +1,181 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/text"
+)
+
+// opRun carries the command's files, and then its executable if it has no path.
+// After the answer, the client sends signals and the supervisor one Exit.
+const opRun control.Op[runRequest, control.None] = "run"
+
+// runRequest holds bytes where JSON would spoil strings that are not UTF-8.
+type runRequest struct {
+	Node      string
+	Path, Dir []byte
+	Args, Env [][]byte
+	// Descriptors has the number that each file gets in the command.
+	Descriptors []int
+	Umask       int
+	Terminal    bool
+}
+
+// Command is a program to run in a node, as the caller's user.
+type Command struct {
+	Node string
+	// Args starts with the program, which is looked up in the caller's PATH.
+	Args []string
+	// Self runs the caller's own executable, even if it has been deleted, and
+	// leaves Args[0] as just its name.
+	Self bool
+	// Env is the caller's if nil. VIANET_CLUSTER, VIANET_NODE, VIANET_NODES (the
+	// names, with commas between) and VIANET_SEED are added.
+	Env []string
+	// Dir is the caller's if empty.
+	Dir string
+	// Files become descriptors 0, 1, 2 and so on, and stay the caller's. A nil
+	// or missing one is /dev/null among the first three, and closed after them.
+	Files []*os.File
+	// Terminal makes the first file the command's controlling terminal.
+	Terminal bool
+}
+
+// Exit says how a process ended.
+type Exit struct {
+	Code int
+	// Signal is what killed the process, or 0.
+	Signal syscall.Signal
+}
+
+// Status returns the exit status as a shell gives it.
+func (e Exit) Status() int {
+	if e.Signal != 0 {
+		return 128 + int(e.Signal)
+	}
+	return e.Code
+}
+
+// Process is a command that has started. It leads a process group, which is
+// killed if the caller dies first. What it leaves running when it exits goes on
+// until the cluster is down.
+type Process struct {
+	conn *net.UnixConn
+	wait func() (Exit, error)
+	mu   sync.Mutex // keeps messages whole
+}
+
+// Run starts a command. The error is ErrNoProgram or ErrNotExecutable if the
+// program is to blame.
+func (c *Cluster) Run(command Command) (*Process, error) {
+	request, err := command.request()
+	if err != nil {
+		return nil, err
+	}
+	var files []*os.File
+	for descriptor, file := range command.Files {
+		if file != nil {
+			files = append(files, file)
+			request.Descriptors = append(request.Descriptors, descriptor)
+		}
+	}
+	if command.Self {
+		executable, err := os.Open(self)
+		if err != nil {
+			return nil, err
+		}
+		defer executable.Close()
+		files = append(files, executable)
+	}
+	_, conn, _, err := opRun.Open(c.address, request, files...)
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{conn: conn, wait: sync.OnceValues(func() (Exit, error) {
+		defer conn.Close()
+		exit, _, err := control.Receive[Exit](conn)
+		return exit, c.address.Lost(err)
+	})}
+	// This also keeps the collector from hanging up on a process that nobody waits for.
+	go p.Wait() //nolint:errcheck // the caller's Wait returns it
+	return p, nil
+}
+
+// Wait waits for the process to end. The error is ErrNotUp if the cluster ended first.
+func (p *Process) Wait() (Exit, error) { return p.wait() }
+
+// Signal signals the process's group. It does nothing once the process has ended.
+func (p *Process) Signal(signal syscall.Signal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_ = control.Send(p.conn, signal) // Wait tells why it failed
+}
+
+func (command Command) request() (runRequest, error) {
+	if len(command.Args) == 0 {
+		return runRequest{}, errors.New("the command is empty")
+	}
+	path, err := command.path()
+	if err != nil {
+		return runRequest{}, err
+	}
+	dir, err := filepath.Abs(command.Dir)
+	if err != nil {
+		return runRequest{}, fmt.Errorf("find the working directory: %w", err)
+	}
+	umask, err := currentUmask()
+	return runRequest{
+		Node:     command.Node,
+		Path:     []byte(path),
+		Dir:      []byte(dir),
+		Args:     convert[[]byte](command.Args),
+		Env:      convert[[]byte]((&exec.Cmd{Env: command.Env, Dir: command.Dir}).Environ()),
+		Umask:    umask,
+		Terminal: command.Terminal,
+	}, err
+}
+
+// path leaves a name with a slash for the kernel to find from Dir.
+func (command Command) path() (string, error) {
+	name := command.Args[0]
+	if command.Self {
+		return "", nil
+	}
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	path, err := exec.LookPath(name)
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return "", control.Mark(ErrNoProgram, "cannot run %s: it is not in PATH", text.Quote(name))
+	}
+	return filepath.Abs(path)
+}
+
+// currentUmask reads /proc, since umask(2) can tell the mask only by changing it
+// under other threads.
+func currentUmask() (umask int, err error) {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "\nUmask:")
+	_, err = fmt.Sscanf(rest, "%o", &umask)
+	return umask, err
+}
+
+func convert[To, From string | []byte](items []From) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = To(item)
+	}
+	return converted
+}

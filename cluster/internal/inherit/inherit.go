@@ -1,0 +1,2 @@
+// Package inherit finds what a process got from its parent.
+package inherit

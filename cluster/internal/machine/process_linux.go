@@ -1,0 +1,113 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/text"
+)
+
+// Program says what to start.
+type Program struct {
+	Path      string
+	Args, Env []string
+	Dir       string
+	Umask     int
+	// Files become descriptors 0, 1 and so on. A nil one is closed.
+	Files []*os.File
+	// Terminal makes descriptor 0 the controlling terminal.
+	Terminal bool
+}
+
+// Reaper starts processes, and waits for them and for every orphan. PID 1 can
+// have only one, and no other code that waits.
+type Reaper struct {
+	mu      sync.Mutex
+	running map[int]*Process
+}
+
+// Process is a program that leads its own session.
+type Process struct {
+	// Exited receives the status once.
+	Exited chan syscall.WaitStatus
+	pid    int
+	reaper *Reaper
+}
+
+// NewReaper starts reaping, for the life of the process.
+func NewReaper() *Reaper {
+	r := &Reaper{running: map[int]*Process{}}
+	deaths := make(chan os.Signal, 1)
+	signal.Notify(deaths, unix.SIGCHLD)
+	go func() {
+		for range deaths {
+			for r.reap() {
+			}
+		}
+	}()
+	return r
+}
+
+func (r *Reaper) reap() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var status syscall.WaitStatus
+	pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WALL, nil)
+	if p, ours := r.running[pid]; ours {
+		delete(r.running, pid)
+		p.Exited <- status
+	}
+	return pid > 0
+}
+
+// Start starts a program in a node.
+func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
+	attributes := &syscall.ProcAttr{Env: program.Env, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: program.Terminal}}
+	for _, file := range program.Files {
+		attributes.Files = append(attributes.Files, file.Fd())
+	}
+	p := &Process{Exited: make(chan syscall.WaitStatus, 1), reaper: r}
+	err := node.enter(func() (err error) {
+		unix.Umask(program.Umask) // this thread's alone, like its directory
+		if err := unix.Chdir(program.Dir); err != nil {
+			return fmt.Errorf("cannot enter %s in node %s: %w", text.Printable(program.Dir), node.Host.Name, err)
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if p.pid, err = syscall.ForkExec(program.Path, program.Args, attributes); err != nil {
+			return startError(program.Args[0], err)
+		}
+		r.running[p.pid] = p
+		return nil
+	})
+	return p, err
+}
+
+func startError(name string, err error) error {
+	kind := control.ErrNotExecutable
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		kind = control.ErrNoProgram
+	case errors.Is(err, unix.EBADF), errors.Is(err, unix.EMFILE):
+		return errors.New("the command's descriptors do not fit the cluster's limit on open files\n" +
+			"  hint: raise it with 'ulimit -n', and start the cluster again")
+	}
+	return control.Mark(kind, "cannot run %s: %v", text.Printable(name), err)
+}
+
+// Signal signals the process's group, as a terminal would. It does nothing once
+// the process has exited, so what that left running is safe.
+func (p *Process) Signal(sig syscall.Signal) {
+	p.reaper.mu.Lock()
+	defer p.reaper.mu.Unlock()
+	if p.reaper.running[p.pid] == p {
+		_ = unix.Kill(-p.pid, sig) // the only error left is a signal that does not exist
+	}
+}

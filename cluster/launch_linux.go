@@ -1,0 +1,159 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/internal/control"
+)
+
+// claimPatience is how long to wait for a cluster of the same name that is
+// starting or stopping.
+const claimPatience = time.Minute
+
+// capabilities are what an ordinary user's supervisor, and so each of its
+// commands, keeps within its user namespace. None overrides a file's permissions.
+var capabilities = []uintptr{
+	unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_NET_BIND_SERVICE,
+}
+
+// launch starts a supervisor, and waits for its word that all is ready.
+func launch(config Config, nodes int) (*Cluster, error) {
+	if !initCalled.Load() {
+		return nil, errors.New("cluster.Init must be called first in main or TestMain")
+	}
+	if check := checkDescriptors(nodes); !check.OK {
+		return nil, check.err()
+	}
+	nameplate, err := claim(config.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer nameplate.Close()
+	lifeline, farEnd, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	supervisor := supervisorCommand(config.Name, nameplate, farEnd)
+	err = supervisor.Start()
+	_ = farEnd.Close()
+	if err != nil {
+		return nil, errors.Join(thisMachine().diagnose(fmt.Errorf("new namespaces: %w", errors.Unwrap(err)), nodes), lifeline.Close())
+	}
+	c := &Cluster{reaped: make(chan struct{})}
+	if err = handshake(lifeline, config); err == nil {
+		c.address, err = control.Enter(config.Name, supervisor.Process.Pid)
+	}
+	go func() {
+		_ = supervisor.Wait()
+		_ = lifeline.Close()
+		close(c.reaped)
+	}()
+	if err != nil {
+		_ = supervisor.Process.Kill()
+		<-c.reaped
+		return nil, err
+	}
+	return c, nil
+}
+
+func supervisorCommand(name string, nameplate, lifeline *os.File) *exec.Cmd {
+	attributes := &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWNET}
+	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
+		// As root in name only, programs such as tcpdump would die dropping privileges.
+		attributes.Cloneflags |= unix.CLONE_NEWUSER
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+		attributes.AmbientCaps = capabilities
+	}
+	return &exec.Cmd{
+		Path:        self,
+		Args:        []string{supervisorName, name},
+		Dir:         "/",
+		Stderr:      os.Stderr,
+		ExtraFiles:  []*os.File{nameplate, lifeline},
+		SysProcAttr: attributes,
+	}
+}
+
+func handshake(lifeline *net.UnixConn, config Config) error {
+	var failure control.Failure
+	err := control.Send(lifeline, config)
+	if err == nil {
+		failure, _, err = control.Receive[control.Failure](lifeline)
+	}
+	if err != nil {
+		return fmt.Errorf("the supervisor of cluster %q died as it started: %w", config.Name, err)
+	}
+	return failure.Err()
+}
+
+// claim takes a name by binding its nameplate, which only one process can do.
+func claim(name string) (*os.File, error) {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	nameplate := os.NewFile(uintptr(fd), "nameplate")
+	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		err := unix.Bind(fd, &unix.SockaddrUnix{Name: control.Nameplate(name)})
+		if err == nil {
+			return nameplate, nil
+		}
+		if errors.Is(err, unix.EADDRINUSE) {
+			err = vacating(name)
+		}
+		if err == nil && time.Since(start) > claimPatience {
+			err = fmt.Errorf("something holds the name %q and does not answer\n  hint: choose another name", name)
+		}
+		if err != nil {
+			return nil, errors.Join(err, nameplate.Close())
+		}
+	}
+}
+
+// vacating returns nil if whatever holds a name is not up, and so may let it go.
+func vacating(name string) error {
+	address, err := control.Locate(name)
+	if err == nil {
+		defer address.Close()
+		_, err = control.OpDescribe.Call(address, control.None{})
+	}
+	switch {
+	case errors.Is(err, ErrNotUp):
+		return nil
+	case err == nil || errors.Is(err, control.ErrVersion):
+		return control.Mark(ErrAlreadyUp, "cluster %q is already up\n  hint: stop it with 'vianet down --name %[1]s', or choose another --name", name)
+	default:
+		return err
+	}
+}
+
+func socketPair() (near *net.UnixConn, far *os.File, err error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	far = os.NewFile(uintptr(fds[1]), "lifeline")
+	if near, err = unixConn(os.NewFile(uintptr(fds[0]), "lifeline")); err != nil {
+		return nil, nil, errors.Join(err, far.Close())
+	}
+	return near, far, nil
+}
+
+// unixConn turns a file into a connection, and closes the file.
+func unixConn(file *os.File) (*net.UnixConn, error) {
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.UnixConn), nil
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/vianet/vianet/cluster/internal/machine"
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+)
+
+func (s *supervisor) server() control.Server {
+	server := control.Server{}
+	control.OpDescribe.Handle(server, s.describe)
+	control.OpOpenPort.Handle(server, s.openPort)
+	opAddRule.Handle(server, s.addRule)
+	opBegin.Handle(server, s.begin)
+	opClearRules.Handle(server, s.clearRules)
+	opDetach.Handle(server, s.detach)
+	opRemoveRule.Handle(server, s.removeRule)
+	opRun.Handle(server, s.run)
+	opSettle.Handle(server, s.settle)
+	opStatus.Handle(server, s.status)
+	return server
+}
+
+func (s *supervisor) describe(*control.Call, control.None) (control.Description, error) {
+	return control.Description{Hosts: s.layout.Hosts, Seed: s.seed.Load()}, nil
+}
+
+func (s *supervisor) openPort(call *control.Call, asked control.PortRequest) (control.Port, error) {
+	node, err := findNode(s.name, s.layout.Hosts, asked.Node)
+	if err != nil {
+		return control.Port{}, err
+	}
+	port, err := s.loop.OpenPort(node, cmp.Or(asked.Frames, packet.BurstFrames))
+	if err != nil {
+		return control.Port{}, err
+	}
+	call.AnswerFiles = append(call.AnswerFiles, port.Socket.File)
+	call.Then = func() {
+		control.AwaitHangUp(call.Conn)
+		s.loop.ClosePort(port)
+	}
+	host := s.layout.Hosts[node]
+	return control.Port{
+		Info:   nic.Info{Name: machine.Interface, Addr: host.MAC, MTU: host.MTU, Port: port.Number},
+		Frames: port.Geometry.Frames,
+	}, nil
+}
+
+// begin counts the kernel's drops first, so that none of the last run's are
+// charged to this one.
+func (s *supervisor) begin(_ *control.Call, asked beginning) (control.None, error) {
+	return control.None{}, s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
+		err := f.Begin(now, asked.Seed, asked.Faults)
+		if err == nil {
+			s.seed.Store(asked.Seed)
+		}
+		return err
+	})
+}
+
+func (s *supervisor) addRule(_ *control.Call, rule faults.Rule) (name string, err error) {
+	err = s.loop.Do(func(f *fabric.Fabric, now sched.Time) (err error) {
+		name, err = f.AddRule(now, rule)
+		return err
+	})
+	return name, err
+}
+
+func (s *supervisor) removeRule(_ *control.Call, name string) (control.None, error) {
+	return control.None{}, s.loop.Do(func(f *fabric.Fabric, now sched.Time) error { return f.RemoveRule(now, name) })
+}
+
+func (s *supervisor) clearRules(*control.Call, control.None) (control.None, error) {
+	return control.None{}, s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
+		f.ClearRules(now)
+		return nil
+	})
+}
+
+func (s *supervisor) status(*control.Call, control.None) (statusReply, error) {
+	status := Status{Name: s.name, Seed: s.seed.Load(), Links: []LinkStatus{}, Rules: []faults.Status{}}
+	for _, host := range s.layout.Hosts {
+		status.Nodes = append(status.Nodes, NodeStatus{Name: host.Name, IP: host.IP, MAC: host.MAC.String(), NIC: host.NIC})
+	}
+	for _, cable := range s.layout.Cables {
+		status.Links = append(status.Links, LinkStatus{
+			Endpoints: [2]string{s.layout.Name(cable.Ends[0]), s.layout.Name(cable.Ends[1])},
+			Rate:      cable.Rate, Delay: cable.Delay, MTU: cable.MTU, Limit: cable.Limit,
+		})
+	}
+	err := s.loop.DoCounted(func(f *fabric.Fabric, _ sched.Time) error {
+		status.Frames, status.Rules = f.Counters(), append(status.Rules, f.Rules()...)
+		for i := range status.Nodes {
+			status.Nodes[i].Frames = f.NodeCounters(i)
+		}
+		for i := range status.Links {
+			status.Links[i].From = f.LinkCounters(i)
+		}
+		return nil
+	})
+	reply := statusReply{Status: status}
+	for _, rule := range status.Rules {
+		reply.Rules = append(reply.Rules, rule.Rule)
+	}
+	return reply, err
+}
+
+func (s *supervisor) settle(call *control.Call, _ control.None) (control.None, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		control.AwaitHangUp(call.Conn)
+		cancel()
+	}()
+	return control.None{}, s.loop.Settle(ctx)
+}

@@ -1,0 +1,90 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/vianet/vianet/cluster/internal/machine"
+	"github.com/vianet/vianet/internal/control"
+)
+
+func (s *supervisor) run(call *control.Call, asked runRequest) (none control.None, err error) {
+	node, err := findNode(s.name, s.layout.Hosts, asked.Node)
+	if err != nil {
+		return none, err
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return none, err
+	}
+	defer null.Close()
+	program := machine.Program{
+		Path:     string(asked.Path),
+		Args:     convert[string](asked.Args),
+		Env:      s.environment(asked),
+		Dir:      string(asked.Dir),
+		Umask:    asked.Umask,
+		Files:    []*os.File{null, null, null},
+		Terminal: asked.Terminal,
+	}
+	if err := placeFiles(&program, asked.Descriptors, call.Files); err != nil {
+		return none, err
+	}
+	process, err := s.reaper.Start(s.nodes[node], program)
+	if err == nil {
+		call.Then = func() { attend(call.Conn, process) }
+	}
+	return none, err
+}
+
+func (s *supervisor) environment(asked runRequest) []string {
+	// Of a repeated variable, Environ keeps the last.
+	return (&exec.Cmd{Env: append(convert[string](asked.Env),
+		control.EnvCluster+"="+s.name,
+		control.EnvNode+"="+asked.Node,
+		control.EnvNodes+"="+strings.Join(nodeNames(s.layout.Hosts), ","),
+		fmt.Sprintf("%s=%d", control.EnvSeed, s.seed.Load()),
+	)}).Environ()
+}
+
+func placeFiles(program *machine.Program, descriptors []int, files []*os.File) error {
+	if last := len(files) - 1; program.Path == "" && last >= 0 {
+		// The child's own copy may be overwritten as its descriptors are put in place.
+		program.Path, files = fmt.Sprintf("/proc/1/fd/%d", files[last].Fd()), files[:last]
+	}
+	if len(files) != len(descriptors) || len(program.Args) == 0 {
+		return errors.New("the command arrived incomplete")
+	}
+	for i, descriptor := range descriptors {
+		for len(program.Files) <= descriptor {
+			program.Files = append(program.Files, nil)
+		}
+		program.Files[descriptor] = files[i]
+	}
+	return nil
+}
+
+// attend passes signals to a process, kills it if its client goes, and reports its end.
+func attend(client *net.UnixConn, process *machine.Process) {
+	go func() {
+		for {
+			signal, _, err := control.Receive[syscall.Signal](client)
+			if err != nil {
+				process.Signal(syscall.SIGKILL)
+				return
+			}
+			process.Signal(signal)
+		}
+	}()
+	status := <-process.Exited
+	exit := Exit{Code: status.ExitStatus()}
+	if status.Signaled() {
+		exit.Signal = status.Signal()
+	}
+	_ = control.Send(client, exit) // the client may have gone
+}

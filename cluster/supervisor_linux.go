@@ -1,0 +1,152 @@
+package cluster
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/cluster/internal/forward"
+	"github.com/vianet/vianet/cluster/internal/inherit"
+	"github.com/vianet/vianet/cluster/internal/machine"
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/topology"
+)
+
+// supervisorName is a supervisor's first argument.
+const supervisorName = "vianet-supervisor"
+
+// supervisor is the state of the process that is a cluster.
+type supervisor struct {
+	name string
+	// lifeline is closed by the death of the process that made the cluster.
+	lifeline *net.UnixConn
+	layout   *topology.Topology
+	nodes    []*machine.Node
+	reaper   *machine.Reaper
+	loop     *forward.Loop
+	seed     atomic.Uint64
+	detached atomic.Bool
+}
+
+func isSupervisor() bool { return os.Getpid() == 1 && len(os.Args) > 0 && os.Args[0] == supervisorName }
+
+// Clients reach the supervisor through its main thread's /proc entry, so that
+// thread must never be one that enters a node. Only init is sure to run on it.
+func init() {
+	if isSupervisor() {
+		runtime.LockOSThread()
+	}
+}
+
+func superviseIfAsked() {
+	if !isSupervisor() {
+		return
+	}
+	if err := supervise(); err != nil {
+		fmt.Fprintln(os.Stderr, supervisorName+":", err)
+		os.Exit(1)
+	}
+	// Not os.Exit, after which the race detector would wait a second.
+	unix.Exit(0)
+}
+
+// supervise returns when the cluster is to end. Exiting is all the clean-up
+// that there is.
+func supervise() error {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, unix.SIGTERM)
+	// Caught, these do not end the cluster, and commands do not inherit them as
+	// ignored from a shell or nohup that started it.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+	files, err := inherit.Files(3)
+	if err != nil {
+		return err
+	}
+	// Whoever waits for the end of a pipe or a lock must not wait for the cluster.
+	control.CloseAll(files[2:])
+	lifeline, err := unixConn(files[1])
+	if err != nil {
+		return err
+	}
+	config, _, err := control.Receive[Config](lifeline)
+	if err != nil {
+		return nil //nolint:nilerr // the maker has died
+	}
+	s := &supervisor{name: config.Name, lifeline: lifeline, reaper: machine.NewReaper()}
+	go func() {
+		control.AwaitHangUp(lifeline)
+		s.exitIfOrphaned()
+	}()
+	failure := s.start(config, files[0])
+	if err := control.Send(lifeline, control.FailureOf(failure)); err != nil || failure != nil {
+		return nil //nolint:nilerr // the maker reports it, or has died
+	}
+	<-stop
+	s.loop.Stop()
+	return nil
+}
+
+func (s *supervisor) start(config Config, nameplate *os.File) (err error) {
+	if s.layout, err = config.layout(); err != nil {
+		return err
+	}
+	if err := s.build(); err != nil {
+		return thisMachine().diagnose(err, len(s.layout.Hosts))
+	}
+	if _, err := s.begin(nil, beginning{config.Seed, config.Faults}); err != nil {
+		return err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: control.SocketName})
+	if err != nil {
+		return err
+	}
+	server := s.server()
+	go control.Accept(listener, func(conn *net.UnixConn) {
+		s.exitIfOrphaned() // whoever has seen the maker die must not find the cluster up
+		server.Serve(conn)
+	})
+	// The process that listens is the one that clients are told of.
+	if err := unix.Listen(int(nameplate.Fd()), unix.SOMAXCONN); err != nil {
+		return os.NewSyscallError("listen", err)
+	}
+	visitors, err := net.FileListener(nameplate)
+	if err != nil {
+		return err
+	}
+	go control.Accept(visitors.(*net.UnixListener), func(*net.UnixConn) {})
+	return nameplate.Close()
+}
+
+func (s *supervisor) build() (err error) {
+	if err := machine.Prepare(s.layout.Hosts); err != nil {
+		return err
+	}
+	// It would be "exe" in ps and top.
+	if err := os.WriteFile("/proc/self/comm", []byte("vianet"), 0); err != nil {
+		return err
+	}
+	if s.nodes, err = machine.Build(s.layout.Hosts, s.layout.Subnet); err != nil {
+		return err
+	}
+	s.loop, err = forward.Start(s.layout, s.nodes)
+	return err
+}
+
+func (s *supervisor) exitIfOrphaned() {
+	// An empty write fails only if the other end is closed.
+	if _, err := s.lifeline.Write(nil); err != nil && !s.detached.Load() {
+		os.Exit(1)
+	}
+}
+
+// detach also lets go of the maker's standard error, which may be a pipe that
+// somebody reads to its end.
+func (s *supervisor) detach(*control.Call, control.None) (control.None, error) {
+	s.detached.Store(true)
+	return control.None{}, os.NewSyscallError("dup3", unix.Dup3(unix.Stdout, unix.Stderr, 0))
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/cluster/console"
+)
+
+// The statuses of a command that never ran, as env and docker have them.
+const (
+	statusOwnError      = 125
+	statusNotExecutable = 126
+	statusNoProgram     = 127
+)
+
+func execCommand() *cobra.Command {
+	return inNode(&cobra.Command{
+		Use:   "exec NODE [-- COMMAND...]",
+		Short: "Run a command, or a shell, in a node",
+		Long: `Run a command in a node, with your user, directory, environment, terminal and signals.
+The exit status is the command's, or 125 if vianet failed, 126 if the command cannot be run
+and 127 if there is no such command.`,
+		Example: `  vianet exec n1 -- ping -c3 n2
+  vianet exec n2 -- iperf3 --server --daemon
+  vianet exec n1`,
+	}, func(words []string) []string { return words })
+}
+
+// inNode makes cmd run, in the node that its first argument names, what command
+// makes of the other arguments, or a shell if there are none.
+func inNode(cmd *cobra.Command, command func(words []string) []string) *cobra.Command {
+	var exit cluster.Exit
+	run := onCluster(cmd, func(c *cluster.Cluster, args []string) (err error) {
+		line := []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+		if len(args) > 1 {
+			line = command(args[1:])
+		}
+		exit, err = console.Run(c, args[0], line)
+		return err
+	}).RunE
+	usage := func(cmd *cobra.Command, err error) error { return exitError{statusOwnError, usageError(cmd, err)} }
+	cmd.SetFlagErrorFunc(usage)
+	cmd.Flags().SetInterspersed(false) // the command's flags are not ours
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return usage(cmd, errors.New("name a node"))
+		}
+		// Ours may also come between the node and the command.
+		if err := cmd.Flags().Parse(args[1:]); err != nil {
+			return usage(cmd, err)
+		}
+		if help, _ := cmd.Flags().GetBool("help"); help {
+			return cmd.Help()
+		}
+		switch err := run(cmd, append(args[:1:1], cmd.Flags().Args()...)); {
+		case err == nil:
+			return exitError{status: exit.Status()}
+		case errors.Is(err, cluster.ErrNoProgram):
+			return exitError{statusNoProgram, err}
+		case errors.Is(err, cluster.ErrNotExecutable):
+			return exitError{statusNotExecutable, err}
+		default:
+			return exitError{statusOwnError, err}
+		}
+	}
+	return cmd
+}

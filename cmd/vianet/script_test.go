@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	cluster.Init()
+	testscript.Main(m, map[string]func(){"vianet": main})
+}
+
+// TestScripts runs testdata/script. Each script sees only its own clusters, which
+// go down with it, and has these commands besides testscript's:
+//
+//	live                 needs clusters to work
+//	needs PROGRAM...     needs outside programs
+//	exits N COMMAND...   runs a command, and checks its exit status
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata/script",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv(testenv.PrivateScope())
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Values[testOfScript{}] = env.T()
+			vars := env.Vars
+			env.Defer(func() { downAll(vars) })
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"live":  func(ts *testscript.TestScript, _ bool, _ []string) { testenv.Live(testOf(ts)) },
+			"needs": func(ts *testscript.TestScript, _ bool, names []string) { testenv.Programs(testOf(ts), names...) },
+			"exits": exits,
+		},
+	})
+}
+
+type testOfScript struct{}
+
+func testOf(ts *testscript.TestScript) testenv.T { return ts.Value(testOfScript{}).(testenv.T) }
+
+// downAll stops the clusters of the private scope that env names.
+func downAll(env []string) {
+	down := exec.Command("vianet", "down", "--all")
+	down.Env = env
+	_ = down.Run() // it fails where there can be no clusters
+}
+
+func exits(ts *testscript.TestScript, negated bool, args []string) {
+	if negated || len(args) < 2 {
+		ts.Fatalf("usage: exits STATUS COMMAND...")
+	}
+	status := 0
+	var exit *exec.ExitError
+	if err := ts.Exec(args[1], args[2:]...); errors.As(err, &exit) {
+		status = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(status) != args[0] {
+		ts.Fatalf("exit status %d, want %s", status, args[0])
+	}
+}
+
+func TestEveryHelpHasAnExample(t *testing.T) {
+	var check func(*cobra.Command)
+	check = func(cmd *cobra.Command) {
+		if cmd.Short == "" || !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s needs a summary and an example of itself", cmd.CommandPath())
+		}
+		for _, below := range cmd.Commands() {
+			check(below)
+		}
+	}
+	check(rootCommand())
+}

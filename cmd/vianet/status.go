@@ -1,0 +1,84 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/faults"
+)
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show a cluster's nodes, links, rules and counters",
+		Example: "  vianet status\n  vianet status --name big --json",
+		Args:    cobra.NoArgs,
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	return onCluster(cmd, func(c *cluster.Cluster, _ []string) error {
+		status, err := c.Status()
+		if err != nil {
+			return err
+		}
+		gap := []string{""}
+		return printResult(cmd.OutOrStdout(), *asJSON, status, slices.Concat(
+			[]string{fmt.Sprintf("cluster %s, process %d, seed %d", status.Name, status.PID, status.Seed)},
+			gap, nodeLines(status.Nodes), gap, linkLines(status.Links), gap, ruleLines(status.Rules), gap, frameLines(status),
+		)...)
+	})
+}
+
+func nodeLines(nodes []cluster.NodeStatus) []string {
+	lines := []string{"NODE\tIP\tMAC\tSENT\tRECEIVED\tDROPPED\tOVERFLOWED\tUNPLANNED"}
+	for _, n := range nodes {
+		lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%d\t%d\t%d\t%d\t%d",
+			n.Name, n.IP, n.MAC, n.Frames.Sent, n.Frames.Received, n.Frames.Dropped, n.Frames.Overflowed, n.Frames.Unplanned))
+	}
+	return lines
+}
+
+func linkLines(links []cluster.LinkStatus) []string {
+	lines := []string{"LINK\tRATE\tDELAY\tMTU\tLIMIT\tFRAMES\tOVERFLOWED"}
+	for _, l := range links {
+		lines = append(lines, fmt.Sprintf("%s - %s\t%s\t%s\t%d\t%s\t%d\t%d",
+			l.Endpoints[0], l.Endpoints[1], orDash(l.Rate), orDash(l.Delay), l.MTU, orDash(l.Limit),
+			l.From[0].Frames+l.From[1].Frames, l.From[0].Overflowed+l.From[1].Overflowed))
+	}
+	return lines
+}
+
+func orDash[T ~int | ~int64](setting T) string {
+	if setting == 0 {
+		return "-"
+	}
+	return fmt.Sprint(setting)
+}
+
+func ruleLines(rules []faults.Status) []string {
+	if len(rules) == 0 {
+		return []string{"no rules"}
+	}
+	lines := []string{"RULE\tMATCHED\tAPPLIED\tDOES"}
+	for _, r := range rules {
+		r.Rule.Name = ""
+		lines = append(lines, fmt.Sprintf("%s\t%d\t%d\t%s", r.Name, r.Matched, r.Applied, r.Rule.String()))
+	}
+	return lines
+}
+
+func frameLines(status cluster.Status) []string {
+	f := status.Frames
+	lines := []string{
+		fmt.Sprintf("frames: sent %d, delivered %d, retransmitted %d", f.Sent, f.Delivered, f.Retransmitted),
+		fmt.Sprintf("faults: duplicated %d, corrupted %d, reordered %d", f.Duplicated, f.Corrupted, f.Reordered),
+		fmt.Sprintf("losses: dropped %d, overflowed %d, unroutable %d, oversized %d, unplanned %d",
+			f.Dropped, f.Overflowed, f.Unroutable, f.Oversized, f.Unplanned),
+	}
+	if f.Unplanned > 0 {
+		lines = append(lines, "Unplanned frames met no rule: the kernel lost them at a full ring or a veth that refused them.")
+	}
+	return lines
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+
+	"github.com/vianet/vianet/internal/testenv"
+)
+
+// screen is a terminal with a shell of the host in it.
+type screen struct {
+	t      *testing.T
+	master *os.File
+	shown  chan []byte
+	unread []byte
+}
+
+func openScreen(t *testing.T) *screen {
+	t.Parallel()
+	testenv.Programs(t, "bash")
+	testenv.Live(t)
+	key, scope := testenv.PrivateScope()
+	shell := exec.Command("bash", "--norc", "--noediting", "-i")
+	shell.Dir = t.TempDir()
+	shell.Env = append(os.Environ(), key+"="+scope, "SHELL=/bin/sh", "PS1=${VIANET_NODE:-host}> ", "HISTFILE=", "GORACE=atexit_sleep_ms=0")
+	master, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 24, Cols: 80})
+	testenv.Must(t, err)
+	t.Cleanup(func() {
+		downAll(shell.Env)
+		_, _, _ = shell.Process.Kill(), shell.Wait(), master.Close()
+	})
+	s := &screen{t: t, master: master, shown: make(chan []byte, 1<<16)}
+	go func() {
+		for {
+			buffer := make([]byte, 4096)
+			n, err := master.Read(buffer)
+			if err != nil {
+				return
+			}
+			s.shown <- buffer[:n]
+		}
+	}()
+	s.send("vianet up\n", "is up", "host> ")
+	return s
+}
+
+// send types keys, and waits for each text to show in turn.
+func (s *screen) send(keys string, texts ...string) {
+	s.t.Helper()
+	_, err := s.master.WriteString(keys)
+	testenv.Must(s.t, err)
+	for _, text := range texts {
+		for !bytes.Contains(s.unread, []byte(text)) {
+			select {
+			case more := <-s.shown:
+				s.unread = append(s.unread, more...)
+			case <-time.After(testenv.Patience):
+				s.t.Fatalf("after %q, waited for %q and saw %q", keys, text, s.unread)
+			}
+		}
+		_, s.unread, _ = bytes.Cut(s.unread, []byte(text))
+	}
+}
+
+// announced prints "is running", which the echo of its own text does not hold.
+const announced = `sh -c 'echo is run""ning; exec sleep 600'`
+
+func TestTerminalShellInANode(t *testing.T) {
+	s := openScreen(t)
+	s.send("before=$(stty -g); vianet exec n2; echo status=$?\n", "n2> ")
+	s.send("stty size </dev/tty\n", "24 80", "n2> ")
+	s.send(announced+"\n", "is running")
+	s.send("\x03", "n2> ") // Ctrl-C ends the job and not the shell
+	s.send(`sh -c 'trap "stty size; exit" WINCH; echo is run""ning; while :; do sleep 0.01; done'`+"\n", "is running")
+	testenv.Must(t, pty.Setsize(s.master, &pty.Winsize{Rows: 50, Cols: 132}))
+	s.send("", "50 132", "n2> ")
+	s.send("exit 7\n", "status=7", "host> ")
+	s.send(`[ "$before" = "$(stty -g)" ]; echo restored=$?`+"\n", "restored=0")
+}
+
+func TestTerminalCtrlC(t *testing.T) {
+	s := openScreen(t)
+	for _, redirection := range []string{"", "</dev/null"} { // with a terminal of its own, and without
+		s.send("vianet exec n1 -- "+announced+redirection+"\n", "is running")
+		s.send("\x03", "host> ")
+		s.send("echo status=$?\n", "status=130", "host> ")
+	}
+}
+
+func TestTerminalIsLeftToPipelinesAndJobs(t *testing.T) {
+	s := openScreen(t)
+	s.send(`vianet exec n1 -- printf 'a\nb\n' | wc -c`+"\n", "4\r\n", "host> ")
+	s.send("vianet exec n1 -- sh -c 'exit 3' & wait $!; echo status=$?\n", "status=3", "host> ")
+	s.send("vianet exec n1 -- "+announced+" </dev/null\n", "is running")
+	s.send("\x1a", "Stopped", "host> ") // Ctrl-Z
+	s.send("vianet rsh n1 'until grep -q \"(sleep) T\" /proc/[0-9]*/stat; do :; done'; echo stopped=$?\n", "stopped=0", "host> ")
+	s.send("bg; vianet rsh n1 'until grep -q \"(sleep) S\" /proc/[0-9]*/stat; do :; done'; echo resumed=$?\n", "resumed=0")
+}
+
+func TestTerminalShowsAllOutputAndWaitsForNoDaemon(t *testing.T) {
+	s := openScreen(t)
+	s.send("vianet rsh n1 'trap \"\" HUP; sleep 600 & seq 20000'; echo status=$?\n", "\r\n19999\r\n20000\r\nstatus=0")
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/scenarios"
+)
+
+func upCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "up [FILE]",
+		Short: "Start a cluster in the background",
+		Long: `Start a cluster in the background, and return when traffic flows. It needs no root.
+A file gives the topology and the faults; its workload is not run.`,
+		Example: `  vianet up --nodes 4
+  vianet up --name big --nodes 64 --shape tree,fanout=4
+  vianet up my.yaml --case lossy`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	overrides := bindOverrides(cmd)
+	cmd.Flags().StringVar(&overrides.Nodes, "nodes", "", "have `N` nodes, or those named, as in db,web")
+	cmd.Flags().StringVar(&overrides.Shape, "shape", "", "join the nodes in this `SHAPE`: star, line, ring, mesh, tree, leaf-spine or fat-tree")
+	name := cmd.Flags().String("name", "", "the cluster's `NAME` (default: the file's, or else \"default\")")
+	asJSON := cmd.Flags().Bool("json", false, "print the cluster's status as JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		scenario, err := scenarios.Load(strings.Join(args, ""), *overrides)
+		if err != nil {
+			return err
+		}
+		chosen := &scenario.Cases[0]
+		if len(scenario.Cases) > 1 {
+			cmd.PrintErrf("taking case %s, the first of %d; choose another with --case\n", chosen.Name, len(scenario.Cases))
+		}
+		c, err := cluster.Start(cluster.Config{
+			Name: clusterName(*name, scenario), Topology: chosen.Topology, Seed: chosen.Seed, Faults: chosen.Faults, Detach: true,
+		})
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		status, err := c.Status()
+		if err != nil {
+			return err
+		}
+		return printResult(cmd.OutOrStdout(), *asJSON, status, fmt.Sprintf("cluster %s is up: %s", status.Name, nodeRange(status.Nodes)))
+	}
+	return cmd
+}
+
+func clusterName(flag string, scenario *scenarios.Scenario) string {
+	switch {
+	case flag != "":
+		return flag
+	case scenario.Named:
+		return scenario.Name
+	default:
+		return "default"
+	}
+}
+
+func nodeRange(nodes []cluster.NodeStatus) string {
+	first, last := nodes[0], nodes[len(nodes)-1]
+	if len(nodes) == 1 {
+		return fmt.Sprintf("1 node, %s (%s)", first.Name, first.IP)
+	}
+	return fmt.Sprintf("%d nodes, %s (%s) to %s (%s)", len(nodes), first.Name, first.IP, last.Name, last.IP)
+}
