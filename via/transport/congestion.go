@@ -9,7 +9,7 @@ import (
 const (
 	// initialWindow is also the least that delay alone shrinks a window to.
 	initialWindow = 16
-	minWindow     = 2
+	minWindow     = 1
 	// queueAllowance is the queueing delay that is tolerated beyond a second
 	// round trip. Live, it is what lets each process work in batches.
 	queueAllowance = 250 * time.Microsecond
@@ -58,6 +58,10 @@ func (w *congestionWindow) update(echo, latest sched.Time) {
 	switch {
 	case w.lost > 2+(w.lost+w.delivered)/8:
 		w.shrink(max(minWindow, min(w.size*3/4, max(w.delivered, w.size/4))), latest)
+	case w.lost > 0 && w.lost+w.delivered < initialWindow:
+		// Too few frames to judge by: carry the counts into the next round.
+		w.roundEnd, w.roundRTT = latest, 0
+		return
 	case w.roundRTT > target && w.size > initialWindow:
 		w.shrink(max(initialWindow, w.size/2, int(time.Duration(w.size)*target/w.roundRTT)), latest)
 	case w.roundRTT > target:

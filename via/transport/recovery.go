@@ -157,7 +157,9 @@ func (s *sender) lose(now sched.Time, seq wire.Seq, frame *sentFrame) {
 	s.window.lose(frame.stamp)
 	s.reorderExtra -= s.reorderExtra / 64
 	if frame.attempt >= eagerAttempts {
-		s.resendAt = min(s.resendAt, now.Add(backOff(s.rtt.probeTimeout(), int(frame.attempt-eagerAttempts))))
+		// Doubling would leave the unluckiest flow of an incast idle long after the others.
+		pause := min(s.rtt.probeTimeout()*time.Duration(frame.attempt-eagerAttempts+1), maxBackOff)
+		s.resendAt = min(s.resendAt, now.Add(pause))
 	}
 }
 

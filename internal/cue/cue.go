@@ -1,0 +1,42 @@
+// Package cue is what a live run says to the process on each node, and back:
+// JSON values on a pair of pipes, outside the faulted network.
+package cue
+
+// EnvProgram names the registered program that a process is to run.
+const EnvProgram = "VIANET_PROGRAM"
+
+// The descriptors of the pipes in a node's process.
+const (
+	FromRun = 3
+	ToRun   = 4
+)
+
+// Start is the first thing that a node reads. It answers by arriving at a
+// barrier, and each barrier is answered with what the nodes shared, a [][]byte.
+type Start struct {
+	Args        []byte
+	Nodes       []string
+	Seed        uint64
+	Incarnation uint64
+}
+
+// Kind says what a Line is about.
+type Kind uint8
+
+// The kinds of Line, with the fields that they use.
+const (
+	Arrive   Kind = iota // at a barrier, sharing Data
+	Log                  // Text
+	Metric               // Name and Value
+	Fail                 // with the kind Name and the detail Text
+	Finished             // the program has returned
+)
+
+// A Line is what a node says.
+type Line struct {
+	Kind  Kind
+	Data  []byte  `json:",omitempty"`
+	Name  string  `json:",omitempty"`
+	Text  string  `json:",omitempty"`
+	Value float64 `json:",omitempty"`
+}

@@ -1,0 +1,107 @@
+package scenarios
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/sim"
+)
+
+// Options say how to run a scenario. The zero value simulates each case once.
+type Options struct {
+	// Live runs each case on a cluster of its own. The program must have called
+	// cluster.Init and node.Init.
+	Live bool
+	// Cluster names one that is already up, to use in its place.
+	Cluster string
+	// Keep leaves the cluster of a failed live case up.
+	Keep bool
+	// Repeat runs each case so many times. A simulation would only repeat
+	// itself, so there each run takes the next seed.
+	Repeat int
+	// Log, if set, takes the lines that nodes log.
+	Log func(node string, at time.Duration, line string)
+}
+
+// Run runs every case. A case that fails is part of the result, not an error.
+func (s *Scenario) Run(ctx context.Context, options Options) (Result, error) {
+	for _, c := range s.Cases {
+		if c.Workload.Name == "" {
+			return Result{}, fmt.Errorf("%s has no workload to run\n  hint: add one, such as 'workload: pingpong', or start it as a cluster with 'vianet up'", text.Quote(s.Name))
+		}
+	}
+	result := Result{Scenario: s.Name, Backend: Simulated, OK: true}
+	if options.Live {
+		result.Backend = Live
+	}
+	for _, c := range s.Cases {
+		r, err := c.repeat(ctx, options)
+		if err != nil {
+			return Result{}, err
+		}
+		result.Cases, result.OK = append(result.Cases, r), result.OK && r.OK
+	}
+	return result, nil
+}
+
+func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, err error) {
+	var repeats Repeats
+	var kept string
+	for ; repeats.Runs < max(options.Repeat, 1); repeats.Runs++ {
+		r, err := c.run(ctx, options)
+		if err != nil {
+			return CaseResult{}, err
+		}
+		if repeats.Runs == 0 || shown.OK && !r.OK {
+			shown = r
+		}
+		if r.Failure != nil {
+			repeats.Failed++
+		}
+		if !r.OK {
+			repeats.Unexpected++
+		}
+		if r.Kept != "" {
+			kept, options.Keep = r.Kept, false // one is enough to debug
+		}
+		if !options.Live {
+			c.Seed = (c.Seed + 1) % (MaxSeed + 1)
+		}
+	}
+	if shown.Kept = kept; repeats.Runs > 1 {
+		shown.Repeats = &repeats
+	}
+	return shown, nil
+}
+
+func (c Case) run(ctx context.Context, options Options) (r CaseResult, err error) {
+	start := time.Now()
+	switch {
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	case !options.Live:
+		r, err = c.simulate(options)
+	case options.Cluster != "":
+		r, err = c.runOnNamedCluster(ctx, options)
+	default:
+		r, err = c.runOnOwnCluster(ctx, options)
+	}
+	r.Wall = time.Since(start)
+	return r, err
+}
+
+func (c Case) simulate(options Options) (CaseResult, error) {
+	program, err := c.Workload.Program()
+	if err != nil {
+		return CaseResult{}, err
+	}
+	run, err := sim.Run(sim.Config{Topology: c.Topology, Faults: c.Faults, Seed: c.Seed, Timeout: c.Timeout, Log: options.Log}, program)
+	if err != nil {
+		return CaseResult{}, err
+	}
+	r := c.judge(run.Report, run.Frames, run.Rules)
+	r.Digest = run.Digest
+	return r, nil
+}

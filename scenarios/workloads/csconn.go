@@ -1,0 +1,121 @@
+package workloads
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+)
+
+const greetingSize = 32
+
+// csconn has threads on the other nodes connect to the first, again and again.
+func csconn(r *run) error {
+	if err := r.open(); err != nil {
+		return err
+	}
+	for i := 0; r.node.Index() == 0 && i < r.Threads; i++ {
+		waiter, err := r.nic.PostConnectWait(r.Name)
+		if err != nil {
+			return err
+		}
+		r.node.Go(fmt.Sprint("server ", i), func() error { return r.serveGreetings(waiter) })
+	}
+	r.node.Barrier()
+
+	start := r.node.Now()
+	r.node.Parallel("thread", r.Threads, func(thread int) error {
+		if r.last > 0 && r.node.Index() != 1+thread%r.last {
+			return nil
+		}
+		return r.greetOften(thread)
+	})
+	r.rate("connections_per_second", r.Threads*r.Connections, r.finish(start))
+	return r.nic.Close() // which ends the servers
+}
+
+func (r *run) greetOften(thread int) error {
+	vi, err := r.newVI()
+	if err != nil {
+		return err
+	}
+	_, slots, err := r.slots(1, greetingSize)
+	if err != nil {
+		return err
+	}
+	for connection := range r.Connections {
+		var failure *node.Failure
+		if err := r.greet(vi, &slots[0], thread*r.Connections+connection); errors.As(err, &failure) {
+			return node.Failf(failure.Kind, "thread %d, connection %d: %s", thread, connection, failure.Detail)
+		} else if err != nil {
+			return fmt.Errorf("thread %d, connection %d: %w", thread, connection, err)
+		}
+	}
+	return nil
+}
+
+// greet connects, has the server echo one message, and disconnects.
+func (r *run) greet(vi *via.VI, echo *via.Descriptor, message int) error {
+	if err := vi.PostRecv(echo); err != nil {
+		return err
+	}
+	if err := r.connect(vi, 0, r.Name); err != nil {
+		return err
+	}
+	if err := vi.PostSend(&via.Descriptor{Segments: []via.Segment{r.filled(message, greetingSize)}}); err != nil {
+		return err
+	}
+	if _, err := vi.RecvWait(r.patience()); errors.Is(err, via.ErrTimeout) {
+		return node.Failf(node.MessageLost, "the message or its echo never arrived")
+	} else if err != nil {
+		return err
+	}
+	if !r.filler.is(message, greetingSize, contents(echo)) {
+		return node.Failf(node.WrongData, "the echo is not the message")
+	}
+	if _, err := vi.SendWait(via.Forever); err != nil {
+		return err
+	}
+	return vi.Disconnect()
+}
+
+// serveGreetings serves clients until the NIC is closed. It leaves it to them
+// to report a connection that fails, since they know which one it was.
+func (r *run) serveGreetings(waiter *via.ConnectWaiter) error {
+	vi, err := r.newVI()
+	var slots []via.Descriptor
+	if err == nil {
+		_, slots, err = r.slots(2, greetingSize)
+	}
+	for err == nil {
+		echoOnce(waiter, vi, slots)
+		if err = reset(vi); err == nil {
+			waiter, err = r.nic.PostConnectWait(r.Name)
+		}
+	}
+	if _, closed := r.nic.Attributes(); closed != nil {
+		return nil //nolint:nilerr // that is how a server is told to stop
+	}
+	return err
+}
+
+func echoOnce(waiter *via.ConnectWaiter, vi *via.VI, slots []via.Descriptor) {
+	if vi.PostRecv(&slots[0]) != nil || vi.PostRecv(&slots[1]) != nil || accept(waiter, vi) != nil {
+		return
+	}
+	if greeting, err := vi.RecvWait(via.Forever); err == nil && vi.PostSend(greeting) == nil {
+		_, _ = vi.RecvWait(via.Forever) // flushed when the client disconnects
+	}
+}
+
+// reset disconnects vi and empties its queues.
+func reset(vi *via.VI) error {
+	err := vi.Disconnect()
+	for _, dequeue := range []func() (*via.Descriptor, error){vi.SendDone, vi.RecvDone} {
+		for d, _ := dequeue(); d != nil; d, _ = dequeue() {
+			continue
+		}
+	}
+	return err
+}

@@ -1,0 +1,147 @@
+package workloads
+
+import (
+	"errors"
+
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+)
+
+// VIA has no flow control, so the receiver grants credit: an empty message
+// whose immediate data counts what it has consumed. It does so creditSteps
+// times in each depth's worth, which bounds how many can be unread.
+const (
+	creditSteps     = 8
+	creditsInFlight = 2*creditSteps + 2
+)
+
+func (e *flowEnd) transfer() error {
+	switch {
+	case e.Op == Read && e.sends:
+		return nil
+	case e.Op == Read:
+		return e.readAll()
+	case e.sends:
+		return e.sendAll()
+	}
+	return e.receiveAll()
+}
+
+func (e *flowEnd) failf(kind node.Kind, message int, what string) error {
+	return node.Failf(kind, "message %d from %s to %s %s", message, e.name(e.from), e.name(e.to), what)
+}
+
+// sendRing posts from a fixed set of descriptors, and waits for the oldest when all are out.
+type sendRing struct {
+	vi          *via.VI
+	descriptors []via.Descriptor
+	posted      int
+}
+
+// next returns a descriptor that the caller must post.
+func (s *sendRing) next() (*via.Descriptor, error) {
+	if s.posted++; s.posted <= len(s.descriptors) {
+		return &s.descriptors[s.posted-1], nil
+	}
+	return s.vi.SendWait(via.Forever)
+}
+
+func (s *sendRing) drain() error {
+	for range min(s.posted, len(s.descriptors)) {
+		if _, err := s.vi.SendWait(via.Forever); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *flowEnd) sendAll() error {
+	ring, size := sendRing{vi: e.vi, descriptors: make([]via.Descriptor, e.depth)}, int(e.Size)
+	for message, consumed := 0, 0; message < e.Count; message++ {
+		for message-consumed >= e.depth {
+			credit, err := e.vi.RecvWait(2 * e.patience())
+			if errors.Is(err, via.ErrTimeout) {
+				return e.failf(node.MessageLost, message, "never got its credit")
+			} else if err != nil {
+				return err
+			}
+			consumed += max(int(int32(credit.Immediate-uint32(consumed))), 0)
+			if err := e.vi.PostRecv(credit); err != nil {
+				return err
+			}
+		}
+		d, err := ring.next()
+		if err != nil {
+			return err
+		}
+		d.Segments = append(d.Segments[:0], e.filled(message, size))
+		d.HasImmediate, d.Immediate = true, uint32(message)
+		if e.Op == Write {
+			d.Op, d.Remote = via.OpWrite, via.RemoteAddress{Handle: e.target, Offset: uint64(message % e.depth * size)}
+		}
+		if err := e.vi.PostSend(d); err != nil {
+			return err
+		}
+	}
+	return ring.drain()
+}
+
+func (e *flowEnd) receiveAll() error {
+	credits := sendRing{vi: e.vi, descriptors: make([]via.Descriptor, creditsInFlight)}
+	step := max(e.depth/creditSteps, 1)
+	for message := range e.Count {
+		if err := e.receive(message); err != nil {
+			return err
+		}
+		if consumed := message + 1; consumed%step == 0 && consumed-step+e.depth < e.Count {
+			credit, err := credits.next()
+			if err != nil {
+				return err
+			}
+			credit.HasImmediate, credit.Immediate = true, uint32(consumed)
+			if err := e.vi.PostSend(credit); err != nil {
+				return err
+			}
+		}
+	}
+	return credits.drain()
+}
+
+func (e *flowEnd) receive(message int) error {
+	for early := false; ; early = true {
+		d, err := e.vi.RecvWait(e.patience())
+		switch {
+		case errors.Is(err, via.ErrTimeout) || early && errors.Is(err, via.ErrEmpty):
+			return e.failf(node.MessageLost, message, "never arrived")
+		case err != nil:
+			return err
+		case d.Immediate != uint32(message):
+			continue // to see whether the right one is lost or late
+		case early:
+			return e.failf(node.OutOfOrder, message, "arrived after a later one")
+		case !e.filler.is(message, int(e.Size), contents(d)):
+			return e.failf(node.WrongData, message, "is damaged")
+		}
+		return e.vi.PostRecv(d)
+	}
+}
+
+func (e *flowEnd) readAll() error {
+	for posted, message := 0, 0; message < e.Count; message++ {
+		for ; posted < min(message+e.depth, e.Count); posted++ {
+			d := &e.reads[posted%e.depth]
+			d.Op, d.Remote = via.OpRead, via.RemoteAddress{Handle: e.target, Offset: uint64(e.filler.offset(posted))}
+			if err := e.vi.PostSend(d); err != nil {
+				return err
+			}
+		}
+		d, err := e.vi.SendWait(via.Forever)
+		if err != nil {
+			return err
+		}
+		if !e.filler.is(message, int(e.Size), contents(d)) {
+			return e.failf(node.WrongData, message, "is damaged")
+		}
+	}
+	return nil
+}

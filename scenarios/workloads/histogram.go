@@ -1,0 +1,41 @@
+package workloads
+
+import (
+	"maps"
+	"math/bits"
+	"slices"
+	"time"
+)
+
+// precision is how many leading bits of a time are kept: an error below 0.1%.
+const precision = 11
+
+// histogram summarises any number of times in bounded memory.
+type histogram struct {
+	counts map[time.Duration]int
+	count  int
+	sum    time.Duration
+}
+
+func (h *histogram) add(d time.Duration) {
+	if h.counts == nil {
+		h.counts = map[time.Duration]int{}
+	}
+	dropped := max(bits.Len64(uint64(d))-precision, 0)
+	h.counts[d>>dropped<<dropped]++
+	h.count++
+	h.sum += d
+}
+
+func (h *histogram) mean() time.Duration { return h.sum / time.Duration(h.count) }
+
+// percentile returns the least time that so many percent of all are within.
+func (h *histogram) percentile(percent int) (d time.Duration) {
+	within := 0
+	for _, d = range slices.Sorted(maps.Keys(h.counts)) {
+		if within += h.counts[d]; within*100 >= h.count*percent {
+			break
+		}
+	}
+	return d
+}

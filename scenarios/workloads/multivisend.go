@@ -1,0 +1,116 @@
+package workloads
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+)
+
+const (
+	// A message starts with its thread and its number.
+	labelSize = minMultivisendSize
+	// straggle is how long the receiver waits after the closing barrier, by
+	// which every frame is already in its ring.
+	straggle = 100 * time.Millisecond
+)
+
+// multivisend has many threads of the first node send on one VI to the second.
+func multivisend(r *run) error {
+	if r.node.Index() > 1 {
+		return nil
+	}
+	total := r.Threads * r.Messages
+	var labels []via.Descriptor
+	p, err := r.connectPair(
+		func(*via.VI) (err error) {
+			_, labels, err = r.slots(r.Threads, labelSize)
+			return err
+		},
+		func(vi *via.VI) error {
+			_, err := r.receives(vi, total, int(r.Size))
+			return err
+		})
+	if err != nil {
+		return err
+	}
+	start := r.node.Now()
+	if p.client != nil {
+		r.node.Parallel("thread", r.Threads, func(thread int) error { return r.sendAll(p.client, thread, labels[thread].Segments[0]) })
+	}
+	r.rate("messages_per_second", total, r.finish(start))
+	if p.server != nil {
+		if err := r.checkAll(p.server); err != nil {
+			return err
+		}
+	}
+	r.node.Barrier()
+	return nil
+}
+
+// sendAll sends one thread's messages. The send queue is first in, first out,
+// so a thread gets back whichever descriptor is oldest, and goes on with that one.
+func (r *run) sendAll(vi *via.VI, thread int, label via.Segment) (err error) {
+	d := &via.Descriptor{Segments: []via.Segment{label, {}}}
+	for number := range r.Messages {
+		label := d.Segments[0].Region.Bytes()[d.Segments[0].Offset:]
+		binary.BigEndian.PutUint32(label, uint32(thread))
+		binary.BigEndian.PutUint32(label[4:], uint32(number))
+		d.Segments[1] = r.filled(thread*r.Messages+number, int(r.Size)-labelSize)
+		if err := vi.PostSend(d); err != nil {
+			return err
+		}
+		if d, err = vi.SendWait(via.Forever); err != nil {
+			return node.Failf(node.ConnectionLost, "thread %d could not send message %d: %v", thread, number, err)
+		}
+	}
+	return nil
+}
+
+// checkAll looks through what has arrived. A loss is reported before a wrong
+// order, since it is the worse of the two.
+func (r *run) checkAll(vi *via.VI) error {
+	seen, next := make([]bool, r.Threads*r.Messages), make([]int, r.Threads)
+	var disorder error
+	for arrived := range len(seen) {
+		d, err := r.nextArrival(vi)
+		if errors.Is(err, via.ErrTimeout) {
+			lost := slices.Index(seen, false)
+			return node.Failf(node.MessageLost, "thread %d, message %d never arrived (%d of %d lost)",
+				lost/r.Messages, lost%r.Messages, len(seen)-arrived, len(seen))
+		} else if err != nil {
+			return node.Failf(node.ConnectionLost, "after %d of %d messages: %v", arrived, len(seen), err)
+		}
+		data := contents(d)
+		if len(data) != int(r.Size) {
+			return node.Failf(node.WrongData, "a message has %d bytes in place of %d", len(data), r.Size)
+		}
+		thread, number := int(binary.BigEndian.Uint32(data)), int(binary.BigEndian.Uint32(data[4:]))
+		id := thread*r.Messages + number
+		switch {
+		case thread >= r.Threads || number >= r.Messages || !r.filler.is(id, len(data)-labelSize, data[labelSize:]):
+			return node.Failf(node.WrongData, "thread %d, message %d is damaged", thread, number)
+		case seen[id]:
+			return node.Failf(node.WrongData, "thread %d, message %d arrived twice", thread, number)
+		case number < next[thread] && disorder == nil:
+			disorder = node.Failf(node.OutOfOrder, "thread %d, message %d arrived after message %d", thread, number, next[thread]-1)
+		}
+		seen[id], next[thread] = true, max(next[thread], number+1)
+	}
+	return disorder
+}
+
+// nextArrival times out only when no frame at all has come meanwhile, so a
+// slow machine cannot pass for a lossy network.
+func (r *run) nextArrival(vi *via.VI) (*via.Descriptor, error) {
+	for {
+		before := r.nic.Stats().Received
+		d, err := vi.RecvWait(straggle)
+		if !errors.Is(err, via.ErrTimeout) || r.nic.Stats().Received == before {
+			return d, err
+		}
+	}
+}

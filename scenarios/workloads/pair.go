@@ -1,0 +1,48 @@
+package workloads
+
+import "github.com/vianet/vianet/via"
+
+// pair is one connection from the first node to the second, or to itself if it
+// is alone. Each VI is nil except on its own node.
+type pair struct {
+	client, server *via.VI
+}
+
+// connectPair sets up a pair. Before the starting barrier it calls the prepare
+// function of each end that is on this node.
+func (r *run) connectPair(prepareClient, prepareServer func(*via.VI) error) (p pair, err error) {
+	if err := r.open(); err != nil {
+		return pair{}, err
+	}
+	server := min(1, r.last)
+	var connect, serve func() error
+	if r.node.Index() == 0 {
+		if p.client, err = r.preparedVI(prepareClient); err != nil {
+			return pair{}, err
+		}
+		connect = func() error { return r.connect(p.client, server, r.Name) }
+	}
+	if r.node.Index() == server {
+		if p.server, err = r.preparedVI(prepareServer); err != nil {
+			return pair{}, err
+		}
+		waiter, err := r.nic.PostConnectWait(r.Name)
+		if err != nil {
+			return pair{}, err
+		}
+		serve = func() error { return accept(waiter, p.server) }
+	}
+	r.node.Barrier()
+	r.together(connect, serve)
+	// Nothing is sent until both ends are connected, so data cannot crowd out the handshake.
+	r.node.Barrier()
+	return p, nil
+}
+
+func (r *run) preparedVI(prepare func(*via.VI) error) (*via.VI, error) {
+	vi, err := r.newVI()
+	if err != nil {
+		return nil, err
+	}
+	return vi, prepare(vi)
+}

@@ -1,0 +1,138 @@
+package workloads
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"github.com/vianet/vianet/units"
+	"github.com/vianet/vianet/via"
+)
+
+const (
+	// A flow has up to flowMemory under way, and all flows together up to streamMemory.
+	flowMemory   = 4 * units.MiB
+	streamMemory = 256 * units.MiB
+	maxDepth     = 1024
+)
+
+// stream sends Count messages along each flow of the pattern, as fast as they go.
+func stream(r *run) error {
+	ends, flows := r.flowEnds()
+	if len(ends) == 0 {
+		return nil
+	}
+	if err := r.open(); err != nil {
+		return err
+	}
+	// The memory that each end offers to RDMA, by its key.
+	targets := map[string]via.MemHandle{}
+	for _, e := range ends {
+		e.depth = min(max(int(min(flowMemory, streamMemory/units.Size(flows))/max(r.Size, 1)), 2), maxDepth, r.Count)
+		if err := e.prepare(targets); err != nil {
+			return err
+		}
+	}
+	own, err := json.Marshal(targets)
+	if err != nil {
+		return err
+	}
+	shared := r.node.Exchange(own)
+	r.node.Parallel("connector", len(ends), func(i int) error { return ends[i].join(shared) })
+	r.node.Barrier()
+
+	start := r.node.Now()
+	r.node.Parallel("flow", len(ends), func(i int) error { return ends[i].transfer() })
+	took := r.finish(start)
+	r.rate("messages_per_second", flows*r.Count, took)
+	r.rate("bytes_per_second", flows*r.Count*int(r.Size), took)
+	return nil
+}
+
+// flowEnds returns this node's ends of the pattern's flows, and how many flows there are in all.
+func (r *run) flowEnds() (ends []*flowEnd, flows int) {
+	self, nodes := r.node.Index(), r.last+1
+	add := func(from, to int) {
+		if from == self {
+			ends = append(ends, &flowEnd{run: r, from: from, to: to, sends: true})
+		}
+		if to == self {
+			ends = append(ends, &flowEnd{run: r, from: from, to: to})
+		}
+	}
+	switch {
+	case r.Pattern == Pair || nodes == 1:
+		add(0, min(1, r.last))
+		return ends, 1
+	case r.Pattern == Ring:
+		add(self, (self+1)%nodes)
+		add((self+r.last)%nodes, self)
+		return ends, nodes
+	case r.Pattern == Incast:
+		for other := 1; other < nodes; other++ {
+			add(other, 0)
+		}
+		return ends, r.last
+	}
+	for step := 1; step < nodes; step++ {
+		add(self, (self+step)%nodes)
+		add((self+step)%nodes, self)
+	}
+	return ends, nodes * r.last
+}
+
+// flowEnd is the sending or the receiving end of a flow.
+type flowEnd struct {
+	*run
+	from, to int
+	sends    bool
+	// depth is how many messages may be under way.
+	depth int
+
+	vi     *via.VI
+	waiter *via.ConnectWaiter
+	inbox  *via.Region
+	reads  []via.Descriptor
+	target via.MemHandle
+}
+
+func (e *flowEnd) flow() string { return strconv.Itoa(e.from) + ">" + strconv.Itoa(e.to) }
+
+// key names one end of the flow.
+func (e *flowEnd) key(sends bool) string { return e.flow() + " " + strconv.FormatBool(sends) }
+
+func (e *flowEnd) prepare(targets map[string]via.MemHandle) (err error) {
+	if e.vi, err = e.newVI(); err != nil {
+		return err
+	}
+	switch {
+	case e.sends:
+		targets[e.key(true)] = e.source.Remote(0).Handle
+		_, err = e.receives(e.vi, creditsInFlight, 0)
+		return err
+	case e.Op == Read:
+		e.inbox, e.reads, err = e.slots(e.depth, int(e.Size))
+	default:
+		e.inbox, err = e.receives(e.vi, e.depth, int(e.Size))
+	}
+	if err == nil {
+		targets[e.key(false)] = e.inbox.Remote(0).Handle
+		e.waiter, err = e.nic.PostConnectWait(e.flow())
+	}
+	return err
+}
+
+// join connects the flow, and finds the other end's memory in what its node shared.
+func (e *flowEnd) join(shared [][]byte) error {
+	other := e.from
+	if e.sends {
+		other = e.to
+	}
+	var targets map[string]via.MemHandle
+	if err := json.Unmarshal(shared[other], &targets); err != nil {
+		return err
+	}
+	if e.target = targets[e.key(!e.sends)]; e.sends {
+		return e.connect(e.vi, e.to, e.flow())
+	}
+	return accept(e.waiter, e.vi)
+}

@@ -1,0 +1,191 @@
+// Package workloads holds the built-in programs that scenarios run. Each checks
+// its own results, and starts and finishes on a barrier.
+package workloads
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+)
+
+// lossTimeout is how long a workload that is still running waits for an
+// unreliable message before it calls it lost.
+const lossTimeout = 2 * time.Second
+
+var programs = map[string]func(*run) error{
+	"multivisend": multivisend,
+	"csconn":      csconn,
+	"pingpong":    pingpong,
+	"stream":      stream,
+}
+
+// Program returns the workload that c describes.
+func (c Config) Program() (node.Program, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	c = c.WithDefaults()
+	program, ok := programs[c.Name]
+	if !ok {
+		return nil, errors.New("there is no workload")
+	}
+	filler := newFiller(max(int(c.Size), greetingSize))
+	return func(n *node.Node) error {
+		return program(&run{Config: c, node: n, filler: filler, last: len(n.Hosts()) - 1})
+	}, nil
+}
+
+// run is one node's part of a workload.
+type run struct {
+	Config
+	node   *node.Node
+	last   int // the index of the last node
+	filler filler
+	nic    *via.NIC
+	source *via.Region // the filler
+}
+
+// open opens the node's NIC, or the loopback device if there is no other node.
+func (r *run) open() (err error) {
+	open := r.node.OpenNIC
+	if r.last == 0 {
+		open = r.node.OpenLoopback
+	}
+	if r.nic, err = open(via.Config{ConnectAttempts: r.ConnectAttempts}); err != nil {
+		return err
+	}
+	if r.source, err = r.nic.Register(r.filler, via.MemAttributes{RDMARead: true}); err != nil {
+		return err
+	}
+	// Whatever matters also fails a descriptor, or loses a message.
+	return r.nic.OnError(func(*via.AsyncError) {})
+}
+
+func (r *run) name(index int) string { return r.node.Hosts()[index].Name }
+
+func (r *run) newVI() (*via.VI, error) {
+	return r.nic.NewVI(via.VIAttributes{Reliability: r.Reliability, RDMAWrite: r.Op == Write, RDMARead: r.Op == Read}, nil, nil)
+}
+
+// patience is how long to wait for a message. A reliable VI reports its own failure.
+func (r *run) patience() time.Duration {
+	if r.Reliability == via.Unreliable {
+		return lossTimeout
+	}
+	return via.Forever
+}
+
+// connect asks a node for a connection until it has a waiter free.
+func (r *run) connect(vi *via.VI, server int, discriminator string) error {
+	remote := via.Address{Host: r.node.Hosts()[server].Addr, Discriminator: discriminator}
+	if r.last == 0 {
+		remote.Host = r.nic.Addr()
+	}
+	deadline, pause := r.node.Now()+r.ConnectTimeout, 20*time.Microsecond
+	for left := r.ConnectTimeout; left > 0; left = deadline - r.node.Now() {
+		if _, err := vi.Connect("", remote, left); errors.Is(err, via.ErrTimeout) {
+			break
+		} else if !errors.Is(err, via.ErrNoMatch) {
+			return err
+		}
+		r.node.Sleep(pause)
+		pause = min(2*pause, 10*time.Millisecond)
+	}
+	return node.Failf(node.ConnectTimeout, "no connection to %s within %v", r.name(server), r.ConnectTimeout)
+}
+
+// accept connects vi to the client of a waiter. A client that gives up ends the run itself.
+func accept(waiter *via.ConnectWaiter, vi *via.VI) error {
+	request, err := waiter.Wait(via.Forever)
+	if err != nil {
+		return err
+	}
+	if err := request.Accept(vi); !errors.Is(err, via.ErrTimeout) {
+		return err
+	}
+	return node.Failf(node.ConnectTimeout, "the client never confirmed its connection")
+}
+
+// receives registers room for count messages, and posts a receive for each.
+func (r *run) receives(vi *via.VI, count, size int) (*via.Region, error) {
+	region, descriptors, err := r.slots(count, size)
+	for i := 0; i < count && err == nil; i++ {
+		err = vi.PostRecv(&descriptors[i])
+	}
+	return region, err
+}
+
+// slots registers room for count messages, and returns a descriptor for each.
+func (r *run) slots(count, size int) (*via.Region, []via.Descriptor, error) {
+	region, err := r.nic.Register(make([]byte, max(count*size, 1)), via.MemAttributes{RDMAWrite: r.Op == Write})
+	if err != nil {
+		return nil, nil, err
+	}
+	descriptors, segments := make([]via.Descriptor, count), make([]via.Segment, count)
+	for i := range descriptors {
+		segments[i] = region.Segment(i*size, size)
+		descriptors[i].Segments = segments[i : i+1]
+	}
+	return region, descriptors, nil
+}
+
+// contents returns what a descriptor from slots has received.
+func contents(d *via.Descriptor) []byte {
+	return d.Segments[0].Region.Bytes()[d.Segments[0].Offset:][:d.Length]
+}
+
+// together runs a node's roles at once. One that is nil is not this node's.
+func (r *run) together(roles ...func() error) {
+	r.node.Parallel("role", len(roles), func(i int) error {
+		if roles[i] == nil {
+			return nil
+		}
+		return roles[i]()
+	})
+}
+
+// finish is the closing barrier. It returns the longest time that any node has
+// taken since its own start.
+func (r *run) finish(start time.Duration) time.Duration {
+	var longest time.Duration
+	for _, took := range r.node.Exchange(binary.BigEndian.AppendUint64(nil, uint64(r.node.Now()-start))) {
+		if took != nil {
+			longest = max(longest, time.Duration(binary.BigEndian.Uint64(took)))
+		}
+	}
+	return longest
+}
+
+func (r *run) rate(name string, amount int, took time.Duration) {
+	if r.node.Index() == 0 {
+		r.node.Metric(name, float64(amount)/took.Seconds())
+	}
+}
+
+// filler is the contents of all messages. Each starts at another offset, so
+// that one cannot pass for another, and none has to be written before it is sent.
+type filler []byte
+
+const fillerOffsets = 4093
+
+func newFiller(size int) filler {
+	f := make(filler, size+fillerOffsets)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(f) // it never fails
+	return f
+}
+
+func (f filler) offset(message int) int { return message % fillerOffsets }
+
+func (f filler) is(message, size int, data []byte) bool {
+	return bytes.Equal(data, f[f.offset(message):][:size])
+}
+
+// filled returns the segment that sends the filler of a message.
+func (r *run) filled(message, size int) via.Segment {
+	return r.source.Segment(r.filler.offset(message), size)
+}

@@ -1,0 +1,63 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/sched"
+)
+
+const (
+	// quiet is long enough for every idle connection to have asked after its
+	// peer. One that gets no answer sends probes, which count as activity.
+	quiet = 3 * time.Second
+	// maxWaits is how many different waits a report lists.
+	maxWaits = 12
+)
+
+// checkProgress fails the run if there is no point in moving the clock on to next.
+func (s *simulation) checkProgress(next sched.Time) *node.Failure {
+	limit := sched.Time(0).Add(s.config.Timeout)
+	if s.timed == 0 && (next == sched.Never || s.onlyKeepalives()) {
+		return &node.Failure{Kind: node.Deadlock, Detail: s.describeWaits()}
+	}
+	if next > limit {
+		s.now = limit
+		return &node.Failure{Kind: node.Timeout, Detail: fmt.Sprintf("not finished after %v: %s", s.config.Timeout, s.describeWaits())}
+	}
+	return nil
+}
+
+func (s *simulation) onlyKeepalives() bool {
+	return s.now >= s.ranAt.Add(quiet) && s.now >= s.fabric.LastBusy().Add(quiet) && s.fabric.NextRuleChange(s.now) == sched.Never
+}
+
+// describeWaits says who waits for what. The tasks of a node that wait for the
+// same thing make one entry.
+func (s *simulation) describeWaits() string {
+	waiting := slices.DeleteFunc(slices.Clone(s.tasks), func(t *task) bool { return t.reason == sched.Upkeep })
+	slices.SortFunc(waiting, func(a, b *task) int {
+		return cmp.Or(cmp.Compare(a.machine.index, b.machine.index), cmp.Compare(a.reason, b.reason), cmp.Compare(a.name, b.name))
+	})
+	var entries []string
+	for len(waiting) > 0 && len(entries) < maxWaits {
+		first, alike := waiting[0], 1
+		for alike < len(waiting) && waiting[alike].machine == first.machine && waiting[alike].reason == first.reason {
+			alike++
+		}
+		who := first.name + " waits"
+		if alike > 1 {
+			who = fmt.Sprintf("%s and %d more wait", first.name, alike-1)
+		}
+		entries = append(entries, fmt.Sprintf("on %s, %s for %s", first.machine.name, who, first.reason))
+		waiting = waiting[alike:]
+	}
+	if len(waiting) > 0 {
+		entries = append(entries, fmt.Sprintf("%d more tasks wait", len(waiting)))
+	}
+	return strings.Join(entries, "; ")
+}

@@ -1,0 +1,157 @@
+// Package sim runs a program on a whole cluster in virtual time. A run depends
+// on nothing but its Config: the seed decides the faults, the order in which
+// tasks run and the program's own random numbers.
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/barrier"
+	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/timers"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/units"
+	"github.com/vianet/vianet/via"
+)
+
+// Config describes a run.
+type Config struct {
+	// Topology's links are 10gbit and 1us unless it says otherwise.
+	Topology topology.Config
+	Faults   []faults.Rule
+	Seed     uint64
+	// Timeout is in virtual time, and is 60 s unless set.
+	Timeout time.Duration
+	// Log, if set, takes the lines that nodes log.
+	Log func(node string, at time.Duration, line string)
+}
+
+// Counters says what became of the frames between nodes.
+type Counters = fabric.Counters
+
+// Result is what came of a run.
+type Result struct {
+	node.Report
+	Frames Counters
+	Rules  []faults.Status
+	// Digest is a hash of every delivery and every task switch, with their times.
+	Digest string
+}
+
+// simulation is one run. Only one of its tasks runs at a time, so it needs no lock.
+type simulation struct {
+	config   Config
+	now      sched.Time
+	fabric   *fabric.Fabric
+	machines []*machine
+	report   node.Report
+	digest   uint64
+
+	barrier  *barrier.Barrier
+	settling bool // the barrier is complete, and waits for the fabric
+
+	agenda  timers.Heap[*task]
+	tasks   []*task
+	current *task
+	timed   int        // tasks that will wake by themselves, upkeep apart
+	ranAt   sched.Time // when such a task, or one that waited for something, last ran
+	stirred sched.Time // when anything but a poll last happened
+	over    bool
+
+	// The watchdog's view, from another goroutine:
+	entered   atomic.Pointer[task]
+	loopID    atomic.Pointer[string]
+	abandoned atomic.Bool
+}
+
+// Run runs program on every node until all have finished, or the first failure.
+// It returns an error only for a bad Config.
+func Run(config Config, program node.Program) (Result, error) {
+	delay := time.Microsecond
+	network, err := topology.Build(config.Topology, topology.LinkSettings{Rate: 10 * units.Gbit, Delay: &delay})
+	if err != nil {
+		return Result{}, err
+	}
+	config.Timeout = cmp.Or(config.Timeout, time.Minute)
+	s := &simulation{config: config, barrier: barrier.New(len(network.Hosts))}
+	s.fabric = fabric.New(fabric.Config{Topology: network, Deliver: s.deliver})
+	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
+		return Result{}, err
+	}
+	hosts := make([]via.Host, len(network.Hosts))
+	for i, host := range network.Hosts {
+		hosts[i] = via.Host{Name: host.Name, Addr: host.MAC}
+		s.machines = append(s.machines, s.boot(i, host, hosts, program))
+	}
+	return s.watch(), nil
+}
+
+func (s *simulation) run() Result {
+	for !s.barrier.AllFinished() && s.report.Failure == nil && !s.abandoned.Load() {
+		s.step()
+	}
+	s.report.Elapsed = s.now.Sub(0)
+	result := Result{Report: s.report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(), Digest: fmt.Sprintf("%016x", s.digest)}
+	s.unwind()
+	return result
+}
+
+// step moves the fabric or runs one task, whichever is due first.
+func (s *simulation) step() {
+	if s.settling && s.fabric.Settled() {
+		s.releaseBarrier()
+	}
+	frameAt := s.fabric.Next()
+	next := min(frameAt, s.agenda.Next())
+	if next > s.now {
+		if s.report.Failure = s.checkProgress(next); s.report.Failure != nil {
+			return
+		}
+		s.now = next
+	}
+	if frameAt <= s.now {
+		s.fabric.Advance(s.now)
+	} else {
+		s.resume(s.agenda.Pop())
+	}
+}
+
+func (s *simulation) deliver(at sched.Time, index int, frame []byte) {
+	s.note(at, uint64(index)<<32|uint64(len(frame)))
+	s.machines[index].nic.Deliver(frame)
+}
+
+// note adds an event to the digest.
+func (s *simulation) note(at sched.Time, what uint64) {
+	s.digest = mix(mix(s.digest, uint64(at)), what)
+}
+
+// mix hashes two numbers into one, with the finaliser of SplitMix64.
+func mix(a, b uint64) uint64 {
+	x := a ^ (b+1)*0x9E3779B97F4A7C15
+	x = (x ^ x>>30) * 0xBF58476D1CE4E5B9
+	x = (x ^ x>>27) * 0x94D049BB133111EB
+	return x ^ x>>31
+}
+
+func (s *simulation) checkBarrier() {
+	if s.barrier.Complete() {
+		s.settling = true
+		s.fabric.Mark()
+	}
+}
+
+func (s *simulation) releaseBarrier() {
+	s.settling = false
+	waiting, shared := s.barrier.Release()
+	for _, index := range waiting {
+		s.machines[index].shared = shared
+		s.machines[index].atBarrier.Unpark()
+	}
+}

@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"iter"
+	"time"
+
+	"github.com/vianet/vianet/internal/timers"
+	"github.com/vianet/vianet/sched"
+)
+
+// A fruitless poll takes a share of the time since anything happened, within these bounds.
+const (
+	minPoll = 100 * time.Nanosecond
+	maxPoll = time.Millisecond
+)
+
+const polling = "a poll to succeed"
+
+// task is a coroutine.
+type task struct {
+	machine *machine
+	name    string
+	slot    int // in simulation.tasks
+	timer   timers.Timer[*task]
+
+	// A task's rank among those due at one instant is a hash of its own identity
+	// and turns. No shared random stream is drawn on, so what happens to one
+	// task does not reshuffle the others.
+	id       uint64
+	turns    uint64
+	children uint64
+
+	body   func()
+	resume func() (struct{}, bool)
+	yield  func(struct{}) bool
+	stop   func()
+
+	reason string // what it waits for
+	timed  bool
+}
+
+func (t *task) rank() uint64 { return mix(t.id, t.turns) }
+
+func (s *simulation) spawn(m *machine, name string, id uint64, body func()) {
+	t := &task{machine: m, name: name, id: id, body: body, slot: len(s.tasks)}
+	t.timer.Owner = t
+	s.tasks = append(s.tasks, t)
+	s.agenda.Set(&t.timer, s.now, t.rank())
+}
+
+func (s *simulation) resume(t *task) {
+	if t.resume == nil {
+		// Made here, so that the watchdog knows a task by the goroutine that created it.
+		t.resume, t.stop = iter.Pull(t.main)
+	}
+	if t.timed {
+		t.timed = false
+		s.timed--
+	}
+	if t.reason != sched.Upkeep {
+		s.ranAt = s.now
+	}
+	if t.reason != polling {
+		s.stirred = s.now
+	}
+	t.turns++
+	s.note(s.now, t.id)
+	s.current = t
+	s.entered.Store(t)
+	if _, alive := t.resume(); !alive {
+		last := s.tasks[len(s.tasks)-1]
+		s.tasks[t.slot], last.slot = last, t.slot
+		s.tasks = s.tasks[:len(s.tasks)-1]
+	}
+}
+
+func (t *task) main(yield func(struct{}) bool) {
+	t.yield = yield
+	defer func() {
+		if value := recover(); value != nil && value != (sched.Unwind{}) {
+			panic(value)
+		}
+	}()
+	t.body()
+}
+
+// suspend returns when the current task is next due.
+func (s *simulation) suspend(deadline sched.Time, reason string) {
+	t := s.current
+	if s.over {
+		panic(sched.Unwind{})
+	}
+	t.reason = reason
+	if t.timed = deadline != sched.Never && reason != sched.Upkeep; t.timed {
+		s.timed++
+	}
+	s.agenda.Set(&t.timer, max(deadline, s.now), t.rank())
+	if !t.yield(struct{}{}) {
+		panic(sched.Unwind{})
+	}
+}
+
+func (s *simulation) poll() {
+	pause := min(max(s.now.Sub(s.stirred)/8, minPoll), maxPoll)
+	s.suspend(max(min(s.now.Add(pause), s.fabric.Next()), s.now.Add(minPoll)), polling)
+}
+
+// unwind ends the tasks that are left, so that nothing survives the run.
+func (s *simulation) unwind() {
+	s.over = true
+	for _, t := range s.tasks {
+		if t.stop != nil {
+			s.current = t
+			s.entered.Store(t)
+			t.stop()
+		}
+	}
+}
+
+type parker struct {
+	sim     *simulation
+	sleeper *task
+	woken   bool
+}
+
+func (p *parker) Park(deadline sched.Time, reason string) {
+	if !p.woken {
+		p.sleeper = p.sim.current
+		p.sim.suspend(deadline, reason)
+	}
+	p.sleeper, p.woken = nil, false
+}
+
+func (p *parker) Unpark() {
+	if t := p.sleeper; t != nil && !p.woken {
+		p.sim.agenda.Set(&t.timer, p.sim.now, t.rank())
+	}
+	p.woken = true
+}

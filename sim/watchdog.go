@@ -1,0 +1,88 @@
+package sim
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/vianet/vianet/node"
+)
+
+// The watchdog is the one use of the real clock. It counts ticks rather than
+// time, so that suspending the process does not set it off.
+const (
+	tick = 250 * time.Millisecond
+	// A task is stuck once it has been blocked for blockedTicks, or has kept the
+	// simulator to itself, however busily, for busyTicks.
+	blockedTicks = 4
+	busyTicks    = 120
+)
+
+// watch runs the simulation on a goroutine that can be given up, since a task
+// that blocks outside the simulator takes that goroutine with it.
+func (s *simulation) watch() Result {
+	done := make(chan Result, 1)
+	go s.loop(done)
+
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	var suspect *task
+	for silent := 0; ; {
+		select {
+		case result := <-done:
+			return result
+		case <-ticker.C:
+		}
+		silent++
+		if t := s.entered.Swap(nil); t != nil {
+			suspect, silent = t, 0
+		}
+		if suspect == nil || silent < blockedTicks {
+			continue
+		}
+		if stack, blocked := taskStack(*s.loopID.Load()); blocked || stack != "" && silent >= busyTicks {
+			s.abandoned.Store(true)
+			detail := fmt.Sprintf("%s does not return to the simulator; use package node's tasks, locks and clock\n%s", suspect.name, stack)
+			return Result{Report: node.Report{Failure: &node.Failure{Kind: node.Stuck, Node: suspect.machine.name, Detail: detail}}}
+		}
+	}
+}
+
+func (s *simulation) loop(done chan<- Result) {
+	// A task that calls runtime.Goexit, as testing.T's Fatal does, ends this goroutine too.
+	finished := false
+	defer func() {
+		if t := s.current; !finished {
+			t.machine.Fail(&node.Failure{Kind: node.Exit, Node: t.machine.name, Detail: t.name + " called runtime.Goexit"})
+			go s.loop(done)
+		}
+	}()
+	id := goroutineID()
+	s.loopID.Store(&id)
+	done <- s.run()
+	finished = true
+}
+
+func goroutineID() string {
+	var buffer [40]byte
+	return strings.Fields(string(buffer[:runtime.Stack(buffer[:], false)]))[1]
+}
+
+// taskStack finds the one task of the given loop that is not suspended, and
+// reports whether it waits for something that only another goroutine or the
+// real clock could bring.
+func taskStack(loopID string) (stack string, blocked bool) {
+	buffer := make([]byte, 64<<20)
+	for stack := range strings.SplitSeq(string(buffer[:runtime.Stack(buffer, true)]), "\n\n") {
+		_, state, _ := strings.Cut(stack, "[")
+		if !strings.Contains(stack, " in goroutine "+loopID+"\n") || strings.HasPrefix(state, "coroutine") {
+			continue
+		}
+		for _, wait := range []string{"chan ", "select", "sleep", "sync."} {
+			blocked = blocked || strings.HasPrefix(state, wait)
+		}
+		return stack, blocked
+	}
+	return "", false
+}

@@ -1,0 +1,161 @@
+// Package ui shows results to people.
+package ui
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/scenarios"
+)
+
+// WriteResult writes a table of the cases, then why each failure happened or,
+// if there was none, what was measured.
+func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) error {
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s (%s)\n", text.Printable(s.Name), setting(result))
+	if s.Description != "" {
+		fmt.Fprintln(&out, text.Printable(strings.Join(strings.Fields(s.Description), " ")))
+	}
+	fmt.Fprintln(&out)
+
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME")
+	for _, c := range result.Cases {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%v\n",
+			text.Printable(c.Name), verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	// Figures would only distract from a failure.
+	failed := slices.ContainsFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Failure != nil })
+	for _, c := range result.Cases {
+		lines := explain(c)
+		if !failed && len(c.Metrics) > 0 {
+			lines = append(lines, metrics(c.Metrics))
+		}
+		if len(lines) > 0 {
+			fmt.Fprintf(&out, "\n%s: %s\n", text.Printable(c.Name), strings.Join(lines, "\n  "))
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func setting(result scenarios.Result) string {
+	backend := "simulated"
+	if result.Backend == scenarios.Live {
+		backend = "live"
+	}
+	first := result.Cases[0]
+	if slices.ContainsFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Seed != first.Seed }) {
+		return backend
+	}
+	return fmt.Sprintf("%s, seed %d", backend, first.Seed)
+}
+
+func verdict(c scenarios.CaseResult) string {
+	var words string
+	switch {
+	case c.Outcome == scenarios.Inconclusive:
+		words = "INCONCLUSIVE"
+	case c.Outcome == scenarios.Pass && c.OK:
+		words = "passes"
+	case c.Outcome == scenarios.Pass:
+		words = "PASSES, expected " + c.Expect
+	case c.OK:
+		words = "fails as expected"
+	case c.Expect == string(c.Failure.Kind):
+		words = "FAILS, not as expected"
+	default:
+		words = "FAILS, expected " + c.Expect
+	}
+	if c.Repeats != nil {
+		words += fmt.Sprintf(" (failed %d of %d)", c.Repeats.Failed, c.Repeats.Runs)
+	}
+	return words
+}
+
+// explain returns the lines that go below the table for one case.
+func explain(c scenarios.CaseResult) (lines []string) {
+	if c.Failure != nil {
+		for line := range strings.Lines(c.Failure.Error()) {
+			lines = append(lines, text.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+		}
+		lines = append(lines, causes(c)...)
+	}
+	for _, rule := range c.Rules {
+		if rule.Matched == 0 {
+			lines = append(lines, fmt.Sprintf("rule %s matched no frame", text.Quote(rule.Name)))
+		}
+	}
+	if n := c.Frames.Unplanned; n > 0 {
+		lines = append(lines, fmt.Sprintf("%s lost because this machine fell behind, not by any rule", frames(n)))
+	}
+	if c.Kept != "" {
+		lines = append(lines, fmt.Sprintf("its cluster is still up; end it with 'vianet down --name %s'", c.Kept))
+	}
+	return lines
+}
+
+// causes says what the network did during a failed run.
+func causes(c scenarios.CaseResult) (lines []string) {
+	const listed = 5
+	acted := 0
+	for _, rule := range c.Rules {
+		if rule.Applied == 0 {
+			continue
+		}
+		if acted++; acted <= listed {
+			lines = append(lines, fmt.Sprintf("rule %s hit %d of %s", text.Quote(rule.Name), rule.Applied, frames(rule.Matched)))
+		}
+	}
+	if acted > listed {
+		lines = append(lines, fmt.Sprintf("%d more rules hit frames", acted-listed))
+	}
+	if n := c.Frames.Overflowed; n > 0 {
+		lines = append(lines, frames(n)+" overflowed a receive ring or a link's queue")
+	}
+	return lines
+}
+
+func frames(n uint64) string {
+	if n == 1 {
+		return "1 frame"
+	}
+	return fmt.Sprintf("%d frames", n)
+}
+
+// metrics reads the unit of each from the end of its name.
+func metrics(values map[string]float64) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value, words := values[name], text.Printable(strings.ReplaceAll(name, "_", " "))
+		if what, ok := strings.CutSuffix(words, " ns"); ok {
+			parts = append(parts, fmt.Sprintf("%s %v", what, round(time.Duration(value))))
+		} else if name == "bytes_per_second" {
+			parts = append(parts, fmt.Sprintf("%.1f MB per second", value/1e6))
+		} else if strings.HasSuffix(name, "_per_second") {
+			parts = append(parts, fmt.Sprintf("%.0f %s", value, words))
+		} else {
+			parts = append(parts, words+" "+strconv.FormatFloat(value, 'g', -1, 64))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// round keeps three digits.
+func round(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
