@@ -12,7 +12,7 @@ const (
 	// A flow has up to flowMemory under way, and all flows together up to streamMemory.
 	flowMemory   = 4 * units.MiB
 	streamMemory = 256 * units.MiB
-	maxDepth     = 1024
+	maxDepth     = 4096
 )
 
 // stream sends Count messages along each flow of the pattern, as fast as they go.

@@ -34,7 +34,10 @@ func (c *Conn) probeDeadline() sched.Time {
 	l := &c.alive
 	switch {
 	case c.out.inFlight > 0:
-		wait := backOff(c.out.rtt.probeTimeout(), max(l.unanswered, c.out.probes))
+		// Probes that meet a full queue are lost too. Waiting only a share of the
+		// silence so far lets a starved flow come back soon after the queue clears.
+		wait := backOff(c.out.rtt.probeTimeout(), min(c.out.probes, 2))
+		wait = max(wait, min(l.askedAt.Sub(c.out.activeAt)/4, maxBackOff))
 		return max(c.out.activeAt, l.askedAt).Add(wait)
 	case l.unanswered > 0:
 		return l.askedAt.Add(backOff(max(keepaliveWait, c.out.rtt.probeTimeout()), l.unanswered-1))

@@ -67,7 +67,7 @@ func (c *Conn) handleData(now sched.Time, f wire.Frame) {
 
 	ahead := f.Seq() - r.next
 	fresh := ahead < Window && !r.arrived.has(f.Seq())
-	r.planAck(now, feedback.Stamp, fresh && ahead == 0 && !r.hasHoles())
+	r.planAck(now, feedback.Stamp, fresh && int(ahead) == r.held.Len())
 	switch {
 	case !fresh:
 		c.endpoint.Stats.Duplicates++
@@ -130,12 +130,12 @@ func (c *Conn) deliver(now sched.Time, piece []byte) {
 	}
 }
 
-// planAck decides when to acknowledge the frame in r.fragment. Anything out of
-// the ordinary is news that the sender needs at once.
-func (r *receiver) planAck(now, stamp sched.Time, inOrder bool) {
+// planAck decides when to acknowledge the frame in r.fragment. One that does not
+// follow the highest so far opens or fills a hole, which the sender must know at once.
+func (r *receiver) planAck(now, stamp sched.Time, follows bool) {
 	r.echo, r.arrivedAt = max(r.echo, stamp), now
 	r.unacked++
-	if inOrder && r.unacked < ackEvery && (r.fragment.Lazy || r.replies) {
+	if follows && r.unacked < ackEvery && (r.fragment.Lazy || r.replies) {
 		r.ackAt = min(r.ackAt, now.Add(ackDelay))
 	} else {
 		r.ackDue = true
