@@ -70,3 +70,11 @@ func TestDefaultNameSurvivesOtherRulesAndOtherRates(t *testing.T) {
 		t.Errorf("named %q together and %q alone", together, alone)
 	}
 }
+
+// A name seeds a rule's draws, so a change to one would change the runs of saved files.
+func TestDigestsInNamesNeverChange(t *testing.T) {
+	got := namedRules(lossFrom(1), lossFrom(2), lossFrom(2))
+	if want := []string{"loss-d69370c9d5", "loss-9beb86ff61", "loss-9beb86ff61-2"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -24,6 +24,8 @@ type draft struct {
 type layer struct {
 	tree *yamldoc.Node
 	path string
+	// result is the settings once the layer was laid.
+	result settings
 }
 
 // lay puts another layer on top.
@@ -39,14 +41,12 @@ func (d *draft) lay(l layer) error {
 		return l.under(err)
 	}
 	if l.sets("faults") {
-		d.nameRules()
+		faults.NameRules(d.Faults) // now, so that the next layer can refer to them
 	}
+	l.result = d.settings
 	d.layers = append(slices.Clip(d.layers), l)
 	return nil
 }
-
-// nameRules runs after each layer, so that the next can refer to the names.
-func (d *draft) nameRules() { faults.NameRules(d.Faults) }
 
 func (l layer) sets(key string) bool {
 	value := l.tree.Get(key)
@@ -92,7 +92,9 @@ func (d *draft) place(err error) error {
 	}
 	source, deepest := 0, -1
 	for i, l := range slices.Backward(d.layers) {
-		at, steps, final := l.tree.Locate(problem.Path, d.nameAt)
+		at, steps, final := l.tree.Locate(problem.Path, func(key string, index int) (string, int) {
+			return d.find(key, index, &l.result)
+		})
 		if steps > deepest || steps == 0 && deepest == 0 && l.path == "" {
 			source, deepest, problem.At = i, steps, at
 		}
@@ -107,12 +109,27 @@ func (d *draft) place(err error) error {
 	return d.layers[source].under(problem)
 }
 
-func (d *draft) nameAt(key string, index int) string {
-	switch {
-	case key == "nodes" && index < len(d.Nodes):
-		return d.Nodes[index].Name
-	case key == "faults" && index < len(d.Faults):
-		return d.Faults[index].Name
+// find returns the name of a node or rule, and the index that it had in an
+// earlier state, which differs if a flag has removed one before it.
+func (s *settings) find(key string, index int, earlier *settings) (string, int) {
+	names, then := s.names(key), earlier.names(key)
+	if index >= len(names) {
+		return "", index
 	}
-	return ""
+	if moved := slices.Index(then, names[index]); len(then) > len(names) && moved >= 0 {
+		return names[index], moved
+	}
+	return names[index], index
+}
+
+func (s *settings) names(key string) (names []string) {
+	switch key {
+	case "nodes":
+		return nodeNames(s.Nodes)
+	case "faults":
+		for i := range s.Faults {
+			names = append(names, s.Faults[i].Name)
+		}
+	}
+	return names
 }

@@ -53,10 +53,10 @@ var mistakes = []mistake{
 
 	// Rules.
 	{"nodes: [client, server]\nfaults:\n- {drop: true, to: sever}", `f:3:16: faults[0].to: there is no node "sever"`, `"server"?`},
-	{"faults:\n- {drop: true, from: [n1, s1]}", "f:2:27: faults[0].from[1]: s1 is a switch", `"link"`},
-	{"faults:\n- partition: [[n1], [n2, n3]]", `f:2:26: faults[0].partition[1][1]: there is no node "n3"`, "n1, n2"},
-	{"faults:\n- down: [n1, n2]", "f:2:3: faults[0].down: no link joins n1 and n2", "choose from s1"},
-	{"faults:\n- {drop: true, link: [n1, s2]}", `f:2:27: faults[0].link[1]: there is no node or switch "s2"`, "s1"},
+	{"faults:\n- {drop: true, from: [n1, s1]}", `f:2:16: faults[0].from: there is no node "s1"`, "n1"},
+	{"faults:\n- partition: [[n1], [n2, n3]]", `f:2:21: faults[0].partition[1]: there is no node "n3"`, "n1, n2"},
+	{"faults:\n- down: [n1, n2]", "f:2:3: faults[0].down: there is no link [n1, n2]", "[n1, s1]"},
+	{"faults:\n- {drop: true, link: [n1, s2]}", "f:2:16: faults[0].link: there is no link [n1, s2]", "[n1, s1]"},
 	{"faults:\n- loss: 150%", `f:2:9: faults[0].loss: "150%" is too large`, "100%"},
 	{"faults:\n- loss: 0.1", `f:2:9: faults[0].loss: "0.1" has no unit`, "10% if it is a fraction"},
 	{"faults:\n- {loss: 0,5%}", "f:2:12: faults[0].5%: unknown key", "comma"},
@@ -80,7 +80,7 @@ var mistakes = []mistake{
 	{"faults:\n- drop: true\n  match: {proto: arp, port: 1}", "f:3:23: faults[0].match.port: no frame can match", "remove"},
 	{"faults:\n- drop: true\n  match: {seq: 4294967296}", `f:3:16: faults[0].match.seq: "4294967296" is too large`, "32 bits"},
 	{"faults:\n- drop: true\n  match: {type: connect_request}", "f:3:17: faults[0].match.type: unknown frame type", `"connect-request"?`},
-	{"faults:\n- {name: a, drop: true}\n- {name: a, loss: 1%}", `f:3:4: faults[1].name: two rules are named "a"`, "faults[0]"},
+	{"faults:\n- {name: a, drop: true}\n- {name: a, loss: 1%}", `f:3:4: faults[1].name: there is already a rule named "a"`, "another name"},
 
 	// Workloads.
 	{"workload: pingpon", "f:1:11: workload: unknown workload", `"pingpong"?`},

@@ -143,12 +143,10 @@ func checkNodeCount(n *yamldoc.Node, count int) error {
 
 func encodeNodes(c *yamldoc.Codec, nodes []topology.Node) *yamldoc.Node {
 	byName := &yamldoc.Node{Kind: yamldoc.Map}
-	var names []string
 	numbered, bare := true, true
 	for i, member := range nodes {
 		own := yamldoc.Encode(c, nodeSettings{Node: member})
 		byName.Entries = append(byName.Entries, yamldoc.Entry{Key: member.Name, Value: own})
-		names = append(names, member.Name)
 		numbered = numbered && member.Name == "n"+strconv.Itoa(i+1)
 		bare = bare && len(own.Entries) == 0
 	}
@@ -158,7 +156,15 @@ func encodeNodes(c *yamldoc.Codec, nodes []topology.Node) *yamldoc.Node {
 	case numbered:
 		return yamldoc.Encode(c, len(nodes))
 	}
-	return yamldoc.Encode(c, names)
+	return yamldoc.Encode(c, nodeNames(nodes))
+}
+
+func nodeNames(nodes []topology.Node) []string {
+	names := make([]string, len(nodes))
+	for i := range nodes {
+		names[i] = nodes[i].Name
+	}
+	return names
 }
 
 // decodeWorkload lets a case name another workload than its file does, and

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/units"
@@ -123,7 +124,8 @@ func checkVersion(root *yamldoc.Node) error {
 
 // draftCases lays each case of the file over the file's own settings.
 func draftCases(file *document, root *yamldoc.Node) ([]*draft, error) {
-	base := draft{settings: file.settings, layers: []layer{{tree: root}}}
+	faults.NameRules(file.Faults)
+	base := draft{settings: file.settings, layers: []layer{{tree: root, result: file.settings}}}
 	if err := yamldoc.Under("name", yamldoc.CheckName(file.Name)); err != nil {
 		return nil, base.place(err)
 	}
@@ -131,7 +133,6 @@ func draftCases(file *document, root *yamldoc.Node) ([]*draft, error) {
 		return nil, base.place(yamldoc.Errorf("cases", "%d cases are too many", len(file.Cases)).Hintf("the most is %d", maxCases))
 	}
 	base.Name, base.Description = "", ""
-	base.nameRules()
 	if len(file.Cases) == 0 {
 		base.Name = defaultCase
 		return []*draft{&base}, nil
@@ -139,7 +140,7 @@ func draftCases(file *document, root *yamldoc.Node) ([]*draft, error) {
 	var drafts []*draft
 	for i, tree := range file.Cases {
 		d := base
-		if err := d.lay(layer{tree, fmt.Sprintf("cases[%d]", i)}); err != nil {
+		if err := d.lay(layer{tree: tree, path: fmt.Sprintf("cases[%d]", i)}); err != nil {
 			return nil, err
 		}
 		if err := checkCaseName(d.Name, drafts); err != nil {

@@ -80,3 +80,9 @@ func TestMistakesInFlagsNameTheFlag(t *testing.T) {
 		mistake{mixedCases, test.start, test.hint}.check(t, err)
 	}
 }
+
+func TestAMistakeKeepsItsLineWhenAFlagRemovesAnEarlierRule(t *testing.T) {
+	m := mistake{"faults:\n- {name: a, drop: true, to: n1}\n- {name: b, drop: true, to: n3}", "f:3:25: faults[0].to: there is no node", "n1"}
+	_, err := scenarios.Parse("f", []byte(m.source), set("faults.a=null"))
+	m.check(t, err)
+}

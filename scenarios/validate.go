@@ -23,38 +23,28 @@ func (c Case) validate() error {
 	if err != nil {
 		return topologyError(err)
 	}
+	for i := range c.Faults {
+		if err := c.Faults[i].Validate(); err != nil {
+			return yamldoc.Under("faults"+yamldoc.Index(i), err)
+		}
+	}
 	return cmp.Or(
-		yamldoc.Under("faults", validateRules(c.Faults, cluster)),
+		topologyError(faults.Check(cluster, c.Faults)),
 		yamldoc.Under("workload", c.Workload.Validate()),
-		yamldoc.Under("expect", c.Expect.validateOn(cluster)),
+		c.validateExpect(),
 	)
 }
 
-func validateRules(rules []faults.Rule, cluster *topology.Topology) error {
-	named := map[string]int{}
-	for i := range rules {
-		rule := &rules[i]
-		err := rule.ValidateOn(cluster)
-		if first, taken := named[rule.Name]; taken {
-			err = yamldoc.Errorf("name", "two rules are named %s", text.Quote(rule.Name)).
-				Hintf("rename this one or faults[%d]", first)
-		}
-		if err != nil {
-			return yamldoc.Under(yamldoc.Index(i), err)
-		}
-		named[rule.Name] = i
-	}
-	return nil
-}
-
-func (e Expect) validateOn(cluster *topology.Topology) error {
-	if _, known := cluster.Index(e.Node); known || e.Node == "" {
+func (c Case) validateExpect() error {
+	names := nodeNames(c.Topology.Nodes)
+	if c.Expect.Node == "" || slices.Contains(names, c.Expect.Node) {
 		return nil
 	}
-	return yamldoc.Errorf("node", "there is no node %s", text.Quote(e.Node)).Hintf("%s", text.Suggest(e.Node, cluster.NodeNames()))
+	return yamldoc.Errorf("expect.node", "there is no node %s", text.Quote(c.Expect.Node)).
+		Hintf("%s", text.Suggest(c.Expect.Node, names))
 }
 
-// topologyError puts an error from topology.Build in the terms of the others.
+// topologyError puts a [topology.Error] in the terms of the others.
 func topologyError(err error) error {
 	refusal, ok := errors.AsType[*topology.Error](err)
 	if !ok {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -36,7 +37,7 @@ type scenarioSummary struct {
 }
 
 func summarize(scenario *scenarios.Scenario) scenarioSummary {
-	summary := scenarioSummary{Name: scenario.Name, Description: scenario.Description}
+	summary := scenarioSummary{Name: scenario.Name, Description: text.Printable(scenario.Description)}
 	for i := range scenario.Cases {
 		summary.Cases = append(summary.Cases, scenario.Cases[i].Name)
 	}

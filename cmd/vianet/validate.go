@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -21,6 +22,9 @@ func validateCommand() *cobra.Command {
 	resolved := cmd.Flags().Bool("print", false, "print the resolved cases as a scenario file")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if args[0] == "" { // an unset shell variable, which would load as all the defaults
+			return errors.New("the file's name is empty")
+		}
 		scenario, err := scenarios.Load(args[0], *overrides)
 		if err != nil {
 			return err

@@ -72,14 +72,18 @@ func PatchAt(keys []string, value *Node) *Node {
 
 // Locate follows a path such as "faults[2].from" as far as the tree has it. It
 // returns the place that it reached and how many steps that took. The tree is
-// final if it replaces all that the path could name in a tree beneath it. Where
-// a list is given by name, nameAt supplies the name at an index of a key's list.
-func (n *Node) Locate(path string, nameAt func(key string, index int) string) (at Place, steps int, final bool) {
+// final if it replaces all that the path could name in a tree beneath it. For an
+// index into a key's list, find says by what name and index this tree knows the item.
+func (n *Node) Locate(path string, find func(key string, index int) (string, int)) (at Place, steps int, final bool) {
 	at = n.At
 	keys := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' })
 	for ; steps < len(keys); steps++ {
-		index, err := strconv.Atoi(keys[steps])
+		name, found := keys[steps], false
+		index, err := strconv.Atoi(name)
 		isIndex := err == nil && steps > 0
+		if isIndex {
+			name, index = find(keys[steps-1], index)
+		}
 		if n.Kind != Map && n.Kind != Patch {
 			// A scalar in place of a map is its short form, and merges as a map does.
 			final = final || isIndex || n.Kind != Scalar
@@ -90,12 +94,8 @@ func (n *Node) Locate(path string, nameAt func(key string, index int) string) (a
 			at = n.At
 			continue
 		}
-		name, found := keys[steps], false
-		if isIndex {
-			name = nameAt(keys[steps-1], index)
-		}
 		for _, entry := range n.Entries {
-			if strings.EqualFold(entry.Key, name) || n.Kind == Patch && entry.Key == keys[steps] {
+			if strings.EqualFold(entry.Key, name) || isIndex && n.Kind == Patch && entry.Key == strconv.Itoa(index) {
 				n, at, found = entry.Value, entry.At, true
 				break
 			}
