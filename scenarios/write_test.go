@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
@@ -155,7 +156,7 @@ func checkWrittenForms(t rapid.TB, want *scenarios.Scenario) {
 }
 
 func TestWrittenScenariosLoadEqual(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		scenario := &scenarios.Scenario{Name: "my", Description: anyText.Draw(t, "description")}
 		if scenario.Named = maybe(t, true); scenario.Named {
 			scenario.Name = anyName.Draw(t, "name")
@@ -178,7 +179,7 @@ func checkJSON[T any](t *rapid.T, want T) {
 }
 
 func TestPartsOfACaseSurviveBeingWritten(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		c := drawCase(t)
 		checkJSON(t, c.Topology)
 		checkJSON(t, c.Workload)

@@ -33,7 +33,8 @@ func (s *simulation) checkProgress(next sched.Time) *node.Failure {
 }
 
 func (s *simulation) onlyKeepalives() bool {
-	return s.now >= s.ranAt.Add(quiet) && s.now >= s.fabric.LastBusy().Add(quiet) && s.fabric.NextRuleChange(s.now) == sched.Never
+	since := s.now.Add(-quiet)
+	return s.ranAt <= since && s.fabric.LastBusy() <= since && s.fabric.NextRuleChange(since) == sched.Never
 }
 
 // describeWaits says who waits for what. The tasks of a node that wait for the

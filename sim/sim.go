@@ -62,6 +62,7 @@ type simulation struct {
 	timed   int        // tasks that will wake by themselves, upkeep apart
 	ranAt   sched.Time // when such a task, or one that waited for something, last ran
 	stirred sched.Time // when anything but a poll last happened
+	pollers []*task    // those that have polled since then
 	over    bool
 
 	// The watchdog's view, from another goroutine:

@@ -37,6 +37,7 @@ type task struct {
 
 	reason string // what it waits for
 	timed  bool
+	listed bool // in simulation.pollers
 }
 
 func (t *task) rank() uint64 { return mix(t.id, t.turns) }
@@ -61,7 +62,7 @@ func (s *simulation) resume(t *task) {
 		s.ranAt = s.now
 	}
 	if t.reason != polling {
-		s.stirred = s.now
+		s.stir()
 	}
 	t.turns++
 	s.note(s.now, t.id)
@@ -102,7 +103,22 @@ func (s *simulation) suspend(deadline sched.Time, reason string) {
 
 func (s *simulation) poll() {
 	pause := min(max(s.now.Sub(s.stirred)/8, minPoll), maxPoll)
-	s.suspend(max(min(s.now.Add(pause), s.fabric.Next()), s.now.Add(minPoll)), polling)
+	if t := s.current; !t.listed {
+		t.listed, s.pollers = true, append(s.pollers, t)
+	}
+	s.suspend(s.now.Add(pause), polling)
+}
+
+// stir has the pollers look again soon, since another task is about to run.
+func (s *simulation) stir() {
+	s.stirred = s.now
+	for _, t := range s.pollers {
+		if at := s.agenda.At(&t.timer); t.reason == polling && at != sched.Never {
+			s.agenda.Set(&t.timer, min(at, s.now.Add(minPoll)), t.rank())
+		}
+		t.listed = false
+	}
+	s.pollers = s.pollers[:0]
 }
 
 // unwind ends the tasks that are left, so that nothing survives the run.

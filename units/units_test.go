@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/units"
 )
 
@@ -97,7 +98,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestWrittenValuesReadBackExactly(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		check := func(parse func(string) (int64, error), most int64, write func(int64) string) {
 			value := rapid.Int64Range(0, most).Draw(t, "value")
 			if got, err := parse(write(value)); got != value || err != nil {

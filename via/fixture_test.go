@@ -2,6 +2,7 @@ package via_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -130,13 +131,14 @@ type end struct {
 	errors []*via.AsyncError
 }
 
-// switchable is a device whose process can be killed or descheduled.
+// switchable is a device whose process can be killed.
 type switchable struct {
 	nic.Device
 	killed bool
+	last   wire.Header // how the last frame sent was addressed
 }
 
-var errKilled = fmt.Errorf("killed")
+var errKilled = errors.New("killed")
 
 func (s *switchable) kill() {
 	s.killed = true
@@ -147,6 +149,8 @@ func (s *switchable) Send(frames [][]byte) (int, error) {
 	if s.killed {
 		return 0, errKilled
 	}
+	f := wire.Frame(frames[len(frames)-1])
+	s.last = wire.Header{Dst: f.Dst(), Src: f.Src(), Conn: f.Conn()}
 	return s.Device.Send(frames)
 }
 

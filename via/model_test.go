@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -77,7 +78,7 @@ const modelStart = 20 * time.Second
 // and the rest must be reported as failed.
 func TestReliableVIsFollowTheModel(t *testing.T) {
 	broke := 0
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		config, cut := drawNetwork(t)
 		level := rapid.SampledFrom([]via.Reliability{via.ReliableDelivery, via.ReliableReception}).Draw(t, "level")
 		firstSeq := rapid.SampledFrom([]uint32{0, math.MaxUint32 - 30}).Draw(t, "first seq")
@@ -181,7 +182,7 @@ func (f *modelFlow) checkReceive(i int, o operation, sent bool) {
 
 // Whatever the network does, an unreliable message arrives whole and once, or not at all.
 func TestUnreliableVIsNeverDamageOrRepeat(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		config, _ := drawNetwork(t)
 		sizes := rapid.SliceOfN(rapid.IntRange(1, 6000), 1, 60).Draw(t, "sizes")
 		simulate(t, config, func(w *world) {
