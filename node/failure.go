@@ -36,9 +36,11 @@ func Kinds() []Kind {
 
 // A Failure says how and where a run went wrong.
 type Failure struct {
-	Kind   Kind   `json:"kind"`
-	Node   string `json:"node,omitempty"`
-	Detail string `json:"detail"`
+	Kind Kind   `json:"kind"`
+	Node string `json:"node,omitempty"`
+	// Command is the command that failed, in a workload of commands.
+	Command string `json:"command,omitempty"`
+	Detail  string `json:"detail"`
 }
 
 func (f *Failure) Error() string {

@@ -78,6 +78,7 @@ func (d *draft) resolved() Case {
 		Workload:    d.Workload.WithDefaults(),
 		Timeout:     cmp.Or(d.Timeout, defaultTimeout),
 		Expect:      *cmp.Or(d.Expect, &Expect{}),
+		Found:       d.Found,
 	}
 	c.Topology.Nodes = slices.Clone(d.Nodes)
 	return c

@@ -40,6 +40,7 @@ type settings struct {
 	Workload workloads.Config `json:"workload"`
 	Timeout  time.Duration    `json:"timeout" file:"nonzero"`
 	Expect   *Expect          `json:"expect"`
+	Found    *Found           `json:"found"`
 }
 
 // codec knows the types that are not written in the usual way.

@@ -2,27 +2,12 @@ package scenarios
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/node"
-	"github.com/vianet/vianet/scenarios/workloads"
 )
-
-const workloadProgram = "workload"
-
-func init() {
-	node.Register(workloadProgram, func(args []byte) (node.Program, error) {
-		var config workloads.Config
-		if err := json.Unmarshal(args, &config); err != nil {
-			return nil, err
-		}
-		return config.Program()
-	})
-}
 
 func (c Case) runOnOwnCluster(ctx context.Context, options Options) (CaseResult, error) {
 	own, err := cluster.Start(cluster.Config{Topology: c.Topology, Seed: c.Seed})
@@ -68,20 +53,9 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 }
 
 func (c Case) runOn(ctx context.Context, on *cluster.Cluster, standing []faults.Rule, options Options) (CaseResult, error) {
-	args, err := json.Marshal(c.Workload)
+	report, status, err := c.runLive(ctx, on, slices.Concat(c.Faults, standing), options)
 	if err != nil {
 		return CaseResult{}, err
 	}
-	program := cluster.Program{
-		Name: workloadProgram, Args: args,
-		Seed: c.Seed, Faults: slices.Concat(c.Faults, standing), Timeout: c.Timeout, Log: options.Log,
-	}
-	for _, n := range c.Topology.Nodes {
-		program.Nodes = append(program.Nodes, n.Name)
-	}
-	report, status, err := on.RunProgram(ctx, program)
-	if err != nil {
-		return CaseResult{}, err
-	}
-	return c.judge(report, status.Frames, status.Rules), nil
+	return c.judge(report, status.Frames, status.Rules, options), nil
 }

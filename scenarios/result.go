@@ -69,7 +69,7 @@ type Repeats struct {
 }
 
 // judge makes the result of one run.
-func (c Case) judge(report node.Report, frames sim.Counters, rules []faults.Status) CaseResult {
+func (c Case) judge(report node.Report, frames sim.Counters, rules []faults.Status, options Options) CaseResult {
 	r := CaseResult{
 		Name: c.Name, Seed: c.Seed, Expect: c.Expect.String(), Failure: report.Failure,
 		Frames: frames, Rules: append([]faults.Status{}, rules...), Elapsed: report.Elapsed, Metrics: report.Metrics,
@@ -87,6 +87,9 @@ func (c Case) judge(report node.Report, frames sim.Counters, rules []faults.Stat
 		r.Outcome, r.OK = Pass, !c.Expect.Fail
 	default:
 		r.Outcome, r.OK = Fail, c.Expect.matches(failure)
+	}
+	if options.Replay && c.Found != nil {
+		r.Expect, r.OK = string(c.Found.Kind), r.Outcome == Fail && c.Found.Matches(r.Failure)
 	}
 	return r
 }

@@ -1,11 +1,11 @@
 package scenarios
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 )
 
@@ -21,6 +21,12 @@ type Options struct {
 	// Repeat runs each case so many times. A simulation would only repeat
 	// itself, so there each run takes the next seed.
 	Repeat int
+	// Replay checks each case that has a Found against that, in place of its Expect.
+	Replay bool
+	// Program runs in place of the workload when simulated, and the program that
+	// node.Register knows as Registered when live.
+	Program    node.Program
+	Registered string
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
 }
@@ -28,8 +34,8 @@ type Options struct {
 // Run runs every case. A case that fails is part of the result, not an error.
 func (s *Scenario) Run(ctx context.Context, options Options) (Result, error) {
 	for _, c := range s.Cases {
-		if c.Workload.Name == "" {
-			return Result{}, fmt.Errorf("%s has no workload to run\n  hint: add one, such as 'workload: pingpong', or start it as a cluster with 'vianet up'", text.Quote(s.Name))
+		if err := c.Check(options); err != nil {
+			return Result{}, err
 		}
 	}
 	result := Result{Scenario: s.Name, Backend: Simulated, OK: true}
@@ -50,7 +56,7 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 	var repeats Repeats
 	var kept string
 	for ; repeats.Runs < max(options.Repeat, 1); repeats.Runs++ {
-		r, err := c.run(ctx, options)
+		r, err := c.Run(ctx, options)
 		if err != nil {
 			return CaseResult{}, err
 		}
@@ -76,11 +82,11 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 	return shown, nil
 }
 
-func (c Case) run(ctx context.Context, options Options) (r CaseResult, err error) {
+// Run runs the case once.
+func (c Case) Run(ctx context.Context, options Options) (r CaseResult, err error) {
 	start := time.Now()
-	switch {
-	case ctx.Err() != nil:
-		err = ctx.Err()
+	switch err = cmp.Or(c.Check(options), ctx.Err()); {
+	case err != nil:
 	case !options.Live:
 		r, err = c.simulate(options)
 	case options.Cluster != "":
@@ -93,7 +99,7 @@ func (c Case) run(ctx context.Context, options Options) (r CaseResult, err error
 }
 
 func (c Case) simulate(options Options) (CaseResult, error) {
-	program, err := c.Workload.Program()
+	program, err := c.program(options)
 	if err != nil {
 		return CaseResult{}, err
 	}
@@ -101,7 +107,7 @@ func (c Case) simulate(options Options) (CaseResult, error) {
 	if err != nil {
 		return CaseResult{}, err
 	}
-	r := c.judge(run.Report, run.Frames, run.Rules)
+	r := c.judge(run.Report, run.Frames, run.Rules, options)
 	r.Digest = run.Digest
 	return r, nil
 }

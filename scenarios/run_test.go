@@ -100,7 +100,9 @@ link: {rate: 10gbit, delay: 10us}
 workload: {name: stream, %s}
 cases: [{name: clean}, {name: light, faults: [{loss: 1%%}]}, {name: heavy, faults: [{loss: 5%%}]}]`, workload), scenarios.Options{})
 		requireOK(t, cases)
-		share := func(i int) float64 { return cases[i].Metrics["bytes_per_second"] / cases[0].Metrics["bytes_per_second"] }
+		share := func(i int) float64 {
+			return cases[i].Metrics["bytes_per_second"] / cases[0].Metrics["bytes_per_second"]
+		}
 		t.Logf("%s: %.1f%% at 1%% loss, %.1f%% at 5%%", workload, 100*share(1), 100*share(2))
 		if cases[0].Frames.Retransmitted != 0 || !(share(1) >= 0.95 && share(2) >= 0.85) {
 			t.Errorf("%s: too little, or %d resends on a clean link", workload, cases[0].Frames.Retransmitted)

@@ -37,6 +37,25 @@ type Case struct {
 	Workload workloads.Config
 	Timeout  time.Duration
 	Expect   Expect
+	// Found is the failure that the case was recorded with, or nil.
+	Found *Found
+}
+
+// Found describes a failure well enough to know it again: by its kind, its
+// command and its output. Node and Detail are for people, since they can
+// differ between drivers, and change as faults are taken away.
+type Found struct {
+	Kind    node.Kind      `json:"kind" file:"required"`
+	Node    string         `json:"node,omitzero"`
+	Command string         `json:"command,omitzero"`
+	Output  *regexp.Regexp `json:"output,omitzero"`
+	Detail  string         `json:"detail,omitzero"`
+}
+
+// Matches reports whether failure, which may be nil, is the one that was found.
+func (f *Found) Matches(failure *node.Failure) bool {
+	return failure != nil && Expect{Fail: true, Kind: f.Kind, Output: f.Output}.matches(failure) &&
+		(f.Command == "" || f.Command == failure.Command)
 }
 
 // Expect is the outcome that a case should have. The zero value is a pass.
