@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/cobra"
@@ -33,7 +34,13 @@ func TestScripts(t *testing.T) {
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Values[testOfScript{}] = env.T()
 			vars := env.Vars
-			env.Defer(func() { downAll(vars) })
+			// A script that hangs on a node's pipe would otherwise outlast the
+			// test binary, and leave its cluster up.
+			watchdog := time.AfterFunc(3*testenv.Patience, func() { downAll(vars) })
+			env.Defer(func() {
+				watchdog.Stop()
+				downAll(vars)
+			})
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
