@@ -1,0 +1,199 @@
+package faults
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/units"
+)
+
+// longestWait keeps sums of waits far from overflowing.
+const longestWait = 365 * 24 * time.Hour
+
+// compile resolves a named rule that starts at now. The error's path is a key
+// of the rule.
+func compile(t *topology.Topology, rule Rule, now sched.Time, seed uint64) (*Instance, *topology.Error) {
+	c := compiler{topology: t}
+	c.checkRanges(&rule)
+	r := &Instance{
+		rule:   rule,
+		seed:   mix.String(seed, rule.Name),
+		filter: c.filter(&rule),
+		window: window{start: now.Add(rule.At), length: rule.For, period: rule.Period},
+		downs:  c.cable("down", rule.Down),
+		shapes: rule.Delay != nil || rule.Jitter != nil || rule.Rate != 0,
+	}
+	selects := r.filter.mask != key{} || r.filter.rest != nil || rule.Match != Match{} || rule.Count != 0
+	if r.downs != noCable && (selects || r.actsOnFrames()) {
+		c.refuse(`to lose only some of a link's frames, use "link" and "drop"`,
+			`"down" takes out the link for every frame, so it goes only with "at", "for" and "period"`, "down")
+	}
+	if c.err != nil {
+		return nil, c.err
+	}
+	if rule.Loss != nil {
+		r.bursts = newBursts(*rule.Loss)
+	}
+	return r, nil
+}
+
+func (r *Instance) actsOnFrames() bool {
+	rule := &r.rule
+	return r.shapes || rule.Drop || rule.Loss != nil || rule.Reorder != nil || rule.Duplicate != nil ||
+		rule.Corrupt != nil || rule.Hold != 0
+}
+
+// compiler keeps the first error.
+type compiler struct {
+	topology *topology.Topology
+	err      *topology.Error
+}
+
+func (c *compiler) refuse(hint, message string, path ...string) {
+	if c.err == nil {
+		c.err = &topology.Error{Path: path, Message: message, Hint: hint}
+	}
+}
+
+// checkRanges guards the engine's arithmetic, also against rules that no file
+// format has seen.
+func (c *compiler) checkRanges(r *Rule) {
+	loss, duplicate := orZero(r.Loss), orZero(r.Duplicate)
+	within(c, units.Always, loss.Rate, "loss")
+	within(c, maxBurst, loss.Burst, "loss", "burst")
+	within(c, units.Always, duplicate.Rate, "duplicate")
+	within(c, longestWait, duplicate.After, "duplicate", "after")
+	within(c, units.Always, orZero(r.Reorder), "reorder")
+	within(c, units.Always, orZero(r.Corrupt), "corrupt")
+	within(c, longestWait, orZero(r.Delay), "delay")
+	within(c, longestWait, orZero(r.Jitter), "jitter")
+	within(c, longestWait, r.Hold, "hold")
+	within(c, math.MaxInt64, r.At, "at")
+	within(c, math.MaxInt64, r.For, "for")
+	within(c, math.MaxInt64, r.Period, "period")
+	within(c, math.MaxInt64, r.Rate, "rate")
+	within(c, math.MaxInt, r.Count, "count")
+	within(c, math.MaxInt, r.Gap, "gap")
+	within(c, math.MaxInt, r.Match.Nth, "match", "nth")
+	within(c, math.MaxInt, r.Match.Every, "match", "every")
+	within(c, math.MaxInt32, r.Match.Conn, "match", "conn")
+	within(c, math.MaxUint16, r.Match.Attempt, "match", "attempt")
+}
+
+func within[T ~int | ~int64 | ~uint32](c *compiler, most, value T, path ...string) {
+	if value < 0 || value > most {
+		c.refuse(fmt.Sprintf("give from 0 to %v", most), fmt.Sprintf("%v is out of range", value), slices.Clone(path)...)
+	}
+}
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+func (c *compiler) filter(r *Rule) filter {
+	want, mask := c.pinned(&r.Match)
+	rest := conditions{
+		from: c.nodes(r.From, "from"), to: c.nodes(r.To, "to"), between: c.nodes(r.Between, "between"),
+		groups: c.groups(r.Partition), size: int(r.Match.Size), port: r.Match.Port,
+	}
+	if len(rest.from) == 1 {
+		want.From, mask.From, rest.from = rest.from[0], math.MaxUint16, nil
+	}
+	if len(rest.to) == 1 {
+		want.To, mask.To, rest.to = rest.to[0], math.MaxUint16, nil
+	}
+	s, cableMask := filter{cable: c.cable("link", r.Link)}, 0
+	if s.cable != noCable {
+		cableMask = ^0
+	}
+	s.mask = keyOf(&mask, cableMask)
+	s.want = keyOf(&want, s.cable).and(s.mask)
+	if len(rest.from)+len(rest.to)+len(rest.between)+len(rest.groups) > 0 || rest.size != 0 || rest.port != 0 {
+		s.rest = new(rest)
+	}
+	return s
+}
+
+// pinned returns the values that m asks for, and all ones in those fields.
+func (c *compiler) pinned(m *Match) (want, mask Frame) {
+	want = Frame{Type: m.Type, Conn: uint32(m.Conn), Seq: orZero(m.Seq), Attempt: uint16(m.Attempt)}
+	if m.Type != 0 {
+		mask.Type = math.MaxUint8
+	}
+	if m.Conn != 0 {
+		mask.Conn = math.MaxUint32
+	}
+	if m.Seq != nil {
+		mask.Seq = math.MaxUint32
+	}
+	if m.Attempt != 0 {
+		mask.Attempt = math.MaxUint16
+	}
+	proto := m.Proto
+	if proto == "" && mask != (Frame{}) {
+		proto = VIA // or "seq: 0" would select every IP frame
+	}
+	if proto != "" {
+		if want.Protocol, mask.Protocol = protocols[proto], math.MaxUint32; want.Protocol == 0 {
+			c.refuse(fmt.Sprint("choose from ", Protos()), "there is no protocol "+text.Quote(string(proto)), "match", "proto")
+		}
+	}
+	return want, mask
+}
+
+func (c *compiler) nodes(names []string, path ...string) []uint16 {
+	var indices []uint16
+	for _, name := range names {
+		index, known := c.topology.Index(name)
+		if !known && c.err == nil {
+			var all []string
+			for _, host := range c.topology.Hosts {
+				all = append(all, host.Name)
+			}
+			c.refuse(text.Suggest(name, all), "there is no node "+text.Quote(name), slices.Clone(path)...)
+		}
+		indices = append(indices, uint16(index))
+	}
+	slices.Sort(indices)
+	return indices
+}
+
+func (c *compiler) groups(partition [][]string) map[uint16]int {
+	if len(partition) == 0 {
+		return nil
+	}
+	groups := map[uint16]int{}
+	for i, names := range partition {
+		for _, node := range c.nodes(names, "partition", strconv.Itoa(i)) {
+			groups[node] = i
+		}
+	}
+	return groups
+}
+
+func (c *compiler) cable(key string, ends []string) int {
+	if len(ends) == 0 {
+		return noCable
+	}
+	t := c.topology
+	if len(ends) == 2 {
+		if cable, found := t.CableBetween(ends[0], ends[1]); found {
+			return cable
+		}
+	}
+	example, _ := t.Index(ends[0]) // the first node will do for an unknown one
+	hint := fmt.Sprintf("name the two ends of one link, as in [%s, %s]", t.Hosts[example].Name, t.Name(t.Target(t.Uplink(example))))
+	c.refuse(hint, "there is no link "+text.Printable("["+strings.Join(ends, ", ")+"]"), key)
+	return noCable
+}

@@ -1,0 +1,86 @@
+package faults
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/units"
+)
+
+// A purpose keeps the draws of a rule with several actions independent. The
+// numbers decide every seeded run, so they must not change.
+type purpose uint64
+
+const (
+	forLoss purpose = iota
+	forJitter
+	forReorder
+	forDuplicate
+	forCorrupt
+	forBit
+)
+
+// below returns the frame's draw from 0 up to, but not including, n.
+func (id identity) below(n uint64, p purpose) uint64 {
+	draw, _ := bits.Mul64(mix.Pair(id.stream, uint64(p)<<32|uint64(id.position)), n)
+	return draw
+}
+
+func (id identity) wins(chance units.Chance, p purpose) bool {
+	return id.below(uint64(units.Always), p) < uint64(chance)
+}
+
+// jittered returns a time within jitter of delay, and not below zero.
+func (id identity) jittered(delay, jitter time.Duration) time.Duration {
+	under := min(delay, jitter)
+	return delay - under + time.Duration(id.below(uint64(under+jitter)+1, forJitter))
+}
+
+// maxBurst bounds how far back a frame's draw looks, on average.
+const maxBurst = 10_000
+
+// bursts is a Gilbert-Elliott chain along each stream: a frame is lost while the
+// chain is in its bad state. Each position's own draw turns the state bad, turns
+// it good or leaves it. So the state is that of the nearest earlier position
+// that set it, and does not depend on which frames were really sent.
+type bursts struct {
+	enter, leave uint64 // out of burstScale
+	// known only spares the look back.
+	known [64]burstState
+}
+
+type burstState struct {
+	id         identity
+	valid, bad bool
+}
+
+const burstScale = 1 << 62
+
+// newBursts returns nil if independent loss at that rate already comes in runs
+// as long as those asked for.
+func newBursts(loss Loss) *bursts {
+	lost, kept := uint64(loss.Rate), uint64(units.Always-loss.Rate)
+	if lost == 0 || uint64(loss.Burst)*kept <= uint64(units.Always) {
+		return nil
+	}
+	b := &bursts{leave: burstScale / uint64(loss.Burst)}
+	high, low := bits.Mul64(b.leave, lost)
+	b.enter, _ = bits.Div64(high, low, kept)
+	return b
+}
+
+func (b *bursts) loses(id identity) bool {
+	known := &b.known[id.stream%uint64(len(b.known))]
+	*known = burstState{id: id, valid: true, bad: b.lookBack(id, known)}
+	return known.bad
+}
+
+func (b *bursts) lookBack(id identity, known *burstState) bool {
+	for ; !known.valid || known.id != id; id.position-- {
+		if draw := id.below(burstScale, forLoss); draw < b.enter+b.leave {
+			return draw < b.enter
+		}
+	}
+	return known.bad
+}

@@ -1,0 +1,217 @@
+// Package faults decides what happens to each frame: rules select frames, and
+// drop, delay, reorder, copy or corrupt them. docs/faults.md describes the keys.
+//
+// A random decision is a function of the seed, the rule's name and the frame's
+// identity, so that adding or removing one fault moves no other.
+package faults
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+)
+
+// Status is a rule with what it has done so far.
+type Status struct {
+	Name string `json:"name"`
+	// Matched counts the frames that the rule selected.
+	Matched uint64 `json:"matched"`
+	// Applied counts those that it did something to. A frame that is dropped
+	// counts only for the first rule that drops it.
+	Applied uint64 `json:"applied"`
+	Rule    Rule   `json:"-"`
+}
+
+// An Engine holds the rules of one run. It does no I/O, reads no clock, and is
+// not safe for concurrent use.
+type Engine struct {
+	topology  *topology.Topology
+	seed      uint64
+	rules     []*Instance
+	names     map[string]*Instance
+	timed     []*Instance
+	outages   []*Instance
+	linkRules int
+	index     *index // nil from a change of rules until the next frame
+
+	verdict Verdict
+	acting  []*Instance // scratch
+}
+
+// An Instance is a rule in force. Its address tells it from a later rule of the same name.
+type Instance struct {
+	filter filter
+	window window
+	seed   uint64
+	bursts *bursts // nil if loss is independent
+	shapes bool
+	downs  int // a cable, or noCable
+
+	seen, matched, applied uint64
+	spent                  int // of the rule's count
+	position               int
+	removed                bool
+
+	rule Rule
+}
+
+// Removed reports whether the rule has been taken out of its engine.
+func (r *Instance) Removed() bool { return r.removed }
+
+// OnLink reports whether the rule acts on one link, rather than between nodes.
+func (r *Instance) OnLink() bool { return r.filter.cable != noCable }
+
+func (r *Instance) timed() bool { return r.rule.At != 0 || r.rule.For != 0 }
+
+// NewEngine starts rules whose times count from now. It names the unnamed as
+// NameRules does. The error is a *topology.Error, with a path such as
+// {"faults", "2", "from"}.
+func NewEngine(t *topology.Topology, now sched.Time, seed uint64, rules []Rule) (*Engine, error) {
+	if slices.ContainsFunc(rules, func(r Rule) bool { return r.Name == "" }) {
+		rules = slices.Clone(rules)
+		NameRules(rules)
+	}
+	e := &Engine{topology: t, seed: seed, names: make(map[string]*Instance, len(rules))}
+	for i, rule := range rules {
+		if err := e.add(now, rule); err != nil {
+			err.Path = append([]string{"faults", strconv.Itoa(i)}, err.Path...)
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+// Check returns the error that NewEngine would: an unknown node or link, a
+// repeated name, or a value out of range.
+func Check(t *topology.Topology, rules []Rule) error {
+	_, err := NewEngine(t, 0, 0, rules)
+	return err
+}
+
+// Add starts a rule whose times count from now, and returns its name: the first
+// free "ruleN" if it has none.
+func (e *Engine) Add(now sched.Time, rule Rule) (string, error) {
+	for n := 1; rule.Name == ""; n++ {
+		if name := "rule" + strconv.Itoa(n); e.names[name] == nil {
+			rule.Name = name
+		}
+	}
+	if err := e.add(now, rule); err != nil {
+		return "", err
+	}
+	return rule.Name, nil
+}
+
+func (e *Engine) add(now sched.Time, rule Rule) *topology.Error {
+	if e.names[rule.Name] != nil {
+		return &topology.Error{
+			Path:    []string{"name"},
+			Message: "there is already a rule named " + text.Quote(rule.Name),
+			Hint:    "give this one another name",
+		}
+	}
+	r, err := compile(e.topology, rule, now, e.seed)
+	if err != nil {
+		return err
+	}
+	e.dropIndex()
+	e.rules, e.names[rule.Name] = append(e.rules, r), r
+	if r.timed() {
+		e.timed = append(e.timed, r)
+	}
+	if r.downs != noCable {
+		e.outages = append(e.outages, r)
+	}
+	if r.OnLink() {
+		e.linkRules++
+	}
+	return nil
+}
+
+// Remove takes out the rule with the given name.
+func (e *Engine) Remove(name string) error {
+	r := e.names[name]
+	if r == nil {
+		var names []string
+		for _, r := range e.rules {
+			names = append(names, r.rule.Name)
+		}
+		return fmt.Errorf("there is no rule %s; %s", text.Quote(name), text.Suggest(name, names))
+	}
+	e.dropIndex()
+	r.removed = true
+	delete(e.names, name)
+	for _, list := range []*[]*Instance{&e.rules, &e.timed, &e.outages} {
+		*list = slices.DeleteFunc(*list, (*Instance).Removed)
+	}
+	if r.OnLink() {
+		e.linkRules--
+	}
+	return nil
+}
+
+// Clear takes out every rule.
+func (e *Engine) Clear() {
+	for _, r := range e.rules {
+		r.removed = true
+	}
+	*e = Engine{topology: e.topology, seed: e.seed, names: map[string]*Instance{}}
+}
+
+func (e *Engine) dropIndex() {
+	if e.index != nil {
+		e.index.dissolve()
+		e.index = nil
+	}
+}
+
+// Rules returns the rules in force, in the order that they were added.
+func (e *Engine) Rules() []Status {
+	statuses := make([]Status, len(e.rules))
+	for i, r := range e.rules {
+		statuses[i] = Status{Name: r.rule.Name, Matched: r.matched, Applied: r.applied, Rule: r.rule}
+	}
+	return statuses
+}
+
+// NextChange returns the first time after now that a rule starts or ends, or
+// sched.Never.
+func (e *Engine) NextChange(now sched.Time) sched.Time { return nextChange(e.timed, now) }
+
+func nextChange(rules []*Instance, now sched.Time) sched.Time {
+	next := sched.Never
+	for _, r := range rules {
+		next = min(next, r.window.nextChange(now))
+	}
+	return next
+}
+
+// Outages returns the cables that are down at now, and when that may next change.
+func (e *Engine) Outages(now sched.Time) (down map[int]bool, until sched.Time) {
+	for _, r := range e.outages {
+		if r.window.open(now) {
+			if down == nil {
+				down = map[int]bool{}
+			}
+			down[r.downs] = true
+		}
+	}
+	return down, nextChange(e.outages, now)
+}
+
+// CountBlocked counts a frame that found a cable down, and was lost or went
+// another way. The first rule that holds the cable down is charged with a loss.
+func (e *Engine) CountBlocked(now sched.Time, cable int, lost bool) {
+	for _, r := range e.outages {
+		if r.downs == cable && r.window.open(now) {
+			r.matched++
+			if lost {
+				r.applied, lost = r.applied+1, false
+			}
+		}
+	}
+}

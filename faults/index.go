@@ -1,0 +1,139 @@
+package faults
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/vianet/vianet/internal/mix"
+)
+
+// fewRules is how many rules are quicker to try one by one than to look up.
+const fewRules = 8
+
+// An index finds the rules that may select a frame. It has a hash table for each
+// set of pinned fields, so the thousands of placed rules of a recording cost a
+// frame a look-up or two.
+type index struct {
+	plain  []*Instance
+	tables []*table
+	found  []*Instance // scratch
+}
+
+type table struct {
+	mask    key
+	onLink  bool
+	buckets map[key]*bucket
+	// sieve has a bit set for each bucket. It answers for most frames, and stays
+	// in the cache.
+	sieve []uint64
+}
+
+// bucket holds the rules that pin the same values.
+type bucket struct {
+	rules []*Instance
+	// counted holds the rules that need nothing but the bucket's count of frames
+	// to find their nth, by the count that they wait for.
+	counted map[uint64][]*Instance
+	frames  uint64
+}
+
+func newIndex(rules []*Instance) *index {
+	x := &index{}
+	for position, r := range rules {
+		r.position = position
+		switch {
+		case r.downs != noCable:
+		case len(rules) <= fewRules || r.filter.mask == key{}:
+			x.plain = append(x.plain, r)
+		default:
+			x.tableFor(&r.filter).add(r)
+		}
+	}
+	for _, t := range x.tables {
+		t.sieve = make([]uint64, 1<<bits.Len(uint(len(t.buckets)/4)))
+		for k := range t.buckets {
+			word, bit := t.sift(k)
+			*word |= bit
+		}
+	}
+	return x
+}
+
+func (x *index) tableFor(s *filter) *table {
+	for _, t := range x.tables {
+		if t.mask == s.mask {
+			return t
+		}
+	}
+	t := &table{mask: s.mask, onLink: s.cable != noCable, buckets: map[key]*bucket{}}
+	x.tables = append(x.tables, t)
+	return t
+}
+
+func (t *table) add(r *Instance) {
+	b := t.buckets[r.filter.want]
+	if b == nil {
+		b = &bucket{}
+		t.buckets[r.filter.want] = b
+	}
+	nth := uint64(r.rule.Match.Nth)
+	switch {
+	case nth == 0 || r.filter.rest != nil || r.shapes || r.timed():
+		b.rules = append(b.rules, r)
+	case nth > r.seen:
+		if b.counted == nil {
+			b.counted = map[uint64][]*Instance{}
+		}
+		b.counted[nth-r.seen] = append(b.counted[nth-r.seen], r)
+	}
+}
+
+func (t *table) sift(k key) (word *uint64, bit uint64) {
+	hash := mix.Pair(mix.Pair(k.path, k.kind), k.place)
+	return &t.sieve[hash>>6&uint64(len(t.sieve)-1)], 1 << (hash & 63)
+}
+
+// candidates returns rules in their order, in a slice that holds until the next call.
+func (x *index) candidates(k key, first bool) []*Instance {
+	x.found = x.found[:0]
+	for _, t := range x.tables {
+		pinned := k.and(t.mask)
+		if word, bit := t.sift(pinned); *word&bit == 0 || !first && !t.onLink {
+			continue
+		}
+		if b := t.buckets[pinned]; b != nil {
+			x.found = b.count(append(x.found, b.rules...))
+		}
+	}
+	if len(x.found) == 0 {
+		return x.plain
+	}
+	x.found = append(x.found, x.plain...)
+	slices.SortFunc(x.found, func(a, b *Instance) int { return a.position - b.position })
+	return x.found
+}
+
+// count counts a frame, and appends the rules whose nth it is.
+func (b *bucket) count(found []*Instance) []*Instance {
+	b.frames++
+	for _, r := range b.counted[b.frames] {
+		r.seen += b.frames - 1
+		found = append(found, r)
+	}
+	return found
+}
+
+// dissolve tells the rules that still wait for their nth how many frames have passed.
+func (x *index) dissolve() {
+	for _, t := range x.tables {
+		for _, b := range t.buckets {
+			for due, rules := range b.counted {
+				for _, r := range rules {
+					if due > b.frames {
+						r.seen += b.frames
+					}
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package faults
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/units"
+)
+
+const (
+	defaultGap = 3
+	// reorderPatience is how long a reordered frame waits for others to pass it.
+	reorderPatience = time.Millisecond
+)
+
+// A Verdict is what the rules together do to a frame.
+type Verdict struct {
+	// DroppedBy is the first rule that drops the frame. If it is set, nothing else is.
+	DroppedBy *Instance
+	// FlipBit is the bit to flip, counted from the start of the frame, or 0 for none.
+	FlipBit int
+	// Steps are for the frame to take one after another, so their waits add.
+	Steps []Step
+}
+
+// A Step is one thing that one rule does to a frame that it lets live.
+type Step struct {
+	Action Action
+	Rule   *Instance
+	Wait   time.Duration
+	Rate   units.Rate
+	Gap    int
+}
+
+// Action is the kind of a Step. A verdict's steps come in the order of these constants.
+type Action uint8
+
+const (
+	// Shape sends the frame at Rate, if set, and delays it by Wait. It never
+	// lets the frame overtake one that the same rule shapes on the same way.
+	Shape Action = iota
+	// Hold makes the frame Wait while others pass.
+	Hold
+	// Reorder makes the frame wait until Gap others have passed, or for Wait.
+	Reorder
+	// Copy makes a copy that follows the frame after Wait.
+	Copy
+)
+
+// Judge shows the rules a frame that has just crossed a cable. The rules on that
+// link see it and, if it is the frame's first, so do the rules between nodes.
+// The verdict holds until the next call, and is nil if there is nothing to do.
+func (e *Engine) Judge(now sched.Time, f *Frame, cable int, first bool) *Verdict {
+	if len(e.rules) == 0 || !first && e.linkRules == 0 {
+		return nil
+	}
+	if e.index == nil {
+		e.index = newIndex(e.rules)
+	}
+	v, k := &e.verdict, keyOf(f, cable)
+	v.DroppedBy, v.FlipBit, v.Steps, e.acting = nil, 0, v.Steps[:0], e.acting[:0]
+	for _, r := range e.index.candidates(k, first) {
+		switch {
+		case !r.filter.passes(f, k, first):
+		case r.matches(now) && (r.rule.Count == 0 || r.spent < r.rule.Count):
+			if e.decide(r, f, cable) {
+				// Even if another rule drops the frame, or removing that one
+				// would move this one's faults.
+				r.spent++
+				e.acting = append(e.acting, r)
+			}
+		case r.shapes: // the frame must still not overtake those that the rule delays
+			v.Steps = append(v.Steps, Step{Action: Shape, Rule: r})
+		}
+	}
+	return e.conclude()
+}
+
+func (e *Engine) conclude() *Verdict {
+	v := &e.verdict
+	if v.DroppedBy != nil {
+		v.DroppedBy.applied++
+		v.FlipBit, v.Steps = 0, v.Steps[:0]
+		return v
+	}
+	if len(e.acting)+len(v.Steps) == 0 {
+		return nil
+	}
+	for _, r := range e.acting {
+		r.applied++
+	}
+	// By name, so that the order of rules changes no frame's timing.
+	slices.SortFunc(v.Steps, func(a, b Step) int {
+		return cmp.Or(cmp.Compare(a.Action, b.Action), cmp.Compare(a.Rule.rule.Name, b.Rule.rule.Name))
+	})
+	return v
+}
+
+// matches counts a frame that passes the filter, and reports whether the rule's
+// time and its nth and every select it too.
+func (r *Instance) matches(now sched.Time) bool {
+	if !r.window.open(now) {
+		return false
+	}
+	r.seen++
+	m := &r.rule.Match
+	if m.Nth != 0 && r.seen != uint64(m.Nth) || m.Every != 0 && r.seen%uint64(m.Every) != 0 {
+		return false
+	}
+	r.matched++
+	return true
+}
+
+// decide adds what r does to the verdict, and reports whether that is anything.
+func (e *Engine) decide(r *Instance, f *Frame, cable int) (acts bool) {
+	v, rule, id := &e.verdict, &r.rule, f.identity(r.seed)
+	if r.drops(id) {
+		v.DroppedBy = cmp.Or(v.DroppedBy, r)
+		return true
+	}
+	if r.shapes {
+		wait := id.jittered(orZero(rule.Delay), orZero(rule.Jitter))
+		v.Steps, acts = append(v.Steps, Step{Action: Shape, Rule: r, Wait: wait, Rate: rule.Rate}), wait != 0 || rule.Rate != 0
+	}
+	if rule.Hold != 0 {
+		v.Steps, acts = append(v.Steps, Step{Action: Hold, Rule: r, Wait: rule.Hold}), true
+	}
+	if rule.Reorder != nil && id.wins(*rule.Reorder, forReorder) {
+		v.Steps, acts = append(v.Steps, Step{Action: Reorder, Rule: r, Wait: reorderPatience, Gap: cmp.Or(rule.Gap, defaultGap)}), true
+	}
+	if rule.Duplicate != nil && id.wins(rule.Duplicate.Rate, forDuplicate) {
+		v.Steps, acts = append(v.Steps, Step{Action: Copy, Rule: r, Wait: rule.Duplicate.After}), true
+	}
+	if rule.Corrupt != nil && f.Size > nic.HeaderSize && id.wins(*rule.Corrupt, forCorrupt) {
+		// The rule's name has no part in which bit: a placed rule then flips the
+		// same one as the random rule that it stands for.
+		bit := f.identity(mix.Pair(e.seed, uint64(cable))).below(8*uint64(f.Size-nic.HeaderSize), forBit)
+		v.FlipBit, acts = 8*nic.HeaderSize+int(bit), true
+	}
+	return acts
+}
+
+func (r *Instance) drops(id identity) bool {
+	switch {
+	case r.rule.Drop || len(r.rule.Partition) > 0:
+		return true
+	case r.bursts != nil:
+		return r.bursts.loses(id)
+	}
+	return r.rule.Loss != nil && id.wins(r.rule.Loss.Rate, forLoss)
+}

@@ -1,0 +1,168 @@
+// Package fabric carries Ethernet frames between nodes, over the links and
+// switches of a topology and through the fault rules.
+//
+// A Fabric owns no goroutine, socket or clock, and is not safe for concurrent
+// use. Its driver calls Send for each frame that a node sends, and Advance when
+// the time reaches Next. Any method that takes the time may deliver frames,
+// except Room and NextRuleChange.
+package fabric
+
+import (
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/via/agent"
+)
+
+// Config is what a Fabric is made from.
+type Config struct {
+	Topology *topology.Topology
+	// Deliver hands a node a frame that was due at the given time. The frame is
+	// valid only during the call, which must not call the Fabric. A well-formed VI
+	// frame is for an open port; anything else comes as it is, however malformed.
+	Deliver func(at sched.Time, node int, frame []byte)
+}
+
+// Fabric is a network. It starts with no rules.
+type Fabric struct {
+	topology *topology.Topology
+	deliver  func(at sched.Time, node int, frame []byte)
+	// now is the time of the event in hand, which lags the driver's while late
+	// events are caught up with.
+	now    sched.Time
+	origin sched.Time
+
+	nodes    []node
+	lanes    []*lane // by hop; nil until used
+	routes   routes
+	rules    *faults.Engine
+	waits    waits
+	calendar calendar
+	census   census
+	pool     pool
+
+	inFlight, busy int
+	lastBusy       sched.Time
+	// unsettled counts the frames inside whose serial is at most marked.
+	serial, marked uint64
+	unsettled      int
+}
+
+type node struct {
+	agent    agent.Agent
+	counters Counters
+	received uint64
+	// The receive ring has taken ringUsed frames in the interval that ends at ringEnd.
+	ringUsed int
+	ringEnd  sched.Time
+	// inFlight and memory count the frames that the node sent and that are still inside.
+	inFlight, memory int
+}
+
+// New returns an empty network.
+func New(c Config) *Fabric {
+	rules, _ := faults.NewEngine(c.Topology, 0, 0, nil) // only a rule can be wrong
+	return &Fabric{
+		topology: c.Topology,
+		deliver:  c.Deliver,
+		nodes:    make([]node, len(c.Topology.Hosts)),
+		lanes:    make([]*lane, 2*len(c.Topology.Cables)),
+		routes:   routes{healthy: topology.NewRouter(c.Topology, nil), until: sched.Never},
+		rules:    rules,
+		census:   newCensus(len(c.Topology.Hosts)),
+		pool:     pool{limit: memoryLimit},
+	}
+}
+
+// Begin starts a run: it replaces the rules, whose times count from now, zeroes
+// the counters and numbers connections afresh. Ports stay open, and frames that
+// are still inside count as sent in the new run. After an error, which is that
+// of faults.Check, nothing has changed.
+func (f *Fabric) Begin(now sched.Time, seed uint64, rules []faults.Rule) error {
+	engine, err := faults.NewEngine(f.topology, now, seed, rules)
+	if err != nil {
+		return err
+	}
+	f.ClearRules(now)
+	f.rules, f.origin, f.census = engine, f.now, newCensus(len(f.nodes))
+	f.routes.until = f.now
+	for i := range f.nodes {
+		n := &f.nodes[i]
+		n.counters, n.received, n.ringEnd = Counters{Sent: uint64(n.inFlight)}, 0, f.now
+	}
+	for _, l := range f.lanes {
+		if l != nil {
+			l.counters = LinkCounters{}
+		}
+	}
+	return nil
+}
+
+// Advance does all that is due by now, each thing at its own time.
+func (f *Fabric) Advance(now sched.Time) {
+	for len(f.calendar.events) > 0 && f.calendar.events[0].due <= now {
+		f.now = f.calendar.events[0].due
+		f.resume(f.calendar.pop())
+	}
+	f.now = max(f.now, now)
+}
+
+// Next returns when Advance next has something to do, or sched.Never.
+func (f *Fabric) Next() sched.Time {
+	if len(f.calendar.events) == 0 {
+		return sched.Never
+	}
+	return f.calendar.events[0].due
+}
+
+// OpenPort allots a port of a node's NIC.
+func (f *Fabric) OpenPort(node int) (uint16, error) { return f.nodes[node].agent.Open() }
+
+// ClosePort frees a port. From then on the node's agent answers for it.
+func (f *Fabric) ClosePort(node int, port uint16) { f.nodes[node].agent.Close(port) }
+
+// AddRule starts a rule whose times count from now, and returns its name.
+func (f *Fabric) AddRule(now sched.Time, rule faults.Rule) (string, error) {
+	f.Advance(now)
+	f.routes.until = f.now
+	return f.rules.Add(f.now, rule)
+}
+
+// RemoveRule ends a rule, and releases the frames that it holds, in order.
+func (f *Fabric) RemoveRule(now sched.Time, name string) error {
+	f.Advance(now)
+	if err := f.rules.Remove(name); err != nil {
+		return err
+	}
+	f.releaseRemoved()
+	return nil
+}
+
+// ClearRules removes every rule.
+func (f *Fabric) ClearRules(now sched.Time) {
+	f.Advance(now)
+	f.rules.Clear()
+	f.releaseRemoved()
+}
+
+// Rules returns the rules in force, in order, with their counters.
+func (f *Fabric) Rules() []faults.Status { return f.rules.Rules() }
+
+// NextRuleChange returns when a timed rule next starts or ends, or sched.Never.
+func (f *Fabric) NextRuleChange(now sched.Time) sched.Time { return f.rules.NextChange(now) }
+
+// Mark notes which frames are inside, for Settled.
+func (f *Fabric) Mark() { f.marked, f.unsettled = f.serial, f.inFlight }
+
+// Settled reports whether every frame that was inside at the last Mark, and
+// every copy of one, has been delivered or lost.
+func (f *Fabric) Settled() bool { return f.unsettled == 0 }
+
+// LastBusy returns when a frame other than a keepalive last moved between
+// nodes, or sched.Never while one is on its way.
+func (f *Fabric) LastBusy() sched.Time {
+	if f.busy > 0 {
+		return sched.Never
+	}
+	return f.lastBusy
+}

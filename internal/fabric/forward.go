@@ -1,0 +1,165 @@
+package fabric
+
+import (
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/via/wire"
+)
+
+// Send takes any Ethernet frame from a node, and may scribble on it. If nothing
+// makes the frame wait, it is delivered before Send returns. The frame counts
+// as that node's whatever source address it bears.
+func (f *Fabric) Send(now sched.Time, from int, frame []byte) {
+	f.Advance(now)
+	f.send(from, frame)
+}
+
+func (f *Fabric) send(from int, data []byte) {
+	to, known, group := 0, false, false
+	if len(data) >= nic.HeaderSize {
+		to, known = f.topology.IndexOfMAC(nic.Addr(data))
+		group = data[0]&1 != 0 && len(f.nodes) > 1
+	}
+	if known && to == from {
+		f.handOver(from, data)
+		return
+	}
+	f.serial++
+	p := f.pool.packet()
+	p.data, p.journey = data, journey{serial: f.serial, broadcast: group}
+	p.frame.From, p.frame.To = uint16(from), uint16(to)
+	p.describe()
+	f.admit(p)
+	counters := &f.nodes[from].counters
+	counters.Sent++
+	if p.frame.Attempt > 1 && p.frame.Type.Numbered() {
+		counters.Retransmitted++
+	}
+	switch {
+	case known:
+		f.census.identify(p)
+	case !group:
+		f.finish(p, unroutable)
+		return
+	}
+	f.cross(p, f.topology.Uplink(from))
+}
+
+// cross puts a packet on a link.
+func (f *Fabric) cross(p *packet, hop topology.Hop) {
+	l, size := f.lane(hop), len(p.data)
+	p.hop = hop
+	waits := l.Rate != 0 || l.Delay != 0
+	switch {
+	case size > nic.HeaderSize+l.MTU:
+		l.counters.Oversized++
+		f.finish(p, oversized)
+		return
+	case l.Limit != 0 && l.queues(f.now, l.Limit):
+		l.counters.Overflowed++
+		f.finish(p, overflowed)
+		return
+	case waits && !f.keep(p):
+		return
+	}
+	l.counters.Frames++
+	l.counters.Bytes += uint64(size)
+	if waits {
+		f.enqueue(&l.line, p, l.Rate, l.Delay, nil)
+	} else {
+		f.arrive(p)
+	}
+}
+
+// resume moves on a packet whose wait is over.
+func (f *Fabric) resume(p *packet) {
+	if p.holder == nil {
+		f.arrive(p)
+		return
+	}
+	f.waits.leave(p)
+	f.proceed(p)
+}
+
+// arrive shows the rules a packet that has reached the far end of a link.
+func (f *Fabric) arrive(p *packet) {
+	if p.broadcast {
+		f.spread(p)
+		return
+	}
+	cable := p.hop.Cable()
+	if !p.duplicate {
+		first := p.hop == f.topology.Uplink(int(p.frame.From))
+		if v := f.rules.Judge(f.now, &p.frame, cable, first); v != nil && !f.apply(p, v) {
+			return
+		}
+	}
+	if f.outages()[cable] {
+		f.rules.CountBlocked(f.now, cable, true)
+		f.finish(p, dropped)
+		return
+	}
+	f.proceed(p)
+}
+
+// spread turns a broadcast into a frame for each other node.
+func (f *Fabric) spread(p *packet) {
+	p.broadcast = false
+	from, others := int(p.frame.From), len(f.nodes)-1
+	for i := range others {
+		c := p // the last node gets the original
+		if i < others-1 {
+			f.nodes[from].counters.Sent++
+			c = f.clone(p)
+		}
+		if c != nil {
+			c.frame.To = uint16((from + 1 + i) % len(f.nodes))
+			f.census.identify(c)
+			f.arrive(c)
+		}
+	}
+}
+
+// forward moves on a packet that the rules have done with at this place.
+func (f *Fabric) forward(p *packet) {
+	at := f.lanes[p.hop].target
+	if at == topology.Vertex(p.frame.To) {
+		f.receive(p)
+	} else if hop, found := f.route(p, at); found {
+		f.cross(p, hop)
+	} else {
+		f.finish(p, dropped)
+	}
+}
+
+// receive takes a packet into its node's receive ring.
+func (f *Fabric) receive(p *packet) {
+	to := int(p.frame.To)
+	if n, ring := &f.nodes[to], &f.topology.Hosts[to].RxRing; ring.Frames != 0 {
+		if f.now >= n.ringEnd {
+			n.ringUsed, n.ringEnd = 0, f.now.Add(ring.Interval-f.now.Sub(f.origin)%ring.Interval)
+		}
+		if n.ringUsed++; n.ringUsed > ring.Frames {
+			f.finish(p, overflowed)
+			return
+		}
+	}
+	f.handOver(to, p.data)
+	f.finish(p, delivered)
+}
+
+// handOver gives a frame to a node: through its agent, if it is a VI frame.
+func (f *Fabric) handOver(node int, data []byte) {
+	frame, isVI := wire.Parse(data)
+	if !isVI {
+		f.deliver(f.now, node, data)
+		return
+	}
+	switch deliver, reply := f.nodes[node].agent.Handle(frame); {
+	case deliver != nil:
+		f.deliver(f.now, node, deliver)
+	case reply != nil:
+		f.send(node, reply)
+	}
+}

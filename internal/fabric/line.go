@@ -1,0 +1,94 @@
+package fabric
+
+import (
+	"sort"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/units"
+)
+
+// A line sends frames one after another and delays them, keeping their order.
+// It is one direction of a link, or of a rule that shapes.
+type line struct {
+	packets queue.Queue[*packet]
+	// The sender is busy until free, and for fraction/rate of a nanosecond more.
+	// Carrying the fraction keeps a long run of frames from drifting.
+	free     sched.Time
+	fraction uint64
+}
+
+// transmit returns when the last bit of a frame that comes now has been sent.
+func (l *line) transmit(now sched.Time, bytes int, rate units.Rate) sched.Time {
+	if now > l.free {
+		l.free, l.fraction = now, 0
+	}
+	work := uint64(bytes)*8*uint64(time.Second) + l.fraction
+	l.free, l.fraction = l.free.Add(time.Duration(work/uint64(rate))), work%uint64(rate)
+	return l.free.Add(time.Duration(min(l.fraction, 1)))
+}
+
+// enqueue puts a packet that has its own memory at the back of a line.
+func (f *Fabric) enqueue(l *line, p *packet, rate units.Rate, delay time.Duration, holder *faults.Instance) {
+	due := f.now
+	if rate != 0 {
+		due = l.transmit(f.now, len(p.data), rate)
+	}
+	due = due.Add(delay)
+	ahead := l.packets.Len()
+	if ahead > 0 {
+		due = max(due, (*l.packets.At(ahead - 1)).due)
+	}
+	p.line, p.holder = l, holder
+	f.calendar.stamp(p, due)
+	if l.packets.Push(p); ahead == 0 {
+		f.calendar.push(p)
+	}
+}
+
+// A lane is one direction of a link.
+type lane struct {
+	line
+	topology.Cable
+	target   topology.Vertex
+	counters LinkCounters
+}
+
+func (f *Fabric) lane(hop topology.Hop) *lane {
+	if f.lanes[hop] == nil {
+		f.lanes[hop] = &lane{Cable: f.topology.Cables[hop.Cable()], target: f.topology.Target(hop)}
+	}
+	return f.lanes[hop]
+}
+
+// sentAt returns when the n-th frame from the back, counting from 1, has left
+// the queue for the wire.
+func (l *lane) sentAt(n int) sched.Time {
+	return (*l.packets.At(l.packets.Len() - n)).due.Add(-l.Delay)
+}
+
+// queues reports whether at least n frames, which is above 0, have yet to be sent in full.
+func (l *lane) queues(now sched.Time, n int) bool { return l.packets.Len() >= n && l.sentAt(n) > now }
+
+// nicQueue is the most frames that Room lets a node queue for its link.
+const nicQueue = 32
+
+// Room returns how many frames a node's own link takes now without queueing more
+// than 32, or its limit if that is less. If that is none, retry is when half of
+// the queue will have gone; otherwise it is now.
+func (f *Fabric) Room(now sched.Time, node int) (frames int, retry sched.Time) {
+	l, depth := f.lane(f.topology.Uplink(node)), nicQueue
+	if l.Limit != 0 {
+		depth = min(depth, l.Limit)
+	}
+	switch {
+	case !l.queues(now, 1):
+		return depth, now
+	case l.queues(now, depth):
+		return 0, l.sentAt(depth/2 + 1)
+	}
+	return depth - sort.Search(depth, func(n int) bool { return !l.queues(now, n+1) }), now
+}

@@ -1,0 +1,68 @@
+package fabric
+
+import (
+	"maps"
+
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+)
+
+// routes keeps each flow on the path that it has in the healthy network unless
+// that very path is cut, so that an outage moves no other flow.
+type routes struct {
+	healthy, detours *topology.Router
+	// down holds until the given time. version counts its changes.
+	down    map[int]bool
+	until   sched.Time
+	version uint64
+}
+
+// outages returns the cables that are down.
+func (f *Fabric) outages() map[int]bool {
+	if f.now >= f.routes.until {
+		f.updateOutages()
+	}
+	return f.routes.down
+}
+
+func (f *Fabric) updateOutages() {
+	r := &f.routes
+	var down map[int]bool
+	if down, r.until = f.rules.Outages(f.now); !maps.Equal(down, r.down) {
+		r.down, r.detours, r.version = down, topology.NewRouter(f.topology, down), r.version+1
+	}
+}
+
+// route returns a packet's next hop from a switch. If there is none, it has
+// charged the loss to a rule.
+func (f *Fabric) route(p *packet, at topology.Vertex) (topology.Hop, bool) {
+	r, to := &f.routes, int(p.frame.To)
+	if len(f.outages()) == 0 {
+		return r.healthy.Next(at, to, p.flow)
+	}
+	if p.routed != r.version {
+		p.routed = r.version
+		var cable int
+		if cable, p.detour = f.obstacle(p, at); p.detour {
+			hop, found := r.detours.Next(at, to, p.flow)
+			f.rules.CountBlocked(f.now, cable, !found)
+			return hop, found
+		}
+	}
+	if p.detour {
+		return r.detours.Next(at, to, p.flow)
+	}
+	return r.healthy.Next(at, to, p.flow)
+}
+
+// obstacle returns the first cable that is down on the rest of a packet's healthy path.
+func (f *Fabric) obstacle(p *packet, at topology.Vertex) (cable int, found bool) {
+	for to := int(p.frame.To); at != topology.Vertex(to); {
+		hop, _ := f.routes.healthy.Next(at, to, p.flow) // a topology is connected
+		if f.routes.down[hop.Cable()] {
+			return hop.Cable(), true
+		}
+		at = f.topology.Target(hop)
+	}
+	return 0, false
+}

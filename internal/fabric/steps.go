@@ -1,0 +1,201 @@
+package fabric
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/topology"
+)
+
+// waits finds the packets that rules hold.
+type waits struct {
+	shapers map[shaperKey]*line
+	// reordered holds the packets that wait for others to pass, oldest first.
+	reordered map[way][]*packet
+	reorders  int
+}
+
+// A way is the frames from one node to another, at the end of one link.
+type way struct {
+	from, to uint16
+	hop      topology.Hop
+}
+
+func (p *packet) way() way { return way{p.frame.From, p.frame.To, p.hop} }
+
+type shaperKey struct {
+	rule *faults.Instance
+	way  way
+}
+
+// apply carries out the part of a verdict that takes no time, and gives the
+// packet the rest as its steps. It reports whether the packet lives.
+func (f *Fabric) apply(p *packet, v *faults.Verdict) bool {
+	if v.DroppedBy != nil {
+		f.finish(p, dropped)
+		return false
+	}
+	if v.FlipBit != 0 {
+		p.data[v.FlipBit/8] ^= 1 << (v.FlipBit % 8)
+		countOnce(&p.corrupted, &f.nodes[p.frame.From].counters.Corrupted)
+	}
+	p.steps, p.taken = append(p.steps[:0], v.Steps...), 0
+	return true
+}
+
+func countOnce(counted *bool, counter *uint64) {
+	if !*counted {
+		*counted = true
+		*counter++
+	}
+}
+
+// proceed takes a packet's steps until one makes it wait, or else forwards it.
+func (f *Fabric) proceed(p *packet) {
+	for p.taken < len(p.steps) {
+		step := p.steps[p.taken]
+		p.taken++
+		switch {
+		case step.Action == faults.Copy:
+			f.duplicate(p, step)
+			return
+		case step.Rule.Removed():
+		case step.Action == faults.Shape:
+			if f.shape(p, step) {
+				return
+			}
+		default:
+			f.hold(p, step)
+			return
+		}
+	}
+	// A frame that was itself made to fall behind passes nobody.
+	passes := f.waits.reorders > 0 && !p.duplicate && !slices.ContainsFunc(p.steps, fallsBehind)
+	way := p.way()
+	p.steps, p.taken = p.steps[:0], 0
+	if f.forward(p); passes {
+		f.pass(way)
+	}
+}
+
+func fallsBehind(step faults.Step) bool {
+	return step.Action == faults.Hold || step.Action == faults.Reorder
+}
+
+// shape reports whether it took the packet: it need not if nothing is ahead.
+func (f *Fabric) shape(p *packet, step faults.Step) bool {
+	key := shaperKey{step.Rule, p.way()}
+	if step.Rule.OnLink() {
+		key.way = way{hop: p.hop} // all who cross the link share its rate
+	}
+	l := f.waits.shapers[key]
+	if step.Wait == 0 && step.Rate == 0 && (l == nil || l.packets.Len() == 0) {
+		return false
+	}
+	if l == nil {
+		if l = new(line); f.waits.shapers == nil {
+			f.waits.shapers = map[shaperKey]*line{}
+		}
+		f.waits.shapers[key] = l
+	}
+	if f.keep(p) {
+		f.enqueue(l, p, step.Rate, step.Wait, step.Rule)
+	}
+	return true
+}
+
+// hold makes a packet wait where others can pass it.
+func (f *Fabric) hold(p *packet, step faults.Step) {
+	if !f.keep(p) {
+		return
+	}
+	if !p.duplicate {
+		countOnce(&p.reordered, &f.nodes[p.frame.From].counters.Reordered)
+	}
+	p.line, p.holder, p.passes = nil, step.Rule, step.Gap
+	f.calendar.stamp(p, f.now.Add(step.Wait))
+	f.calendar.push(p)
+	if w := &f.waits; p.passes > 0 {
+		if w.reordered == nil {
+			w.reordered = map[way][]*packet{}
+		}
+		w.reordered[p.way()] = append(w.reordered[p.way()], p)
+		w.reorders++
+	}
+}
+
+// pass counts a frame that has gone by, and frees the packets that waited for it.
+func (f *Fabric) pass(w way) {
+	for _, p := range f.waits.reordered[w] {
+		p.passes--
+	}
+	for {
+		waiting := f.waits.reordered[w]
+		i := slices.IndexFunc(waiting, func(p *packet) bool { return p.passes == 0 })
+		if i < 0 {
+			return
+		}
+		p := waiting[i]
+		f.waits.unlist(p)
+		f.calendar.remove(p.slot)
+		f.proceed(p)
+	}
+}
+
+// leave forgets a packet whose wait has ended without the frames that were to pass it.
+func (w *waits) leave(p *packet) {
+	if p.passes > 0 {
+		p.passes = 0
+		w.unlist(p)
+	}
+}
+
+func (w *waits) unlist(p *packet) {
+	waiting := w.reordered[p.way()]
+	i := slices.Index(waiting, p)
+	w.reordered[p.way()] = slices.Delete(waiting, i, i+1)
+	w.reorders--
+}
+
+// duplicate lets a packet go on, and sends a copy after it.
+func (f *Fabric) duplicate(p *packet, step faults.Step) {
+	f.nodes[p.frame.From].counters.Duplicated++
+	c := f.clone(p)
+	if f.proceed(p); c == nil {
+		return
+	}
+	if c.duplicate = true; step.Wait == 0 || step.Rule.Removed() {
+		f.forward(c)
+	} else {
+		f.hold(c, step)
+	}
+}
+
+// releaseRemoved follows the removal of rules. It frees what they held, in the
+// order in which it was sent.
+func (f *Fabric) releaseRemoved() {
+	f.routes.until = f.now
+	var freed []*packet
+	for _, p := range f.calendar.extract(func(p *packet) bool { return p.holder != nil && p.holder.Removed() }) {
+		if p.line == nil {
+			f.waits.leave(p)
+			freed = append(freed, p)
+			continue
+		}
+		for p.line.packets.Len() > 0 {
+			freed = append(freed, p.line.packets.Pop())
+		}
+	}
+	for key := range f.waits.shapers {
+		if key.rule.Removed() {
+			delete(f.waits.shapers, key)
+		}
+	}
+	slices.SortFunc(freed, func(a, b *packet) int {
+		return cmp.Or(cmp.Compare(a.serial, b.serial), cmp.Compare(a.ticket, b.ticket))
+	})
+	for _, p := range freed {
+		f.proceed(p)
+	}
+}
