@@ -41,6 +41,8 @@ type Failure struct {
 	// Command is the command that failed, in a workload of commands.
 	Command string `json:"command,omitempty"`
 	Detail  string `json:"detail"`
+	// Output is what that command printed.
+	Output string `json:"-"`
 }
 
 func (f *Failure) Error() string {

@@ -96,5 +96,5 @@ func (c Case) judge(report node.Report, frames sim.Counters, rules []faults.Stat
 
 func (e Expect) matches(failure *node.Failure) bool {
 	return e.Fail && (e.Kind == "" || e.Kind == failure.Kind) && (e.Node == "" || e.Node == failure.Node) &&
-		(e.Output == nil || e.Output.MatchString(failure.Detail))
+		(e.Output == nil || e.Output.MatchString(failure.Detail) || failure.Output != "" && e.Output.MatchString(failure.Output))
 }

@@ -21,6 +21,8 @@ type Options struct {
 	// Repeat runs each case so many times. A simulation would only repeat
 	// itself, so there each run takes the next seed.
 	Repeat int
+	// Discard keeps no files of a failed run, for a caller that fails it many times.
+	Discard bool
 	// Replay checks each case that has a Found against that, in place of its Expect.
 	Replay bool
 	// Program runs in place of the workload when simulated, and the program that

@@ -64,7 +64,7 @@ type Expect struct {
 	// Kind, Node and Output, where they are set, say which failure.
 	Kind node.Kind `json:"kind,omitzero"`
 	Node string    `json:"node,omitzero"`
-	// Output is matched against the failure's detail.
+	// Output is matched against the failure's detail, and its command's output.
 	Output *regexp.Regexp `json:"output,omitzero"`
 }
 

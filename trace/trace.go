@@ -1,0 +1,108 @@
+// Package trace is the account of what happened to the frames of a run. The
+// fabric keeps it under both drivers; recordings, hunts and diagrams read it.
+package trace
+
+import (
+	"time"
+
+	"github.com/vianet/vianet/faults"
+)
+
+// Level is how much of a run is kept.
+type Level uint8
+
+const (
+	// Off keeps nothing, and costs nothing.
+	Off Level = iota
+	// Excerpt keeps every fault, and the frames around the first and the last few.
+	Excerpt
+	// Full also keeps every frame, if there are at most MaxFrames.
+	Full
+)
+
+// The bounds of a Trace.
+const (
+	MaxFrames = 1 << 15
+	MaxFaults = 90_000
+)
+
+// A Trace is the account of one run.
+type Trace struct {
+	// Frames are in the order of their times.
+	Frames []Frame
+	// Complete is whether Frames has them all.
+	Complete bool
+	// Faults is what random and counted rules, and full queues, did, as rules
+	// that do just that to the same frames. Overrun is set if there were more
+	// than MaxFaults.
+	Faults  []Fault
+	Overrun bool
+}
+
+// A Fault is one thing that happened to one frame.
+type Fault struct {
+	// Rule has the name of the rule that it stands for, or "overflow".
+	Rule     faults.Rule
+	Overflow bool
+}
+
+// A Frame is one that a node sent to another.
+type Frame struct {
+	From, To string
+	// Match selects this frame alone among those from From to To.
+	Match faults.Match
+	// Number counts the frames between the two nodes, in both directions, from 1.
+	Number int
+	Size   int
+	// At is when it was sent, from the start of the run.
+	At   time.Duration
+	Fate Fate
+	Hits []Hit
+	// Late marks a second entry for a frame that was held, reordered or copied.
+	// Its At is when that frame, or the copy, arrived.
+	Late bool
+}
+
+// Fate is how a frame ended.
+type Fate uint8
+
+// The fates.
+const (
+	InFlight Fate = iota
+	Delivered
+	Dropped    // by a rule, or on a link that was down
+	Overflowed // a queue or a receive ring
+	Unplanned
+	Oversized
+)
+
+// A Hit is a rule's doing, other than shaping.
+type Hit struct {
+	Rule   string
+	Action Action
+}
+
+// Action is what a rule did to a frame, as a past participle.
+type Action string
+
+// The actions.
+const (
+	Drop    Action = "dropped"
+	Hold    Action = "held"
+	Reorder Action = "reordered"
+	Copy    Action = "copied"
+	Corrupt Action = "corrupted"
+)
+
+// Rule returns a rule that selects just this frame, and has no action yet.
+func (f *Frame) Rule() faults.Rule {
+	return faults.Rule{From: []string{f.From}, To: []string{f.To}, Match: f.Match}
+}
+
+// Faulted reports whether anything out of the ordinary happened to the frame.
+func (f *Frame) Faulted() bool { return len(f.Hits) > 0 || f.Fate > Delivered || f.Late }
+
+// Between reports whether the two frames have the same ends, in either direction.
+func (f *Frame) Between(other *Frame) bool {
+	return f.From == other.From && f.To == other.To || f.From == other.To && f.To == other.From
+}
