@@ -18,7 +18,7 @@ func (c *Cluster) stop() error {
 	} else if err != nil {
 		return os.NewSyscallError("pidfd_open", err)
 	}
-	defer unix.Close(process)
+	defer unix.Close(process) //nolint:errcheck // nothing was written
 	if !c.address.Current() {
 		return nil // the number has gone to another process
 	}

@@ -98,8 +98,8 @@ func TestTerminalIsLeftToPipelinesAndJobs(t *testing.T) {
 	s.send("vianet exec n1 -- sh -c 'exit 3' & wait $!; echo status=$?\n", "status=3", "host> ")
 	s.send("vianet exec n1 -- "+announced+" </dev/null\n", "is running")
 	s.send("\x1a", "Stopped", "host> ") // Ctrl-Z
-	s.send("vianet rsh n1 'until grep -q \"(sleep) T\" /proc/[0-9]*/stat; do :; done'; echo stopped=$?\n", "stopped=0", "host> ")
-	s.send("bg; vianet rsh n1 'until grep -q \"(sleep) S\" /proc/[0-9]*/stat; do :; done'; echo resumed=$?\n", "resumed=0")
+	s.send("vianet rsh n1 'until grep -qs \") T \" /proc/[0-9]*/stat; do :; done'; echo stopped=$?\n", "stopped=0", "host> ")
+	s.send("bg; vianet rsh n1 'while grep -qs \") T \" /proc/[0-9]*/stat; do :; done'; echo resumed=$?\n", "resumed=0")
 }
 
 func TestTerminalShowsAllOutputAndWaitsForNoDaemon(t *testing.T) {

@@ -52,13 +52,13 @@ func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 
 // ClosePort frees the port's number at once, and its ring in the background.
 func (l *Loop) ClosePort(p *Port) {
-	// Neither step fails on a socket that is open.
+	// Neither counting nor closing fails on a socket that is open.
 	_ = l.Do(func(*fabric.Fabric, sched.Time) error {
 		delete(l.ports, p)
 		l.release(p)
 		return l.countPort(p)
 	})
-	go p.Socket.Close()
+	go func() { _ = p.Socket.Close() }()
 }
 
 func (l *Loop) release(p *Port) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -34,12 +35,27 @@ func Prepare(hosts []topology.Host) error {
 	if err := os.Chdir("/dev/shm"); err != nil {
 		return err
 	}
+	return errors.Join(listHosts(hosts), ifPresent(resolveFromFiles()))
+}
+
+func listHosts(hosts []topology.Host) error {
 	var names strings.Builder
 	names.WriteString("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
 	for _, host := range hosts {
 		fmt.Fprintf(&names, "%s\t%s\n", host.IP, host.Name)
 	}
 	return cover("/etc/hosts", "hosts", names.String())
+}
+
+// resolveFromFiles keeps the C library from asking a resolver of the host, such
+// as systemd's, which knows no node and is reached without the network.
+func resolveFromFiles() error {
+	const path = "/etc/nsswitch.conf"
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return cover(path, "nsswitch.conf", regexp.MustCompile(`(?m)^hosts:.*`).ReplaceAllString(string(content), "hosts: files"))
 }
 
 // furnish moves the calling thread, which is in a node's network namespace, to

@@ -86,13 +86,13 @@ func disableChecksumOffload() error {
 	if err != nil {
 		return os.NewSyscallError("socket", err)
 	}
-	defer unix.Close(fd)
+	defer unix.Close(fd) //nolint:errcheck // nothing was written
 	type ethtoolValue struct{ command, value uint32 }
 	request := struct {
 		name [unix.IFNAMSIZ]byte
 		data *ethtoolValue
 		_    [16]byte // the rest of struct ifreq
-	}{data: &ethtoolValue{command: unix.ETHTOOL_STXCSUM}}
+	}{data: &ethtoolValue{command: unix.ETHTOOL_STXCSUM, value: 0}}
 	copy(request.name[:], Interface)
 	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCETHTOOL, uintptr(unsafe.Pointer(&request))); errno != 0 {
 		return fmt.Errorf("turn checksum offload off: %w", errno)
