@@ -21,7 +21,8 @@ type Counters struct {
 	Unplanned uint64 `json:"unplanned"`
 	// Retransmitted frames are data and handshake frames past their first attempt.
 	Retransmitted uint64 `json:"retransmitted"`
-	// Unroutable frames were addressed to no node.
+	// Unroutable frames were addressed to no node, or are of a type that never
+	// leaves its own.
 	Unroutable uint64 `json:"unroutable,omitzero"`
 	// Oversized frames were too long for a link's MTU.
 	Oversized uint64 `json:"oversized,omitzero"`

@@ -36,12 +36,14 @@ func (f *Fabric) send(from int, data []byte) {
 	if p.frame.Attempt > 1 && p.frame.Type.Numbered() {
 		counters.Retransmitted++
 	}
-	switch {
-	case known:
-		f.census.identify(p)
-	case !group:
+	// An agent would obey another node that forged its address on one of these.
+	internal := p.frame.Type >= wire.Listen && p.frame.Type <= wire.Pass
+	if internal || !known && !group {
 		f.finish(p, unroutable)
 		return
+	}
+	if known {
+		f.census.identify(p)
 	}
 	f.cross(p, f.topology.Uplink(from))
 }

@@ -40,7 +40,9 @@ func (f *Fabric) apply(p *packet, v *faults.Verdict) bool {
 		p.data[v.FlipBit/8] ^= 1 << (v.FlipBit % 8)
 		countOnce(&p.corrupted, &f.nodes[p.frame.From].counters.Corrupted)
 	}
-	p.steps, p.taken = append(p.steps[:0], v.Steps...), 0
+	// Room for one of each action, or a rare verdict would grow the list of each
+	// pooled packet in turn.
+	p.steps, p.taken = append(slices.Grow(p.steps[:0], int(faults.Copy)+1), v.Steps...), 0
 	return true
 }
 

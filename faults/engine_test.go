@@ -1,0 +1,224 @@
+package faults_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/units"
+	"github.com/vianet/vianet/via/wire"
+)
+
+// star has four nodes, and each node's cable has the node's index.
+var star, _ = topology.Build(topology.Config{Nodes: topology.Numbered(4)}, topology.LinkSettings{})
+
+func start(t rapid.TB, seed uint64, rules ...faults.Rule) *faults.Engine {
+	t.Helper()
+	e, err := faults.NewEngine(star, 0, seed, rules)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return e
+}
+
+func data(seq int) faults.Frame {
+	return faults.Frame{To: 1, Protocol: faults.ProtocolVIA, Type: wire.Data, Conn: 1, Seq: wire.Seq(seq), Attempt: 1, Size: 100}
+}
+
+func judge(e *faults.Engine, now sched.Time, f faults.Frame) faults.Verdict {
+	if v := e.Judge(now, &f, int(f.From), true); v != nil {
+		return *v
+	}
+	return faults.Verdict{}
+}
+
+// drops shows the engine data frames, one each nanosecond, and returns those it drops.
+func drops(e *faults.Engine, frames int) (lost []int) {
+	for seq := range frames {
+		if judge(e, sched.Time(seq), data(seq)).DroppedBy != nil {
+			lost = append(lost, seq)
+		}
+	}
+	return lost
+}
+
+func TestSelection(t *testing.T) {
+	frames := []faults.Frame{
+		0: data(0),
+		1: {From: 1, Protocol: faults.ProtocolVIA, Type: wire.Ack, Conn: 1, Seq: 1, Size: 60, FromPort: 7},
+		2: {To: 2, Protocol: faults.ProtocolVIA, Type: wire.Data, Conn: 2, Seq: 1, Attempt: 2, Size: 60},
+		3: {From: 2, To: 1, Protocol: faults.ProtocolTCP, ToPort: 7},
+		4: {From: 3, Protocol: faults.ProtocolUDP},
+		5: {From: 1, To: 3, Protocol: faults.ProtocolICMP},
+		6: {From: 2, To: 3, Protocol: faults.ProtocolARP},
+	}
+	names := strings.Fields
+	for _, c := range []struct {
+		rule faults.Rule
+		want []int
+	}{
+		{faults.Rule{}, []int{0, 1, 2, 3, 4, 5, 6}},
+		{faults.Rule{From: names("n1")}, []int{0, 2}},
+		{faults.Rule{From: names("n4 n2"), To: names("n1")}, []int{1, 4}},
+		{faults.Rule{To: names("n4 n3")}, []int{2, 5, 6}},
+		{faults.Rule{Between: names("n2 n1")}, []int{0, 1}},
+		{faults.Rule{Link: names("s1 n3")}, []int{3, 6}},
+		{faults.Rule{Partition: [][]string{names("n1"), names("n2 n3")}}, []int{0, 1, 2}},
+		{faults.Rule{Match: faults.Match{Proto: faults.VIA}}, []int{0, 1, 2}},
+		{faults.Rule{Match: faults.Match{Proto: faults.TCP}}, []int{3}},
+		{faults.Rule{Match: faults.Match{Proto: faults.UDP}}, []int{4}},
+		{faults.Rule{Match: faults.Match{Proto: faults.ICMP}}, []int{5}},
+		{faults.Rule{Match: faults.Match{Proto: faults.ARP}}, []int{6}},
+		{faults.Rule{Match: faults.Match{Type: wire.Data}}, []int{0, 2}},
+		{faults.Rule{Match: faults.Match{Conn: 1}}, []int{0, 1}},
+		{faults.Rule{Match: faults.Match{Seq: new(wire.Seq(0))}}, []int{0}},
+		{faults.Rule{Match: faults.Match{Attempt: 2}}, []int{2}},
+		{faults.Rule{Match: faults.Match{Size: 60}}, []int{1, 2}},
+		{faults.Rule{Match: faults.Match{Port: 7}}, []int{1, 3}},
+		{faults.Rule{From: names("n3"), Match: faults.Match{Nth: 2}}, []int{6}},
+		{faults.Rule{Match: faults.Match{Every: 3}}, []int{2, 5}},
+		{faults.Rule{Count: 2}, []int{0, 1}},
+		{faults.Rule{At: 5}, []int{5, 6}},
+		{faults.Rule{At: 2, For: 2}, []int{2, 3}},
+		{faults.Rule{At: 1, For: 2, Period: 3}, []int{1, 2, 4, 5}},
+		{faults.Rule{At: 3, Match: faults.Match{Nth: 2}}, []int{4}},
+	} {
+		c.rule.Drop = c.rule.Partition == nil
+		e := start(t, 1, c.rule)
+		var got []int
+		for i, f := range frames {
+			if judge(e, sched.Time(i), f).DroppedBy != nil {
+				got = append(got, i)
+			}
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%v drops %v, want %v", c.rule, got, c.want)
+		}
+	}
+}
+
+func TestEveryRuleCountsAndTheFirstDropIsCharged(t *testing.T) {
+	e := start(t, 1,
+		faults.Rule{Name: "copy", Duplicate: &faults.Duplicate{Rate: units.Always}, Count: 3},
+		faults.Rule{Name: "even", Drop: true, Match: faults.Match{Every: 2}},
+		faults.Rule{Name: "third", Drop: true, Match: faults.Match{Every: 3}})
+	drops(e, 12)
+	var got string
+	for _, s := range e.Rules() {
+		got += fmt.Sprintln(s.Name, s.Matched, s.Applied)
+	}
+	if want := "copy 12 1\neven 6 6\nthird 4 2\n"; got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestNextChange(t *testing.T) {
+	e := start(t, 1, faults.Rule{Name: "once", Drop: true, At: 5, For: 2}, faults.Rule{Name: "flap", Drop: true, At: 20, For: 3, Period: 10})
+	now := sched.Time(0)
+	for _, want := range []sched.Time{5, 7, 20, 23, 30, 33} {
+		if now = e.NextChange(now); now != want {
+			t.Fatalf("got %d, want %d", now, want)
+		}
+	}
+	if err := e.Remove("flap"); err != nil || e.NextChange(7) != sched.Never {
+		t.Errorf("a removed rule still changes: %v", err)
+	}
+}
+
+func TestRulesThatDoNotFit(t *testing.T) {
+	names := strings.Fields
+	for want, rule := range map[string]faults.Rule{
+		`name: there is already a rule named "first"`: {Name: "first"},
+		`from: there is no node "s1"`:                 {From: names("s1")},
+		`to: there is no node "n9"`:                   {To: names("n1 n9")},
+		`between: there is no node "n9"`:              {Between: names("n1 n9")},
+		`partition.1: there is no node "n9"`:          {Partition: [][]string{{"n1"}, {"n9"}}},
+		"link: there is no link [n1, n2]":             {Link: names("n1 n2")},
+		"down: there is no link [n1]":                 {Down: names("n1")},
+		`down: "down" takes out the link for every`:   {Down: names("n1 s1"), To: names("n2")},
+		"loss.burst: 10001 is out of range":           {Loss: &faults.Loss{Burst: 10_001}},
+		"delay: -1ns is out of range":                 {Delay: new(time.Duration(-1))},
+		`match.proto: there is no protocol "sctp"`:    {Match: faults.Match{Proto: "sctp"}},
+	} {
+		err := faults.Check(star, []faults.Rule{{Name: "first", Drop: true}, rule})
+		if _, ok := errors.AsType[*topology.Error](err); !ok || !strings.HasPrefix(err.Error(), "faults.1."+want) {
+			t.Errorf("got %v, want %s...", err, want)
+		}
+	}
+}
+
+func TestAddTakesTheFirstFreeName(t *testing.T) {
+	e := start(t, 1, faults.Rule{Name: "rule2", Drop: true})
+	for _, want := range []string{"rule1", "rule3"} {
+		if name, err := e.Add(0, faults.Rule{Drop: true}); name != want || err != nil {
+			t.Errorf("got %q and %v, want %s", name, err, want)
+		}
+	}
+	if e.Remove("rule1") != nil || e.Remove("rule1") == nil {
+		t.Error("a rule can be removed other than once")
+	}
+}
+
+// A rule alone is never indexed, so this checks the index against the plain way.
+func TestARuleMatchesInACrowdWhatItMatchesAlone(t *testing.T) {
+	small := rapid.IntRange(0, 2)
+	rules := rapid.Custom(func(t *rapid.T) faults.Rule {
+		return faults.Rule{
+			Drop: true,
+			From: rapid.SampledFrom([][]string{nil, {"n1"}, {"n1", "n2"}}).Draw(t, "from"),
+			Link: rapid.SampledFrom([][]string{nil, nil, {"n2", "s1"}}).Draw(t, "link"),
+			At:   rapid.SampledFrom([]time.Duration{0, 0, 9}).Draw(t, "at"),
+			Match: faults.Match{
+				Conn: small.Draw(t, "conn"), Nth: rapid.IntRange(0, 20).Draw(t, "nth"), Every: small.Draw(t, "every"),
+				Seq: rapid.SampledFrom([]*wire.Seq{nil, nil, new(wire.Seq(1))}).Draw(t, "seq"),
+			},
+		}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		all := rapid.SliceOfN(rules, 10, 30).Draw(t, "rules")
+		engines := []*faults.Engine{start(t, 1, all...)}
+		for _, rule := range all {
+			engines = append(engines, start(t, 1, rule))
+		}
+		for now := range sched.Time(60) {
+			f := data(small.Draw(t, "seq"))
+			f.From, f.To, f.Conn = uint16(now%2), uint16(1-now%2), uint32(1+small.Draw(t, "conn"))
+			for _, e := range engines {
+				e.Judge(now, &f, int(f.From), true)
+				e.Judge(now, &f, int(f.To), false)
+			}
+			if now%25 == 7 { // rebuilds the index
+				if _, err := engines[0].Add(now, faults.Rule{Drop: true}); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		for i, alone := range engines[1:] {
+			if got, want := engines[0].Rules()[i].Matched, alone.Rules()[0].Matched; got != want {
+				t.Fatalf("%v matches %d frames, but %d alone", all[i], got, want)
+			}
+		}
+	})
+}
+
+func ExampleEngine() {
+	network, _ := topology.Build(topology.Config{Nodes: topology.Numbered(2)}, topology.LinkSettings{})
+	engine, _ := faults.NewEngine(network, 0, 1, []faults.Rule{{Name: "third", Match: faults.Match{Every: 3}, Drop: true}})
+	for seq := range wire.Seq(7) {
+		frame := faults.Frame{From: 0, To: 1, Protocol: faults.ProtocolVIA, Type: wire.Data, Conn: 1, Seq: seq, Attempt: 1}
+		if v := engine.Judge(0, &frame, network.Uplink(0).Cable(), true); v != nil && v.DroppedBy != nil {
+			fmt.Println("dropped", seq)
+		}
+	}
+	// Output:
+	// dropped 2
+	// dropped 5
+}
