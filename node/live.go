@@ -59,7 +59,7 @@ func OpenNIC(config via.Config) (*via.NIC, error) {
 		return nil, err
 	}
 	defer attachment.Close()
-	device, err := attachment.OpenDevice()
+	device, err := opened(attachment.OpenDevice())
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ package node
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -17,6 +18,7 @@ import (
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"
+	"github.com/vianet/vianet/via/agent"
 )
 
 // A Program runs on every node of a cluster. The first error from any of its
@@ -33,8 +35,8 @@ type Node struct {
 
 	mu      sync.Mutex
 	nics    []*via.NIC
-	opened  uint64
-	running int // tasks
+	handles uint64 // ever opened
+	running int    // tasks
 	idle    waitList
 }
 
@@ -98,7 +100,7 @@ func (n *Node) OpenNIC(config via.Config) (*via.NIC, error) {
 
 // OpenLoopback is OpenNIC for the loopback device, which reaches only this program.
 func (n *Node) OpenLoopback(config via.Config) (*via.NIC, error) {
-	device, err := n.config.Driver.OpenLoopback()
+	device, err := opened(n.config.Driver.OpenLoopback())
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +110,15 @@ func (n *Node) OpenLoopback(config via.Config) (*via.NIC, error) {
 
 // OpenDevice opens a handle of the node's NIC for raw frames, or to be wrapped
 // and given to OpenOn.
-func (n *Node) OpenDevice() (nic.Device, error) { return n.config.Driver.OpenDevice() }
+func (n *Node) OpenDevice() (nic.Device, error) { return opened(n.config.Driver.OpenDevice()) }
+
+// opened gives a NIC with no handle left the error that VIPL has for it.
+func opened(device nic.Device, err error) (nic.Device, error) {
+	if errors.Is(err, agent.ErrNoPort) {
+		err = fmt.Errorf("%w: %w", via.ErrResource, err)
+	}
+	return device, err
+}
 
 // OpenOn is OpenNIC on a device that the caller supplies.
 func (n *Node) OpenOn(device nic.Device, config via.Config) (*via.NIC, error) {
@@ -118,8 +128,8 @@ func (n *Node) OpenOn(device nic.Device, config via.Config) (*via.NIC, error) {
 
 func (n *Node) open(device nic.Device, config via.Config) (*via.NIC, error) {
 	n.mu.Lock()
-	n.opened++
-	config.Scheduler, config.Log, config.Incarnation = n.scheduler, n.config.Driver.Log, n.config.Incarnation+n.opened
+	n.handles++
+	config.Scheduler, config.Log, config.Incarnation = n.scheduler, n.config.Driver.Log, n.config.Incarnation+n.handles
 	n.mu.Unlock()
 	handle, err := via.Open(device, config)
 	if err == nil {
