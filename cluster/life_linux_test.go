@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -99,10 +100,18 @@ func play(t *testing.T, executable, role string, args ...string) (awaitReady, ki
 	}, kill
 }
 
-// running reports whether any process has word on its command line.
-func running(word string) bool {
-	return slices.ContainsFunc(readAll("/proc/[0-9]*/cmdline"), func(line string) bool { return strings.Contains(line, word) })
+// processWith returns a process that has word on its command line, or 0.
+func processWith(word string) (pid int) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		if line, _ := os.ReadFile(path); strings.Contains(string(line), word) {
+			pid, _ = strconv.Atoi(filepath.Base(filepath.Dir(path)))
+		}
+	}
+	return pid
 }
+
+func running(word string) bool { return processWith(word) != 0 }
 
 // checkHostUnchanged fails the test if it leaves a link, a route or a mount.
 func checkHostUnchanged(t *testing.T) {
@@ -158,6 +167,32 @@ func TestKillingTheSupervisorLeavesNothing(t *testing.T) {
 		t.Error("the daemon lives on")
 	}
 	answerAll(t, again, "", 2)
+}
+
+func TestKillingTheSupervisorAsItStartsLeavesNothing(t *testing.T) {
+	testenv.Live(t)
+	checkHostUnchanged(t)
+	name, pid := uniqueName(), 0
+	killed, ended := make(chan struct{}), make(chan error, 1)
+	go func() {
+		c, err := cluster.Start(named(name, 500))
+		<-killed
+		if err == nil { // it won the race, and has been killed since
+			_, err = c.Status()
+			_ = c.Down()
+		}
+		ended <- err
+	}()
+	testenv.Eventually(t, "the supervisor runs", func() bool {
+		pid = processWith(name)
+		return pid != 0
+	})
+	must(t, syscall.Kill(pid, syscall.SIGKILL))
+	close(killed)
+	if err := <-ended; err == nil || !strings.Contains(err.Error(), name) || running(name) {
+		t.Errorf("got %v", err)
+	}
+	answerAll(t, testenv.Cluster(t, named(name, 2)), "", 2)
 }
 
 func TestDetachedClusterOutlivesItsMakerAndGoesDownEvenIfItHangs(t *testing.T) {

@@ -16,12 +16,6 @@ const (
 	pollFor = 50 * time.Microsecond
 	// wakeEarly covers the lateness of a timer; the rest of the wait is polled.
 	wakeEarly = 80 * time.Microsecond
-	// A yield that takes slowYield gave a whole time slice to a busy process.
-	// A sleeper would have got the processor back at once, so polling stops for
-	// restFactor times as long.
-	slowYield  = time.Millisecond
-	restFactor = 16
-	maxRest    = 100 * time.Millisecond
 	// goroutineTurn is how often a poller gives way to goroutines as well as
 	// to processes. Each such turn wakes an idle thread of the runtime.
 	goroutineTurn = 8
@@ -38,8 +32,6 @@ type Waiter struct {
 	woken    atomic.Bool
 	sleeping atomic.Bool
 	wantRoom atomic.Bool
-	// restUntil is when polling may start again.
-	restUntil sched.Time
 }
 
 // NewWaiter returns a Waiter for sockets and their rings.
@@ -59,9 +51,8 @@ func NewWaiter(sockets []Socket, rings []*Ring) (*Waiter, error) {
 // Wait returns when a frame is ready, Wake is called or the deadline comes. It
 // may return early.
 func (w *Waiter) Wait(deadline sched.Time) {
-	now := sched.Real().Now()
-	if !w.poll(now, min(deadline, now.Add(pollFor))) && !w.sleep(deadline) {
-		w.poll(sched.Real().Now(), deadline)
+	if !w.poll(min(deadline, sched.Real().Now().Add(pollFor))) && !w.sleep(deadline) {
+		w.poll(deadline)
 	}
 	w.woken.Store(false)
 }
@@ -93,20 +84,15 @@ func (w *Waiter) ready() bool {
 }
 
 // poll reports whether there was cause to return before the time was up.
-func (w *Waiter) poll(now, until sched.Time) bool {
+func (w *Waiter) poll(until sched.Time) bool {
 	for turn := 1; !w.ready(); turn++ {
-		if now >= until || now < w.restUntil {
+		if sched.Real().Now() >= until {
 			return false
 		}
 		if turn%goroutineTurn == 0 {
 			runtime.Gosched()
-			now = sched.Real().Now()
 		}
-		before := now
 		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
-		if now = sched.Real().Now(); now.Sub(before) > slowYield {
-			w.restUntil = now.Add(min(restFactor*now.Sub(before), maxRest))
-		}
 	}
 	return true
 }
@@ -115,11 +101,7 @@ func (w *Waiter) poll(now, until sched.Time) bool {
 func (w *Waiter) sleep(deadline sched.Time) bool {
 	var left time.Duration // zero stops the timer
 	if deadline != sched.Never {
-		now := sched.Real().Now()
-		if left = deadline.Sub(now); now >= w.restUntil {
-			left -= wakeEarly
-		}
-		if left <= 0 {
+		if left = deadline.Sub(sched.Real().Now()) - wakeEarly; left <= 0 {
 			return false
 		}
 	}
