@@ -13,10 +13,12 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/node"
 )
 
 func TestMain(m *testing.M) {
 	cluster.Init()
+	node.Init()
 	testscript.Main(m, map[string]func(){"vianet": main})
 }
 
