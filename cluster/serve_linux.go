@@ -25,6 +25,7 @@ func (s *supervisor) server() control.Server {
 	opRun.Handle(server, s.run)
 	opSettle.Handle(server, s.settle)
 	opStatus.Handle(server, s.status)
+	s.serveLeases(server)
 	return server
 }
 

@@ -62,6 +62,9 @@ type Instance struct {
 // Removed reports whether the rule has been taken out of its engine.
 func (r *Instance) Removed() bool { return r.removed }
 
+// Rule returns the rule as it was given.
+func (r *Instance) Rule() Rule { return r.rule }
+
 // OnLink reports whether the rule acts on one link, rather than between nodes.
 func (r *Instance) OnLink() bool { return r.filter.cable != noCable }
 
@@ -134,24 +137,32 @@ func (e *Engine) add(now sched.Time, rule Rule) *topology.Error {
 
 // Remove takes out the rule with the given name.
 func (e *Engine) Remove(name string) error {
-	r := e.names[name]
-	if r == nil {
+	if e.names[name] == nil {
 		var names []string
 		for _, r := range e.rules {
 			names = append(names, r.rule.Name)
 		}
 		return fmt.Errorf("there is no rule %s; %s", text.Quote(name), text.Suggest(name, names))
 	}
+	e.RemoveAll([]string{name})
+	return nil
+}
+
+// RemoveAll takes out those of the named rules that are there.
+func (e *Engine) RemoveAll(names []string) {
 	e.dropIndex()
-	r.removed = true
-	delete(e.names, name)
+	for _, name := range names {
+		if r := e.names[name]; r != nil {
+			r.removed = true
+			delete(e.names, name)
+			if r.OnLink() {
+				e.linkRules--
+			}
+		}
+	}
 	for _, list := range []*[]*Instance{&e.rules, &e.timed, &e.outages} {
 		*list = slices.DeleteFunc(*list, (*Instance).Removed)
 	}
-	if r.OnLink() {
-		e.linkRules--
-	}
-	return nil
 }
 
 // Clear takes out every rule.

@@ -21,8 +21,9 @@ const (
 type Verdict struct {
 	// DroppedBy is the first rule that drops the frame. If it is set, nothing else is.
 	DroppedBy *Instance
-	// FlipBit is the bit to flip, counted from the start of the frame, or 0 for none.
-	FlipBit int
+	// FlipBit is the bit that CorruptedBy flips, counted from the start of the frame, or 0 for none.
+	FlipBit     int
+	CorruptedBy *Instance
 	// Steps are for the frame to take one after another, so their waits add.
 	Steps []Step
 }
@@ -139,7 +140,7 @@ func (e *Engine) decide(r *Instance, f *Frame, cable int) (acts bool) {
 		// The rule's name has no part in which bit: a placed rule then flips the
 		// same one as the random rule that it stands for.
 		bit := f.identity(mix.Pair(e.seed, uint64(cable))).below(8*uint64(f.Size-nic.HeaderSize), forBit)
-		v.FlipBit, acts = 8*nic.HeaderSize+int(bit), true
+		v.FlipBit, v.CorruptedBy, acts = 8*nic.HeaderSize+int(bit), r, true
 	}
 	return acts
 }

@@ -1,12 +1,18 @@
 package scenarios
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 )
 
 func (c Case) runOnOwnCluster(ctx context.Context, options Options) (CaseResult, error) {
@@ -14,7 +20,7 @@ func (c Case) runOnOwnCluster(ctx context.Context, options Options) (CaseResult,
 	if err != nil {
 		return CaseResult{}, err
 	}
-	r, err := c.runOn(ctx, own, nil, options)
+	r, err := c.runOn(ctx, own, cluster.Terms{}, nil, options)
 	if err == nil && options.Keep && r.Failure != nil {
 		r.Kept = own.Name()
 		return r, errors.Join(own.Detach(), own.Close())
@@ -22,7 +28,8 @@ func (c Case) runOnOwnCluster(ctx context.Context, options Options) (CaseResult,
 	return r, errors.Join(err, own.Down())
 }
 
-// runOnNamedCluster adds the case's rules to the cluster's own for the length of the run.
+// runOnNamedCluster adds the case's rules and receive rings to the cluster's
+// own for the length of the run.
 func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResult, error) {
 	named, err := cluster.Find(options.Cluster)
 	if err != nil {
@@ -33,29 +40,76 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 	if err != nil {
 		return CaseResult{}, err
 	}
-	var standing, displaced []faults.Rule
-	for _, s := range status.Rules {
-		if slices.ContainsFunc(c.Faults, func(r faults.Rule) bool { return r.Name == s.Name }) {
-			displaced = append(displaced, s.Rule)
-		} else {
-			standing = append(standing, s.Rule)
-		}
+	if err := c.fits(status); err != nil {
+		return CaseResult{}, fmt.Errorf("case %s cannot run on cluster %s: %w", text.Quote(c.Name), text.Quote(status.Name), err)
 	}
-	r, err := c.runOn(ctx, named, standing, options)
+	terms := cluster.Terms{Rings: map[string]topology.RxRing{}}
+	for _, n := range c.Topology.Nodes {
+		terms.Rings[n.Name] = cmp.Or(n.RxRing, c.Topology.RxRing)
+	}
+	// A cluster that was started from the same file has the case's rules already, and keeps them.
+	own := map[string]faults.Rule{}
 	for _, rule := range c.Faults {
-		_ = named.RemoveRule(rule.Name) // the run may not have begun, or a user may have removed it
+		own[rule.Name] = rule
 	}
-	for _, rule := range displaced {
-		_, restoreErr := named.AddRule(rule)
-		err = errors.Join(err, restoreErr)
+	var standing []faults.Rule
+	for _, s := range status.Rules {
+		if rule, shared := own[s.Name]; !shared {
+			standing = append(standing, s.Rule)
+		} else if rule.String() != s.Rule.String() {
+			return CaseResult{}, fmt.Errorf("case %s and cluster %s have different rules named %s\n  hint: remove the cluster's with 'vianet fault rm'",
+				text.Quote(c.Name), text.Quote(status.Name), text.Quote(s.Name))
+		}
+		delete(own, s.Name)
 	}
-	return r, err
+	terms.Rules = slices.Collect(maps.Keys(own))
+	return c.runOn(ctx, named, terms, standing, options)
 }
 
-func (c Case) runOn(ctx context.Context, on *cluster.Cluster, standing []faults.Rule, options Options) (CaseResult, error) {
+// fits returns why the case would not be itself on a cluster that is up, if it
+// would not. One that says nothing of links or NICs takes the cluster's.
+func (c Case) fits(status cluster.Status) error {
+	const hint = "\n  hint: leave out --name, or start the cluster from the same file"
+	t := c.Topology
+	for _, n := range t.Nodes {
+		i := slices.IndexFunc(status.Nodes, func(s cluster.NodeStatus) bool { return s.Name == n.Name })
+		if i < 0 {
+			return fmt.Errorf("it has no node %s%s", n.Name, hint)
+		}
+		if kind := cmp.Or(n.NIC, t.NIC); kind != "" && kind != status.Nodes[i].NIC {
+			return fmt.Errorf("its node %s has another kind of NIC%s", n.Name, hint)
+		}
+	}
+	if t.Shape == "" && t.Links == nil && t.Link == (topology.LinkSettings{}) {
+		return nil
+	}
+	layout, err := topology.Build(t, topology.LinkSettings{})
+	if err != nil {
+		return err
+	}
+	if !slices.EqualFunc(layout.Cables, status.Links, func(c topology.Cable, l cluster.LinkStatus) bool {
+		return l.Endpoints == [2]string{layout.Name(c.Ends[0]), layout.Name(c.Ends[1])} &&
+			l.Rate == c.Rate && l.Delay == c.Delay && l.MTU == c.MTU && l.Limit == c.Limit
+	}) {
+		return errors.New("it has other links" + hint)
+	}
+	return nil
+}
+
+func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Terms, standing []faults.Rule, options Options) (r CaseResult, err error) {
+	terms.Trace = options.Trace
+	lease, err := on.Lease(terms)
+	if err != nil {
+		return CaseResult{}, err
+	}
+	defer func() { err = cmp.Or(err, lease.Close()) }()
 	report, status, err := c.runLive(ctx, on, slices.Concat(c.Faults, standing), options)
 	if err != nil {
 		return CaseResult{}, err
 	}
-	return c.judge(report, status.Frames, status.Rules, options), nil
+	r = c.judge(report, status.Frames, status.Rules, options)
+	if r.Trace, err = lease.Trace(); r.Trace == nil && options.Trace != trace.Off {
+		r.Trace = &trace.Trace{} // the run failed before it began
+	}
+	return r, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
+	"github.com/vianet/vianet/trace"
 )
 
 // Outcome is how a run ended.
@@ -55,6 +56,9 @@ type CaseResult struct {
 	Elapsed time.Duration      `json:"elapsed_ns"`
 	Wall    time.Duration      `json:"wall_ns"`
 	Metrics map[string]float64 `json:"metrics"`
+
+	// Trace is nil unless the Options ask for one.
+	Trace *trace.Trace `json:"-"`
 
 	Repeats *Repeats `json:"repeats,omitzero"`
 	// Kept names the cluster that was left up for a debugger.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
+	"github.com/vianet/vianet/trace"
 )
 
 // Options say how to run a scenario. The zero value simulates each case once.
@@ -21,9 +22,12 @@ type Options struct {
 	// Repeat runs each case so many times. A simulation would only repeat
 	// itself, so there each run takes the next seed.
 	Repeat int
+	// Trace says how much each CaseResult keeps of what happened to the frames.
+	Trace trace.Level
 	// Discard keeps no files of a failed run, for a caller that fails it many times.
 	Discard bool
-	// Replay checks each case that has a Found against that, in place of its Expect.
+	// Replay traces each run, and checks a case that has a Found against that, in
+	// place of its Expect. A simulation that is repeated keeps that case's seed.
 	Replay bool
 	// Program runs in place of the workload when simulated, and the program that
 	// node.Register knows as Registered when live.
@@ -74,7 +78,7 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 		if r.Kept != "" {
 			kept, options.Keep = r.Kept, false // one is enough to debug
 		}
-		if !options.Live {
+		if !options.Live && (!options.Replay || c.Found == nil) {
 			c.Seed = (c.Seed + 1) % (MaxSeed + 1)
 		}
 	}
@@ -87,6 +91,9 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 // Run runs the case once.
 func (c Case) Run(ctx context.Context, options Options) (r CaseResult, err error) {
 	start := time.Now()
+	if options.Replay {
+		options.Trace = max(options.Trace, trace.Excerpt)
+	}
 	switch err = cmp.Or(c.Check(options), ctx.Err()); {
 	case err != nil:
 	case !options.Live:
@@ -105,11 +112,13 @@ func (c Case) simulate(options Options) (CaseResult, error) {
 	if err != nil {
 		return CaseResult{}, err
 	}
-	run, err := sim.Run(sim.Config{Topology: c.Topology, Faults: c.Faults, Seed: c.Seed, Timeout: c.Timeout, Log: options.Log}, program)
+	run, err := sim.Run(sim.Config{
+		Topology: c.Topology, Faults: c.Faults, Seed: c.Seed, Timeout: c.Timeout, Trace: options.Trace, Log: options.Log,
+	}, program)
 	if err != nil {
 		return CaseResult{}, err
 	}
 	r := c.judge(run.Report, run.Frames, run.Rules, options)
-	r.Digest = run.Digest
+	r.Digest, r.Trace = run.Digest, run.Trace
 	return r, nil
 }

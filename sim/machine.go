@@ -3,6 +3,7 @@ package sim
 import (
 	"time"
 
+	"github.com/vianet/vianet/internal/mix"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/node"
@@ -30,7 +31,7 @@ type machine struct {
 func (s *simulation) boot(index int, host topology.Host, hosts []via.Host, program node.Program) *machine {
 	m := &machine{sim: s, index: index, name: host.Name, atBarrier: parker{sim: s}}
 	m.nic = emu.New(emu.Config{Name: "eth0", Addr: host.MAC, MTU: host.MTU, Scheduler: m, LocalDelay: localDelay}, m)
-	id := mix(mix(0, s.config.Seed), uint64(index))
+	id := mix.Pair(mix.Pair(0, s.config.Seed), uint64(index))
 	s.spawn(m, "main", id, func() {
 		node.Run(node.Config{Driver: m, Hosts: hosts, Index: index, Seed: s.config.Seed, Incarnation: id}, program)
 		s.barrier.Finish()
@@ -47,7 +48,7 @@ func (m *machine) Handover() time.Duration { return 0 }
 func (m *machine) Go(name string, body func()) {
 	parent := m.sim.current
 	parent.children++
-	m.sim.spawn(m, name, mix(^parent.id, parent.children), body)
+	m.sim.spawn(m, name, mix.Pair(^parent.id, parent.children), body)
 }
 
 func (m *machine) OpenDevice() (nic.Device, error) { return m.nic.Open() }
@@ -87,4 +88,4 @@ func (m *machine) Fail(failure *node.Failure) {
 func (m *machine) OpenPort() (uint16, error) { return m.sim.fabric.OpenPort(m.index) }
 func (m *machine) ClosePort(port uint16)     { m.sim.fabric.ClosePort(m.index, port) }
 func (m *machine) Room() (int, sched.Time)   { return m.sim.fabric.Room(m.sim.now, m.index) }
-func (m *machine) Send(frame []byte)         { m.sim.fabric.Send(m.sim.now, m.index, frame) }
+func (m *machine) Send(frame []byte)         { m.sim.fabric.SendPaced(m.sim.now, m.index, frame) }

@@ -12,10 +12,12 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/barrier"
 	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/mix"
 	"github.com/vianet/vianet/internal/timers"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
@@ -28,6 +30,8 @@ type Config struct {
 	Seed     uint64
 	// Timeout is in virtual time, and is 60 s unless set.
 	Timeout time.Duration
+	// Trace says how much to keep of what happens to the frames.
+	Trace trace.Level
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
 }
@@ -42,6 +46,8 @@ type Result struct {
 	Rules  []faults.Status
 	// Digest is a hash of every delivery and every task switch, with their times.
 	Digest string
+	// Trace is nil unless the Config asks for one.
+	Trace *trace.Trace
 }
 
 // simulation is one run. Only one of its tasks runs at a time, so it needs no lock.
@@ -82,6 +88,7 @@ func Run(config Config, program node.Program) (Result, error) {
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
 	s := &simulation{config: config, barrier: barrier.New(len(network.Hosts))}
 	s.fabric = fabric.New(fabric.Config{Topology: network, Deliver: s.deliver})
+	s.fabric.Trace(config.Trace)
 	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
 		return Result{}, err
 	}
@@ -98,7 +105,7 @@ func (s *simulation) run() Result {
 		s.step()
 	}
 	s.report.Elapsed = s.now.Sub(0)
-	result := Result{Report: s.report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(), Digest: fmt.Sprintf("%016x", s.digest)}
+	result := Result{Report: s.report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(), Digest: fmt.Sprintf("%016x", s.digest), Trace: s.fabric.Traced()}
 	s.unwind()
 	return result
 }
@@ -130,15 +137,7 @@ func (s *simulation) deliver(at sched.Time, index int, frame []byte) {
 
 // note adds an event to the digest.
 func (s *simulation) note(at sched.Time, what uint64) {
-	s.digest = mix(mix(s.digest, uint64(at)), what)
-}
-
-// mix hashes two numbers into one, with the finaliser of SplitMix64.
-func mix(a, b uint64) uint64 {
-	x := a ^ (b+1)*0x9E3779B97F4A7C15
-	x = (x ^ x>>30) * 0xBF58476D1CE4E5B9
-	x = (x ^ x>>27) * 0x94D049BB133111EB
-	return x ^ x>>31
+	s.digest = mix.Pair(mix.Pair(s.digest, uint64(at)), what)
 }
 
 func (s *simulation) checkBarrier() {

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/vianet/vianet/internal/mix"
 	"github.com/vianet/vianet/internal/timers"
 	"github.com/vianet/vianet/sched"
 )
@@ -40,7 +41,7 @@ type task struct {
 	listed bool // in simulation.pollers
 }
 
-func (t *task) rank() uint64 { return mix(t.id, t.turns) }
+func (t *task) rank() uint64 { return mix.Pair(t.id, t.turns) }
 
 func (s *simulation) spawn(m *machine, name string, id uint64, body func()) {
 	t := &task{machine: m, name: name, id: id, body: body, slot: len(s.tasks)}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/trace"
 )
 
 // The watchdog is the one use of the real clock. It counts ticks rather than
@@ -44,7 +45,9 @@ func (s *simulation) watch() Result {
 		if stack, blocked := taskStack(*s.loopID.Load()); blocked || stack != "" && silent >= busyTicks {
 			s.abandoned.Store(true)
 			detail := fmt.Sprintf("%s does not return to the simulator; use package node's tasks, locks and clock\n%s", suspect.name, stack)
-			return Result{Report: node.Report{Failure: &node.Failure{Kind: node.Stuck, Node: suspect.machine.name, Detail: detail}}}
+			// The rest of the run's state still belongs to that task.
+			failure := &node.Failure{Kind: node.Stuck, Node: suspect.machine.name, Detail: detail}
+			return Result{Report: node.Report{Failure: failure}, Trace: &trace.Trace{}}
 		}
 	}
 }

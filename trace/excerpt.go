@@ -3,12 +3,12 @@ package trace
 const (
 	// An excerpt has this many faulted frames from each end of a run,
 	edgeFaults = 4
-	// and this many frames of the same two nodes on each side of them.
+	// and this many frames of the same conversation on each side of them.
 	context = 3
 )
 
 // Around returns the first and last few faulted frames, the frames of the same
-// nodes around each, and the last frames of all. It leaves out keepalives that
+// conversation around each, and the last frames of all. It leaves out keepalives that
 // nothing happened to.
 func Around(frames []Frame) []Frame {
 	var faulted []int
@@ -21,10 +21,10 @@ func Around(frames []Frame) []Frame {
 		faulted = append(faulted[:edgeFaults], faulted[len(faulted)-edgeFaults:]...)
 	}
 	keep := map[int]bool{}
-	// walk keeps the nearest frames in one direction that have the ends of like.
+	// walk keeps the nearest frames in one direction that go with like.
 	walk := func(i, step int, like *Frame) {
 		for left := context; left > 0 && i >= 0 && i < len(frames); i += step {
-			if f := &frames[i]; (like == nil || f.Between(like)) && (f.Faulted() || !f.Match.Type.Idle()) {
+			if f := &frames[i]; (like == nil || f.With(like)) && (f.Faulted() || !f.Match.Type.Idle()) {
 				keep[i] = true
 				left--
 			}

@@ -51,7 +51,7 @@ type Frame struct {
 	From, To string
 	// Match selects this frame alone among those from From to To.
 	Match faults.Match
-	// Number counts the frames between the two nodes, in both directions, from 1.
+	// Number counts the frames of its conversation, in both directions, from 1.
 	Number int
 	Size   int
 	// At is when it was sent, from the start of the run.
@@ -102,7 +102,9 @@ func (f *Frame) Rule() faults.Rule {
 // Faulted reports whether anything out of the ordinary happened to the frame.
 func (f *Frame) Faulted() bool { return len(f.Hits) > 0 || f.Fate > Delivered || f.Late }
 
-// Between reports whether the two frames have the same ends, in either direction.
-func (f *Frame) Between(other *Frame) bool {
-	return f.From == other.From && f.To == other.To || f.From == other.To && f.To == other.From
+// With reports whether two frames are of one conversation: they have the same
+// two nodes, and the same VI connection or none.
+func (f *Frame) With(other *Frame) bool {
+	return f.Match.Conn == other.Match.Conn &&
+		(f.From == other.From && f.To == other.To || f.From == other.To && f.To == other.From)
 }

@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -10,27 +12,69 @@ import (
 	"github.com/vianet/vianet/scenarios"
 )
 
-// Next returns a line that suggests what to try after a run of source, which is
-// a file or a built-in scenario.
-func Next(source string, overrides scenarios.Overrides, result scenarios.Result) string {
-	words := []string{"vianet", "run", source}
-	if overrides.NIC != "" {
-		words = append(words, "--nic", overrides.NIC)
+// Next is a command worth trying, without its "vianet".
+type Next struct {
+	Words   []string
+	Purpose string
+}
+
+// WriteNext writes the line that suggests it.
+func WriteNext(w io.Writer, next Next) error {
+	command := ""
+	if len(next.Words) > 0 {
+		command = "vianet " + text.Printable(shellquote.Join(next.Words...)) + "   # "
 	}
-	for _, set := range overrides.Set {
-		words = append(words, "--set", set)
+	_, err := fmt.Fprintf(w, "\nNext: %s%s\n", command, next.Purpose)
+	return err
+}
+
+// AfterRun follows a run of source, which is a file or a built-in scenario.
+// Recorded is the file that the run was recorded in, if any.
+func AfterRun(source string, overrides scenarios.Overrides, s *scenarios.Scenario, result scenarios.Result, recorded string) Next {
+	live := result.Backend == scenarios.Live
+	if recorded != "" {
+		return Next{withLive([]string{"replay", recorded}, s.Cases[0].Check(scenarios.Options{}) != nil), "the same faults again"}
 	}
-	purpose := "on real namespaces"
-	switch missed := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return !c.OK }); {
-	case missed >= 0:
-		c := result.Cases[missed]
-		words, purpose = append(words, "--case", c.Name, "--seed", strconv.FormatUint(c.Seed, 10), "--json"), "that run alone, simulated, with every counter"
-	case result.Backend == scenarios.Live:
-		words, purpose = []string{"vianet", "up", "--nodes", "4"}, "a cluster for your own programs"
-	case overrides.Case != "":
-		words = append(words, "--case", overrides.Case, "--live")
-	default:
-		words = append(words, "--live")
+	again := func(verb string, more ...string) []string {
+		words := []string{verb, source}
+		if overrides.NIC != "" {
+			words = append(words, "--nic", overrides.NIC)
+		}
+		for _, set := range overrides.Set {
+			words = append(words, "--set", set)
+		}
+		return append(words, more...)
 	}
-	return "Next: " + text.Printable(shellquote.Join(words...)) + "   # " + purpose
+	one := func(verb string, i int, more ...string) []string {
+		var words []string
+		if c := result.Cases[i]; len(result.Cases) > 1 || overrides.Case != "" {
+			words = append(words, "--case", c.Name)
+		}
+		if seed := result.Cases[i].Seed; overrides.Seed != nil || seed != s.Cases[i].Seed {
+			words = append(words, "--seed", strconv.FormatUint(seed, 10))
+		}
+		return withLive(again(verb, append(words, more...)...), live)
+	}
+	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return !c.OK }); i >= 0 {
+		return Next{one("replay", i), "that case, explained"}
+	}
+	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Failure != nil }); i >= 0 {
+		return Next{one("shrink", i, "-o", "bug.yaml"), "the frames that matter"}
+	}
+	return Next{one("hunt", 0), "look for faults that break it"}
+}
+
+// AfterSearch follows a find, which is in the file saved unless that is empty.
+func AfterSearch(saved string, live bool) Next {
+	if saved == "" {
+		return Next{Purpose: "add -o bug.yaml to keep it"}
+	}
+	return Next{withLive([]string{"replay", saved}, live), "the same failure again"}
+}
+
+func withLive(words []string, live bool) []string {
+	if live {
+		return append(words, "--live")
+	}
+	return words
 }

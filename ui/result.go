@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -29,7 +30,7 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	fmt.Fprintln(table, "CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME")
 	for _, c := range result.Cases {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%v\n",
-			text.Printable(c.Name), verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed))
+			text.Printable(c.Name), verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed, 1000))
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -37,7 +38,7 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	// Figures would only distract from a failure.
 	failed := slices.ContainsFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Failure != nil })
 	for _, c := range result.Cases {
-		lines := explain(c)
+		lines := summary(c)
 		if !failed && len(c.Metrics) > 0 {
 			lines = append(lines, metrics(c.Metrics))
 		}
@@ -77,27 +78,59 @@ func verdict(c scenarios.CaseResult) string {
 	default:
 		words = "FAILS, expected " + c.Expect
 	}
-	if c.Repeats != nil {
-		words += fmt.Sprintf(" (failed %d of %d)", c.Repeats.Failed, c.Repeats.Runs)
-	}
-	return words
+	return words + repeats(c)
 }
 
-// explain returns the lines that go below the table for one case.
-func explain(c scenarios.CaseResult) (lines []string) {
-	if c.Failure != nil {
-		for line := range strings.Lines(c.Failure.Error()) {
-			lines = append(lines, text.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
-		}
-		lines = append(lines, causes(c)...)
+func repeats(c scenarios.CaseResult) string {
+	if c.Repeats == nil {
+		return ""
 	}
+	return fmt.Sprintf(" (failed %d of %d)", c.Repeats.Failed, c.Repeats.Runs)
+}
+
+// listedRules is how many rules a list shows before it just counts them.
+const listedRules = 10
+
+// summary returns the lines that go below the table for one case.
+func summary(c scenarios.CaseResult) []string {
+	var hit, idle []string
 	for _, rule := range c.Rules {
 		if rule.Matched == 0 {
-			lines = append(lines, fmt.Sprintf("rule %s matched no frame", text.Quote(rule.Name)))
+			idle = append(idle, fmt.Sprintf("rule %s matched no frame", text.Quote(rule.Name)))
+		} else if rule.Applied > 0 && c.Failure != nil {
+			hit = append(hit, fmt.Sprintf("rule %s hit %d of %s", text.Quote(rule.Name), rule.Applied, plural(rule.Matched, "frame")))
 		}
 	}
+	return slices.Concat(failureLines(c.Failure), shorten(hit), overflows(c), shorten(idle), remarks(c))
+}
+
+func shorten(rules []string) []string {
+	if len(rules) <= listedRules {
+		return rules
+	}
+	return append(rules[:listedRules], fmt.Sprintf("and %d more; --json lists them", len(rules)-listedRules))
+}
+
+func failureLines(failure *node.Failure) (lines []string) {
+	if failure != nil {
+		for line := range strings.Lines(failure.Error()) {
+			lines = append(lines, text.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
+		}
+	}
+	return lines
+}
+
+func overflows(c scenarios.CaseResult) []string {
+	if c.Failure == nil || c.Frames.Overflowed == 0 {
+		return nil
+	}
+	return []string{plural(c.Frames.Overflowed, "frame") + " overflowed a receive ring or a link's queue"}
+}
+
+// remarks are what a user must know of any run.
+func remarks(c scenarios.CaseResult) (lines []string) {
 	if n := c.Frames.Unplanned; n > 0 {
-		lines = append(lines, fmt.Sprintf("%s lost because this machine fell behind, not by any rule", frames(n)))
+		lines = append(lines, plural(n, "frame")+" lost because this machine fell behind, not by any rule")
 	}
 	if c.Kept != "" {
 		lines = append(lines, fmt.Sprintf("its cluster is still up; end it with 'vianet down --name %s'", c.Kept))
@@ -105,32 +138,11 @@ func explain(c scenarios.CaseResult) (lines []string) {
 	return lines
 }
 
-// causes says what the network did during a failed run.
-func causes(c scenarios.CaseResult) (lines []string) {
-	const listed = 5
-	acted := 0
-	for _, rule := range c.Rules {
-		if rule.Applied == 0 {
-			continue
-		}
-		if acted++; acted <= listed {
-			lines = append(lines, fmt.Sprintf("rule %s hit %d of %s", text.Quote(rule.Name), rule.Applied, frames(rule.Matched)))
-		}
-	}
-	if acted > listed {
-		lines = append(lines, fmt.Sprintf("%d more rules hit frames", acted-listed))
-	}
-	if n := c.Frames.Overflowed; n > 0 {
-		lines = append(lines, frames(n)+" overflowed a receive ring or a link's queue")
-	}
-	return lines
-}
-
-func frames(n uint64) string {
+func plural[T int | uint64](n T, noun string) string {
 	if n == 1 {
-		return "1 frame"
+		return "1 " + noun
 	}
-	return fmt.Sprintf("%d frames", n)
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // metrics reads the unit of each from the end of its name.
@@ -139,7 +151,7 @@ func metrics(values map[string]float64) string {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value, words := values[name], text.Printable(strings.ReplaceAll(name, "_", " "))
 		if what, ok := strings.CutSuffix(words, " ns"); ok {
-			parts = append(parts, fmt.Sprintf("%s %v", what, round(time.Duration(value))))
+			parts = append(parts, fmt.Sprintf("%s %v", what, round(time.Duration(value), 1000)))
 		} else if name == "bytes_per_second" {
 			parts = append(parts, fmt.Sprintf("%.1f MB per second", value/1e6))
 		} else if strings.HasSuffix(name, "_per_second") {
@@ -151,10 +163,10 @@ func metrics(values map[string]float64) string {
 	return strings.Join(parts, ", ")
 }
 
-// round keeps three digits.
-func round(d time.Duration) time.Duration {
+// round keeps the digits that a number below the limit has.
+func round(d, limit time.Duration) time.Duration {
 	unit := time.Duration(1)
-	for d/unit >= 1000 {
+	for d/unit >= limit {
 		unit *= 10
 	}
 	return d.Round(unit)

@@ -46,7 +46,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(
-		runCommand(), scenariosCommand(), validateCommand(), conformCommand(),
+		runCommand(), replayCommand(), huntCommand(), shrinkCommand(), scenariosCommand(), validateCommand(), conformCommand(),
 		upCommand(), downCommand(), lsCommand(), statusCommand(), execCommand(), rshCommand(), pingCommand(), faultCommand(),
 		doctorCommand(), versionCommand(),
 	)

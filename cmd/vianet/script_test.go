@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os/exec"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,6 +29,7 @@ func TestMain(m *testing.M) {
 //	live                 needs clusters to work
 //	needs PROGRAM...     needs outside programs
 //	exits N COMMAND...   runs a command, and checks its exit status
+//	field VARIABLE KEY   sets a variable to a string in the last JSON output
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
@@ -49,6 +51,7 @@ func TestScripts(t *testing.T) {
 			"live":  func(ts *testscript.TestScript, _ bool, _ []string) { testenv.Live(testOf(ts)) },
 			"needs": func(ts *testscript.TestScript, _ bool, names []string) { testenv.Programs(testOf(ts), names...) },
 			"exits": exits,
+			"field": field,
 		},
 	})
 }
@@ -78,6 +81,14 @@ func exits(ts *testscript.TestScript, negated bool, args []string) {
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
+}
+
+func field(ts *testscript.TestScript, _ bool, args []string) {
+	found := regexp.MustCompile(`"` + args[1] + `": "([^"]+)"`).FindStringSubmatch(ts.ReadFile("stdout"))
+	if found == nil {
+		ts.Fatalf("no %q in the output", args[1])
+	}
+	ts.Setenv(args[0], found[1])
 }
 
 func TestEveryHelpHasAnExample(t *testing.T) {

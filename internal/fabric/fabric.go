@@ -8,9 +8,12 @@
 package fabric
 
 import (
+	"cmp"
+
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via/agent"
 )
 
@@ -46,6 +49,11 @@ type Fabric struct {
 	// unsettled counts the frames inside whose serial is at most marked.
 	serial, marked uint64
 	unsettled      int
+
+	level   trace.Level
+	journal *journal // nil unless the run is traced
+	// The entries of the present run's journal are numbered from firstEntry.
+	firstEntry, lastEntry uint64
 }
 
 type node struct {
@@ -53,6 +61,7 @@ type node struct {
 	counters Counters
 	received uint64
 	// The receive ring has taken ringUsed frames in the interval that ends at ringEnd.
+	ring     topology.RxRing
 	ringUsed int
 	ringEnd  sched.Time
 	// inFlight and memory count the frames that the node sent and that are still inside.
@@ -62,7 +71,7 @@ type node struct {
 // New returns an empty network.
 func New(c Config) *Fabric {
 	rules, _ := faults.NewEngine(c.Topology, 0, 0, nil) // only a rule can be wrong
-	return &Fabric{
+	f := &Fabric{
 		topology: c.Topology,
 		deliver:  c.Deliver,
 		nodes:    make([]node, len(c.Topology.Hosts)),
@@ -71,6 +80,16 @@ func New(c Config) *Fabric {
 		rules:    rules,
 		census:   newCensus(len(c.Topology.Hosts)),
 		pool:     pool{limit: memoryLimit},
+	}
+	f.SetRings(nil)
+	return f
+}
+
+// SetRings gives some nodes, by name, another receive ring than the topology's,
+// and gives all others theirs back.
+func (f *Fabric) SetRings(rings map[string]topology.RxRing) {
+	for i, host := range f.topology.Hosts {
+		f.nodes[i].ring = cmp.Or(rings[host.Name], host.RxRing)
 	}
 }
 
@@ -86,6 +105,7 @@ func (f *Fabric) Begin(now sched.Time, seed uint64, rules []faults.Rule) error {
 	f.ClearRules(now)
 	f.rules, f.origin, f.census = engine, f.now, newCensus(len(f.nodes))
 	f.routes.until = f.now
+	f.beginJournal()
 	for i := range f.nodes {
 		n := &f.nodes[i]
 		n.counters, n.received, n.ringEnd = Counters{Sent: uint64(n.inFlight)}, 0, f.now
@@ -136,6 +156,13 @@ func (f *Fabric) RemoveRule(now sched.Time, name string) error {
 	}
 	f.releaseRemoved()
 	return nil
+}
+
+// RemoveRules is RemoveRule for many at once, and passes over those that are not there.
+func (f *Fabric) RemoveRules(now sched.Time, names []string) {
+	f.Advance(now)
+	f.rules.RemoveAll(names)
+	f.releaseRemoved()
 }
 
 // ClearRules removes every rule.

@@ -29,6 +29,9 @@ func (f *Fabric) tally(p *packet, change int) {
 
 // finish counts what became of a packet, and recycles it.
 func (f *Fabric) finish(p *packet, end fate) {
+	if f.journalled(p) {
+		f.noteFate(p, end)
+	}
 	sender := &f.nodes[p.frame.From]
 	switch c := &sender.counters; end {
 	case delivered:

@@ -12,10 +12,17 @@ import (
 // as that node's whatever source address it bears.
 func (f *Fabric) Send(now sched.Time, from int, frame []byte) {
 	f.Advance(now)
-	f.send(from, frame)
+	f.send(from, frame, false)
 }
 
-func (f *Fabric) send(from int, data []byte) {
+// SendPaced is Send for a sender that has waited for Room. Such a frame queues
+// in its NIC, so its first link's limit does not apply to it.
+func (f *Fabric) SendPaced(now sched.Time, from int, frame []byte) {
+	f.Advance(now)
+	f.send(from, frame, true)
+}
+
+func (f *Fabric) send(from int, data []byte, paced bool) {
 	to, known, group := 0, false, false
 	if len(data) >= nic.HeaderSize {
 		to, known = f.topology.IndexOfMAC(nic.Addr(data))
@@ -27,7 +34,7 @@ func (f *Fabric) send(from int, data []byte) {
 	}
 	f.serial++
 	p := f.pool.packet()
-	p.data, p.journey = data, journey{serial: f.serial, broadcast: group}
+	p.data, p.journey = data, journey{serial: f.serial, broadcast: group, paced: paced}
 	p.frame.From, p.frame.To = uint16(from), uint16(to)
 	p.describe()
 	f.admit(p)
@@ -43,7 +50,7 @@ func (f *Fabric) send(from int, data []byte) {
 		return
 	}
 	if known {
-		f.census.identify(p)
+		f.identify(p)
 	}
 	f.cross(p, f.topology.Uplink(from))
 }
@@ -51,14 +58,15 @@ func (f *Fabric) send(from int, data []byte) {
 // cross puts a packet on a link.
 func (f *Fabric) cross(p *packet, hop topology.Hop) {
 	l, size := f.lane(hop), len(p.data)
-	p.hop = hop
+	paced := p.paced
+	p.hop, p.paced = hop, false
 	waits := l.Rate != 0 || l.Delay != 0
 	switch {
 	case size > nic.HeaderSize+l.MTU:
 		l.counters.Oversized++
 		f.finish(p, oversized)
 		return
-	case l.Limit != 0 && l.queues(f.now, l.Limit):
+	case l.Limit != 0 && !paced && l.queues(f.now, l.Limit):
 		l.counters.Overflowed++
 		f.finish(p, overflowed)
 		return
@@ -93,7 +101,11 @@ func (f *Fabric) arrive(p *packet) {
 	cable := p.hop.Cable()
 	if !p.duplicate {
 		first := p.hop == f.topology.Uplink(int(p.frame.From))
-		if v := f.rules.Judge(f.now, &p.frame, cable, first); v != nil && !f.apply(p, v) {
+		v := f.rules.Judge(f.now, &p.frame, cable, first)
+		if f.journalled(p) {
+			f.noteVerdict(p, v)
+		}
+		if v != nil && !f.apply(p, v) {
 			return
 		}
 	}
@@ -117,7 +129,7 @@ func (f *Fabric) spread(p *packet) {
 		}
 		if c != nil {
 			c.frame.To = uint16((from + 1 + i) % len(f.nodes))
-			f.census.identify(c)
+			f.identify(c)
 			f.arrive(c)
 		}
 	}
@@ -138,7 +150,7 @@ func (f *Fabric) forward(p *packet) {
 // receive takes a packet into its node's receive ring.
 func (f *Fabric) receive(p *packet) {
 	to := int(p.frame.To)
-	if n, ring := &f.nodes[to], &f.topology.Hosts[to].RxRing; ring.Frames != 0 {
+	if n, ring := &f.nodes[to], f.nodes[to].ring; ring.Frames != 0 {
 		if f.now >= n.ringEnd {
 			n.ringUsed, n.ringEnd = 0, f.now.Add(ring.Interval-f.now.Sub(f.origin)%ring.Interval)
 		}
@@ -162,6 +174,6 @@ func (f *Fabric) handOver(node int, data []byte) {
 	case deliver != nil:
 		f.deliver(f.now, node, deliver)
 	case reply != nil:
-		f.send(node, reply)
+		f.send(node, reply, true)
 	}
 }

@@ -77,18 +77,16 @@ func (l *lane) queues(now sched.Time, n int) bool { return l.packets.Len() >= n 
 const nicQueue = 32
 
 // Room returns how many frames a node's own link takes now without queueing more
-// than 32, or its limit if that is less. If that is none, retry is when half of
-// the queue will have gone; otherwise it is now.
+// than 32. If that is none, retry is when half of the queue will have gone;
+// otherwise it is now. It ignores the link's limit, so that a recording, which
+// has none, is paced as its original was.
 func (f *Fabric) Room(now sched.Time, node int) (frames int, retry sched.Time) {
-	l, depth := f.lane(f.topology.Uplink(node)), nicQueue
-	if l.Limit != 0 {
-		depth = min(depth, l.Limit)
-	}
+	l := f.lane(f.topology.Uplink(node))
 	switch {
 	case !l.queues(now, 1):
-		return depth, now
-	case l.queues(now, depth):
-		return 0, l.sentAt(depth/2 + 1)
+		return nicQueue, now
+	case l.queues(now, nicQueue):
+		return 0, l.sentAt(nicQueue/2 + 1)
 	}
-	return depth - sort.Search(depth, func(n int) bool { return !l.queues(now, n+1) }), now
+	return nicQueue - sort.Search(nicQueue, func(n int) bool { return !l.queues(now, n+1) }), now
 }

@@ -63,7 +63,8 @@ func TestLimitBoundsTheQueueAndNotTheWire(t *testing.T) {
 }
 
 func TestASenderThatHeedsRoomFillsItsLinkAndLosesNothing(t *testing.T) {
-	for limit, depth := range map[int]int{0: 32, 1: 1, 5: 5, 100: 32} {
+	const depth = 32
+	for _, limit := range []int{0, 1, 5, 100} {
 		link := gigabit
 		link.Limit = limit
 		r, now := newRig(t, star(2, link)), sched.Time(0)
@@ -74,7 +75,7 @@ func TestASenderThatHeedsRoomFillsItsLinkAndLosesNothing(t *testing.T) {
 				t.Fatalf("limit %d: after %d frames, room for %d and retry at %d", limit, i, room, retry)
 			}
 			now = retry
-			r.data(now, 0, 1, i)
+			r.SendPaced(now, 0, frameOf(r.header(0, 1, i), frameSize))
 			want = append(want, [2]sched.Time{sched.Time(i), sched.Time(22+i) * us})
 		}
 		r.expect(want)

@@ -43,7 +43,8 @@ type journey struct {
 	routed uint64
 	detour bool
 
-	broadcast, duplicate, corrupted, reordered bool
+	broadcast, paced, duplicate, corrupted, reordered bool
+	mark
 }
 
 const (

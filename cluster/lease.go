@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"io"
+	"net"
+
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
+)
+
+const (
+	opLease control.Op[Terms, control.None]        = "lease"
+	opTrace control.Op[control.None, *trace.Trace] = "trace"
+)
+
+// Terms are what a run changes about a cluster.
+type Terms struct {
+	// Rings replace the receive rings of the nodes that they name.
+	Rings map[string]topology.RxRing
+	// Trace holds from the next Begin.
+	Trace trace.Level
+	// Rules names those to remove when the lease ends.
+	Rules []string
+}
+
+// A Lease gives one run the use of a cluster. It ends with its holder, however that dies.
+type Lease struct {
+	cluster *Cluster
+	conn    *net.UnixConn
+}
+
+// Lease fails while another is held, since two runs would reset each other's rules and counters.
+func (c *Cluster) Lease(terms Terms) (*Lease, error) {
+	_, conn, _, err := opLease.Open(c.address, terms)
+	if err != nil {
+		return nil, err
+	}
+	return &Lease{c, conn}, nil
+}
+
+// Trace returns the trace since Begin, or nil if the terms ask for none.
+func (l *Lease) Trace() (*trace.Trace, error) { return opTrace.Call(l.cluster.address, control.None{}) }
+
+// Close returns when the terms have been undone.
+func (l *Lease) Close() error {
+	defer l.conn.Close()
+	if err := l.conn.CloseWrite(); err != nil {
+		return l.cluster.address.Lost(err)
+	}
+	_, err := io.Copy(io.Discard, l.conn)
+	return l.cluster.address.Lost(err)
+}

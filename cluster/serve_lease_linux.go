@@ -1,0 +1,42 @@
+package cluster
+
+import (
+	"fmt"
+
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/trace"
+)
+
+func (s *supervisor) serveLeases(server control.Server) {
+	leased := false // like the fabric, it belongs to the loop
+	opLease.Handle(server, func(call *control.Call, terms Terms) (control.None, error) {
+		return control.None{}, s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
+			if leased {
+				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it, or leave out --name", s.name)
+			}
+			leased = true
+			f.SetRings(terms.Rings)
+			f.Trace(terms.Trace)
+			call.Then = func() {
+				control.AwaitHangUp(call.Conn)
+				_ = s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
+					leased = false
+					f.SetRings(nil)
+					f.Trace(trace.Off)
+					f.RemoveRules(now, terms.Rules)
+					return nil
+				})
+			}
+			return nil
+		})
+	})
+	opTrace.Handle(server, func(*control.Call, control.None) (t *trace.Trace, err error) {
+		err = s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
+			t = f.Traced()
+			return nil
+		})
+		return t, err
+	})
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/internal/outfile"
+	"github.com/vianet/vianet/scenarios/search"
+)
+
+func huntCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "hunt SCENARIO",
+		Short: "Search for a failure, and shrink it to the faults that matter",
+		Long: "Hunt tries seeds under the scenario's faults or, if it has none, under a mix that varies by seed.\n" +
+			"It exits with status 1 if it finds a failure. Ctrl-C keeps what it has found.",
+		Example: "  vianet hunt csconn --case lossy -o bug.yaml\n" +
+			"  vianet hunt my.yaml --for 30s\n" +
+			"  vianet hunt my.yaml --exhaustive 2",
+	}
+	f := bindSearchFlags(cmd)
+	flags, options := cmd.Flags(), &f.search
+	flags.IntVar(&options.Seeds, "seeds", 0, "try `N` seeds (default 1000, or 100 live)")
+	flags.DurationVar(&options.For, "for", 0, "stop after this `TIME`, such as 30s")
+	flags.IntVar(&options.Exhaustive, "exhaustive", 0, "try every placement of up to `K` drops, late copies and holds")
+	flags.Func("shard", "do only part `I/N` of the hunt (default from Slurm, in a job array)", func(value string) (err error) {
+		options.Shard, err = search.ParseShard(value)
+		return err
+	})
+	cmd.MarkFlagsMutuallyExclusive("seeds", "exhaustive")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if flags.Changed("seeds") && options.Seeds < 1 || flags.Changed("for") && options.For <= 0 || flags.Changed("exhaustive") && options.Exhaustive < 1 {
+			return usageError(cmd, errors.New("--seeds, --for and --exhaustive must be above zero"))
+		}
+		if !flags.Changed("shard") {
+			if options.Shard, err = search.SlurmShard(os.Getenv); err != nil {
+				return err
+			}
+		}
+		if f.output != "" && !outfile.Stream(f.output) {
+			f.output = options.Shard.File(f.output)
+		}
+		unit := "seed"
+		if options.Exhaustive > 0 {
+			unit = "placement"
+		}
+		switch result, err := f.run(cmd, args[0], unit, search.Hunt); {
+		case err != nil:
+			return err
+		case result.Found:
+			return exitError{status: statusFailed}
+		case result.Interrupted:
+			return exitError{status: statusInterrupted}
+		}
+		return nil
+	}
+	return cmd
+}

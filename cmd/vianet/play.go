@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/internal/outfile"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/scenarios"
+)
+
+// scenarioFlags are those of every command that runs a scenario.
+type scenarioFlags struct {
+	overrides *scenarios.Overrides
+	options   scenarios.Options
+	asJSON    bool
+	// output is the file for a recording or a find, if one is wanted.
+	output string
+}
+
+func bindScenarioFlags(cmd *cobra.Command) *scenarioFlags {
+	f := &scenarioFlags{overrides: bindOverrides(cmd)}
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.Flags().BoolVar(&f.options.Live, "live", false, "run on real namespaces, in place of the simulator")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the result as JSON")
+	return f
+}
+
+// load reads the scenario, and refuses an output file that could not be written.
+func (f *scenarioFlags) load(source string) (*scenarios.Scenario, error) {
+	scenario, err := scenarios.Load(source, *f.overrides)
+	if err == nil && f.output != "" {
+		err = outfile.Check(f.output, source)
+	}
+	return scenario, err
+}
+
+// results is where results go: out of the way, if the output file is standard output.
+func (f *scenarioFlags) results(cmd *cobra.Command) io.Writer {
+	if f.output != "" && outfile.Stdout(f.output) {
+		return cmd.ErrOrStderr()
+	}
+	return cmd.OutOrStdout()
+}
+
+// interruptible makes Ctrl-C end the command's context, and a second one the process.
+func interruptible(cmd *cobra.Command) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	cmd.SetContext(ctx)
+}
+
+// playCommand completes run and replay, which differ in what they check and show.
+func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *scenarioFlags, *scenarios.Scenario, scenarios.Result) error) *cobra.Command {
+	f := bindScenarioFlags(cmd)
+	flags, options := cmd.Flags(), &f.options
+	flags.StringVar(&options.Cluster, "name", "", "with --live, use the cluster of this `NAME`, which is already up")
+	flags.BoolVar(&options.Keep, "keep", false, "with --live, leave the cluster of a failed case up")
+	flags.IntVar(&options.Repeat, "repeat", 1, "run each case `N` times; simulated, each run takes the next seed")
+	flags.StringVar(&f.output, "record", "", "write the run's faults to `FILE`, as a scenario that repeats it")
+	cmd.MarkFlagsMutuallyExclusive("name", "keep")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case options.Repeat < 1:
+			return usageError(cmd, errors.New("--repeat must be 1 or more"))
+		case !options.Live && (options.Keep || options.Cluster != ""):
+			return usageError(cmd, errors.New("--name and --keep need --live"))
+		}
+		scenario, err := f.load(args[0])
+		if err != nil {
+			return err
+		}
+		if options.Live {
+			interruptible(cmd) // so that the run's rules and files are cleared away
+		}
+		options.Replay = replay
+		options.Log = func(node string, at time.Duration, line string) {
+			cmd.PrintErrf("%v %s: %s\n", at, node, text.Printable(line))
+		}
+		var result scenarios.Result
+		if f.output == "" {
+			result, err = scenario.Run(cmd.Context(), *options)
+		} else {
+			result, err = scenario.Record(cmd.Context(), *options, f.output)
+		}
+		if err != nil {
+			return err
+		}
+		if f.asJSON {
+			err = printJSON(f.results(cmd), result)
+		} else {
+			err = show(f.results(cmd), args[0], f, scenario, result)
+		}
+		if err == nil && !result.OK {
+			return exitError{status: statusFailed}
+		}
+		return err
+	}
+	return cmd
+}

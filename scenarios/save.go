@@ -1,0 +1,47 @@
+package scenarios
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/vianet/vianet/internal/outfile"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/trace"
+)
+
+// Only returns the scenario's one case, for what cannot work on several.
+func (s *Scenario) Only() (Case, error) {
+	if len(s.Cases) == 1 {
+		return s.Cases[0], nil
+	}
+	var names []string
+	for _, c := range s.Cases {
+		names = append(names, c.Name)
+	}
+	return Case{}, fmt.Errorf("%s has %d cases, and this needs exactly one\n  hint: add --case, and %s", text.Quote(s.Name), len(names), text.Suggest("", names))
+}
+
+// Save writes a file with one case that came of s, such as a recording. It
+// leaves out the descriptions, which were about other faults.
+func (s *Scenario) Save(path string, c Case) error {
+	c.Name, c.Description = defaultCase, ""
+	return outfile.Write(path, (&Scenario{Name: s.Name, Named: s.Named, Cases: []Case{c}}).YAML())
+}
+
+// Record is Run for a scenario of one case, which also saves a recording of it.
+// Of repeated runs, it records the one that the result shows.
+func (s *Scenario) Record(ctx context.Context, options Options, path string) (Result, error) {
+	c, err := s.Only()
+	if err != nil {
+		return Result{}, err
+	}
+	options.Trace = max(options.Trace, trace.Excerpt)
+	result, err := s.Run(ctx, options)
+	if err != nil {
+		return Result{}, err
+	}
+	if c, err = c.recording(ctx, result.Cases[0], options); err != nil {
+		return Result{}, err
+	}
+	return result, s.Save(path, c)
+}

@@ -1,0 +1,47 @@
+package search
+
+import (
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/units"
+)
+
+// mixOf returns the faults of a hunt's run when the case has none. Each kind is
+// in half of the runs, since one kind can hide the bugs that another would
+// show. None is so harsh that a sound protocol has to give up.
+func mixOf(seed uint64) []faults.Rule {
+	d := dice{seed: seed}
+	chance := func() units.Chance {
+		return pick(&d, units.Percent/2, 2*units.Percent, 5*units.Percent, 20*units.Percent)
+	}
+	wait := func() time.Duration {
+		return pick(&d, 20*time.Microsecond, time.Millisecond, 3*time.Millisecond, 20*time.Millisecond)
+	}
+	all := []faults.Rule{
+		{Name: "loss", Loss: &faults.Loss{Rate: chance(), Burst: pick(&d, 0, 0, 0, 3)}},
+		{Name: "copy", Duplicate: &faults.Duplicate{Rate: chance(), After: wait()}},
+		{Name: "reorder", Reorder: new(chance()), Gap: pick(&d, 1, 3, 8)},
+		{Name: "hold", Hold: wait(), Match: faults.Match{Every: pick(&d, 2, 3, 7, 31)}},
+		{Name: "corrupt", Corrupt: new(chance() / 4)},
+		{Name: "jitter", Jitter: new(wait() / 10)},
+	}
+	var rules []faults.Rule
+	for len(rules) == 0 {
+		for _, rule := range all {
+			if pick(&d, true, false) {
+				rules = append(rules, rule)
+			}
+		}
+	}
+	return rules
+}
+
+// dice are the project's own, so that no upgrade of Go changes what a seed means.
+type dice struct{ seed, throws uint64 }
+
+func pick[T any](d *dice, choices ...T) T {
+	d.throws++
+	return choices[mix.Pair(mix.String(d.seed, "mix"), d.throws)%uint64(len(choices))]
+}

@@ -1,0 +1,154 @@
+// Package search looks for the faults that make a case fail, and cuts them to
+// the few that matter.
+package search
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios"
+)
+
+// Options say how to search. The zero value simulates 1,000 seeds.
+type Options struct {
+	// Run says how to run each trial. Simulated trials run side by side.
+	Run scenarios.Options
+	// Seeds and For end a hunt, whichever comes first. With neither, it tries
+	// 1,000 seeds, or 100 live.
+	Seeds int
+	For   time.Duration
+	// Exhaustive makes a hunt try every placement of up to so many faults, in place of seeds.
+	Exhaustive int
+	Shard      Shard
+	// Trials is how many chances a live case gets to fail again. It is 3 unless set.
+	Trials int
+	// Progress, if set, is called by one goroutine at a time.
+	Progress func(Progress)
+}
+
+// Stage is a part of a search.
+type Stage uint8
+
+// The stages, in order.
+const (
+	Passed    Stage = iota // the case passes with no faults
+	Hunting                // Done of Total runs; Total is 0 if it is not known
+	Shrinking              // Done runs, and Total faults are left
+)
+
+// Progress says how far a search has come.
+type Progress struct {
+	Stage       Stage
+	Done, Total int
+}
+
+// Result is what a search came to.
+type Result struct {
+	// Runs counts the seeds or placements that a hunt covered, or the trials of a shrink.
+	Runs  int  `json:"runs"`
+	Found bool `json:"found"`
+	// Interrupted says that the context ended the search. What it had found by then stands.
+	Interrupted bool `json:"interrupted,omitzero"`
+	// Unmatched names the rules that matched no frame in any run of a hunt that found nothing.
+	Unmatched []string `json:"unmatched,omitzero"`
+	// Inconclusive counts the live runs that failed during unplanned loss, and so prove nothing.
+	Inconclusive int `json:"inconclusive,omitzero"`
+	*Find
+}
+
+// A Find is a failure, and the least that is known to cause it.
+type Find struct {
+	Seed    uint64        `json:"seed"`
+	Failure *node.Failure `json:"failure"`
+	// Faults remain of the Recorded ones.
+	Faults   int `json:"faults"`
+	Recorded int `json:"recorded"`
+	// Unrepeatable says that the failure did not come again, and so was not shrunk.
+	Unrepeatable bool `json:"unrepeatable,omitzero"`
+
+	// Case reproduces the failure, and Run is a traced run of it.
+	Case scenarios.Case       `json:"-"`
+	Run  scenarios.CaseResult `json:"-"`
+}
+
+// searcher is one hunt or shrink.
+type searcher struct {
+	Options
+	result Result
+}
+
+func newSearcher(options Options) *searcher {
+	options.Run.Discard, options.Run.Keep, options.Run.Log = true, false, nil
+	if options.Trials = cmp.Or(options.Trials, 3); !options.Run.Live {
+		options.Trials = 1
+	}
+	if options.Progress == nil {
+		options.Progress = func(Progress) {}
+	}
+	return &searcher{Options: options}
+}
+
+// conclude turns the end of ctx from an error into a fact about the result.
+func (s *searcher) conclude(ctx context.Context, err error) (Result, error) {
+	if ctx.Err() != nil {
+		s.result.Interrupted, err = true, nil
+	}
+	s.result.Found = s.result.Find != nil
+	return s.result, err
+}
+
+// A trial is a case that has been run.
+type trial struct {
+	index int
+	scenarios.Case
+	run scenarios.CaseResult
+	hit bool
+}
+
+// first tries cases on all cores, and returns the earliest that is a hit, or nil.
+// Which that is does not depend on the cores. Every trial goes to seen, one at a time.
+func (s *searcher) first(cases iter.Seq[scenarios.Case], try func(*trial) error, seen func(*trial)) (earliest *trial, err error) {
+	next, stop := iter.Pull(cases)
+	defer stop()
+	var mu sync.Mutex
+	taken := 0
+	take := func() *trial {
+		if earliest != nil || err != nil {
+			return nil
+		}
+		c, more := next()
+		if taken++; !more {
+			return nil
+		}
+		return &trial{index: taken - 1, Case: c}
+	}
+	workers := runtime.GOMAXPROCS(0)
+	if s.Run.Live {
+		workers = 1 // they would disturb each other's timing
+	}
+	var group sync.WaitGroup
+	for range workers {
+		group.Go(func() {
+			mu.Lock()
+			defer mu.Unlock()
+			for t := take(); t != nil; t = take() {
+				mu.Unlock()
+				failed := try(t)
+				mu.Lock()
+				if err = cmp.Or(err, failed); failed != nil {
+					return
+				}
+				if seen(t); t.hit && (earliest == nil || t.index < earliest.index) {
+					earliest = t
+				}
+			}
+		})
+	}
+	group.Wait()
+	return earliest, err
+}

@@ -1,0 +1,124 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/scenarios/search"
+)
+
+// WriteAccount explains traced runs: the check that failed, the faults that
+// fired, and the frames around them. Replayed says that they were checked
+// against what was found.
+func WriteAccount(w io.Writer, s *scenarios.Scenario, result scenarios.Result, replayed bool) error {
+	var lines []string
+	for i, run := range result.Cases {
+		title := text.Printable(s.Name)
+		if len(result.Cases) > 1 {
+			title += ", case " + text.Printable(run.Name)
+		}
+		if i > 0 {
+			lines = append(lines, "")
+		}
+		one := scenarios.Result{Backend: result.Backend, Cases: result.Cases[i : i+1]}
+		outcome := verdict(run)
+		if found := s.Cases[i].Found; replayed && found != nil {
+			outcome = replayVerdict(found, run)
+		}
+		lines = append(lines, fmt.Sprintf("%s (%s): %s", title, setting(one), outcome))
+		lines = append(lines, account(run)...)
+	}
+	return writeLines(w, lines)
+}
+
+func replayVerdict(found *scenarios.Found, run scenarios.CaseResult) string {
+	switch {
+	case run.OK:
+		return "the failure reproduces" + repeats(run)
+	case run.Repeats != nil && run.Repeats.Unexpected < run.Repeats.Runs:
+		return fmt.Sprintf("the failure reproduces in only %d of %d runs", run.Repeats.Runs-run.Repeats.Unexpected, run.Repeats.Runs)
+	case run.Outcome == scenarios.Fail:
+		return fmt.Sprintf("FAILS DIFFERENTLY than the %s that was found", found.Kind)
+	}
+	return fmt.Sprintf("the %s DOES NOT REPRODUCE", found.Kind)
+}
+
+// account returns the story of one traced run.
+func account(run scenarios.CaseResult) (lines []string) {
+	section := func(title string, body []string) {
+		if len(body) > 0 {
+			lines = append(lines, "", title)
+			for _, line := range body {
+				lines = append(lines, "  "+line)
+			}
+		}
+	}
+	section("The check that failed", failureLines(run.Failure))
+	var fired, idle []faults.Status
+	for _, rule := range run.Rules {
+		if rule.Applied > 0 {
+			fired = append(fired, rule)
+		} else {
+			idle = append(idle, rule)
+		}
+	}
+	section("Faults that fired", append(ruleLines(fired), overflows(run)...))
+	section("Faults that did not fire", ruleLines(idle))
+	section("Note", remarks(run))
+	if run.Trace != nil && run.Failure != nil {
+		lines = append(lines, ladders(run.Trace.Frames)...)
+	}
+	return lines
+}
+
+func ruleLines(rules []faults.Status) (lines []string) {
+	for _, rule := range rules {
+		line := rule.Rule.String()
+		if rule.Applied > 1 {
+			line += fmt.Sprintf("  %d times", rule.Applied)
+		}
+		lines = append(lines, line)
+	}
+	return shorten(lines)
+}
+
+// WriteSearch says what a hunt or a shrink came to. Unit is what its runs were, such as "seed".
+func WriteSearch(w io.Writer, result search.Result, unit string) error {
+	covered := plural(result.Runs, unit)
+	var lines []string
+	switch find := result.Find; {
+	case find == nil:
+		lines = append(lines, "No failure in "+covered+".")
+	case find.Unrepeatable:
+		lines = append(lines, fmt.Sprintf("Seed %d failed, but DID NOT FAIL THE SAME WAY AGAIN, so it is not shrunk.", find.Seed))
+		if find.Run.Digest != "" {
+			lines = append(lines, "The program is nondeterministic: "+scenarios.ErrNondeterministic.Error())
+		}
+	case find.Faults == 0 && !result.Interrupted:
+		lines = append(lines, fmt.Sprintf("It fails with no faults at all, on seed %d.", find.Seed))
+	default:
+		lines = append(lines, fmt.Sprintf("Seed %d fails, and needs %d of its %s (%s).", find.Seed, find.Faults, plural(find.Recorded, "fault"), covered))
+	}
+	if result.Interrupted {
+		lines = append(lines, "The search was interrupted.")
+	}
+	for _, name := range result.Unmatched {
+		lines = append(lines, fmt.Sprintf("Rule %s matched no frame in any run.", text.Quote(name)))
+	}
+	if n := result.Inconclusive; n > 0 {
+		lines = append(lines, plural(n, "run")+" failed while this machine was losing frames by itself, which proves nothing.")
+	}
+	if result.Find != nil {
+		lines = append(lines, account(result.Run)...)
+	}
+	return writeLines(w, lines)
+}
+
+func writeLines(w io.Writer, lines []string) error {
+	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
+	return err
+}

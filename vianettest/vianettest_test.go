@@ -1,0 +1,94 @@
+package vianettest_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/vianet/vianet/examples/bank"
+	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/vianettest"
+)
+
+func TestMain(m *testing.M) {
+	vianettest.Main(m, map[string]node.Program{"buggy": bank.Buggy, "fixed": bank.Fixed})
+}
+
+// TestUser is a user's test. It passes as it stands; the others run it again in
+// a folder of their own, with other settings.
+func TestUser(t *testing.T) {
+	test := vianettest.Test{Name: "fixed", Scenario: os.Getenv("USER_SCENARIO"), Seeds: 20}
+	if name := os.Getenv("USER_PROGRAM"); name != "" {
+		test.Name = name
+	}
+	if os.Getenv("USER_HUNTS") != "" {
+		test.Hunt(t)
+	} else {
+		test.Run(t)
+	}
+}
+
+// user runs TestUser in folder, and checks whether it passes and what it prints.
+func user(t *testing.T, folder string, env, args []string, passes bool, patterns ...string) {
+	t.Helper()
+	self, err := os.Executable()
+	testenv.Must(t, err)
+	cmd := exec.Command(self, append([]string{"-test.run=^TestUser$", "-test.v"}, args...)...)
+	cmd.Dir, cmd.Env = folder, append(os.Environ(), env...)
+	out, err := cmd.CombinedOutput()
+	if passes != (err == nil) {
+		t.Errorf("%v: %v\n%s", env, err, out)
+	}
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).Match(out) {
+			t.Errorf("%v: no %q in\n%s", env, pattern, out)
+		}
+	}
+}
+
+func TestAFindIsSavedAndStaysRedUntilItIsFixed(t *testing.T) {
+	folder, buggy := t.TempDir(), "USER_PROGRAM=buggy"
+	user(t, folder, []string{buggy}, nil, true)
+	user(t, folder, []string{buggy, "USER_HUNTS=1"}, nil, false,
+		`needs 1 of its`, `wrong-data on n2: the balance is 60`, `data \d ─+│  (dropped|corrupted)`,
+		`saved in testdata/TestUser/wrong-data-\w{8}\.yaml`, `go test -run '\^TestUser\$/\^wrong-data-\w{8}\$'`)
+	saved, _ := filepath.Glob(filepath.Join(folder, "testdata", "TestUser", "*"))
+	if len(saved) != 1 {
+		t.Fatalf("saved %v", saved)
+	}
+	user(t, folder, []string{buggy}, nil, false, `--- FAIL: TestUser/wrong-data-`, `the balance is 60`)
+	user(t, folder, []string{"USER_HUNTS=1"}, nil, true, `--- PASS: TestUser/wrong-data-`, `No failure in 20 runs`)
+
+	t.Run("live", func(t *testing.T) {
+		testenv.Live(t)
+		user(t, folder, []string{buggy}, []string{"-vianet.live"}, false, `\(live, seed \d+\): FAILS`, `the balance is`, ` -vianet.live`)
+		user(t, folder, nil, []string{"-vianet.live"}, true)
+	})
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	folder, idle := t.TempDir(), "USER_SCENARIO=faults: [{match: {proto: tcp}, drop: true}]"
+	user(t, folder, []string{"USER_SCENARIO=faults: [{loss: 5}]"}, nil, false, `Scenario:1:\d+: faults\[0\]\.loss`)
+	user(t, folder, []string{"USER_PROGRAM=other"}, nil, false, `"other" is not such a name`)
+	user(t, folder, []string{idle}, nil, false, `INCONCLUSIVE`)
+	user(t, folder, []string{idle, "USER_HUNTS=1"}, nil, false, `the hunt tested nothing`)
+}
+
+func TestTheTutorialShowsWhatHappens(t *testing.T) {
+	tutorial, err := os.ReadFile("../docs/tutorial.md")
+	testenv.Must(t, err)
+	_, shown, _ := strings.Cut(string(tutorial), "```text\n")
+	shown, _, _ = strings.Cut(shown, "```")
+	var patterns []string
+	for line := range strings.Lines(strings.ReplaceAll(shown, "TestDeposits", "TestUser")) {
+		patterns = append(patterns, regexp.QuoteMeta(strings.TrimSpace(line)))
+	}
+	if len(patterns) < 10 {
+		t.Fatalf("the tutorial shows only %q", shown)
+	}
+	user(t, t.TempDir(), []string{"USER_PROGRAM=buggy", "USER_HUNTS=1"}, nil, false, patterns...)
+}
