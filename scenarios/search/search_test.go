@@ -149,12 +149,12 @@ func TestInterruptedShrinkKeepsItsBestSoFar(t *testing.T) {
 	defer cancel()
 	options := burst(2000, needs(0))
 	options.Progress = func(p search.Progress) {
-		if p.Stage == search.Shrinking && p.Total < 200 {
+		if p.Stage == search.Shrinking && p.Total < 600 {
 			cancel()
 		}
 	}
 	result := must(search.Hunt(ctx, caseOf("faults: [{match: {type: data}, loss: 50%}]"), options))
-	if !result.Interrupted || result.Faults < 2 || result.Faults >= 200 || must(result.Case.Run(t.Context(), options.Run)).Failure == nil {
+	if !result.Interrupted || result.Faults < 2 || result.Faults >= 600 || must(result.Case.Run(t.Context(), options.Run)).Failure == nil {
 		t.Errorf("%+v: %d faults", result, result.Faults)
 	}
 }
