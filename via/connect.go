@@ -135,12 +135,9 @@ func (vi *VI) dial(local string, remote Address, key string, timeout time.Durati
 	if remote.Host[0]&1 != 0 {
 		return transport.Dial{}, ErrInvalidParameter.because("%s is a group of hosts", remote.Host)
 	}
-	return transport.Dial{
-		Remote:    wire.Endpoint{Addr: remote.Host, Port: wire.AgentPort},
-		Handshake: vi.handshake(local, key),
-		Deadline:  vi.nic.deadline(timeout),
-		Patient:   timeout < 0,
-	}, nil
+	handshake := vi.handshake(local, key)
+	handshake.Patient = timeout < 0
+	return transport.Dial{Remote: wire.Endpoint{Addr: remote.Host, Port: wire.AgentPort}, Handshake: handshake, Deadline: vi.nic.deadline(timeout)}, nil
 }
 
 // Connect asks the server at remote for a connection, and returns the

@@ -126,3 +126,35 @@ func TestFailedDeviceEndsEverything(t *testing.T) {
 		want("reported", slices.ContainsFunc(a.errors, func(e *via.AsyncError) bool { return e.Code == via.Catastrophic }), true)
 	})
 }
+
+// A recording names frames by connection, so its number must not depend on timing.
+func TestPeersMakeOneConnectionWhicheverCallsFirst(t *testing.T) {
+	for early := range 2 {
+		second := faults.Rule{Match: faults.Match{Conn: 2}, Drop: true}
+		result := simulate(t, withRules(second), func(w *world) {
+			ends := [2]*end{w.open(early, reliable, via.Config{}), w.open(1-early, reliable, via.Config{})}
+			for i, e := range ends {
+				check(e.ConnectPeer("x", ends[1-i].address("x"), time.Second))
+				w.Sleep(30 * time.Millisecond)
+			}
+			must(ends[0].PeerWait())
+			must(ends[1].PeerWait())
+		})
+		if n := result.Rules[0].Matched; n != 0 {
+			t.Errorf("a second connection had %d frames", n)
+		}
+	}
+}
+
+func TestRepeatOfARefusedRequestIsNoGhost(t *testing.T) {
+	requireFired(t, simulate(t, withRules(held(first("n2", wire.NoMatch), 7*time.Millisecond)), func(w *world) {
+		a, b := w.open(0, reliable, via.Config{}), w.open(1, reliable, via.Config{})
+		w.Go("server", func() error {
+			w.Sleep(2 * time.Millisecond)
+			want("the server", errOf(b.nic.ConnectWait("late", 50*time.Millisecond)), error(via.ErrTimeout))
+			return nil
+		})
+		want("the client", errOf(a.Connect("", b.address("late"), time.Second)), error(via.ErrNoMatch))
+		w.Sleep(time.Second)
+	}))
+}

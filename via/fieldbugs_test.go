@@ -134,20 +134,21 @@ func TestDataCompletesTheHandshake(t *testing.T) { // rdma_cm
 	}))
 }
 
+// Here the request that loses is the first, since a repeat overtakes it.
 func TestDelayedLosingPeerRequestIsHarmless(t *testing.T) { // libfabric rxm, 2022
-	for _, from := range []string{"n1", "n2"} {
-		requireFired(t, simulate(t, withRules(held(first(from, wire.ConnectRequest), 20*time.Millisecond)), func(w *world) {
-			a, b := w.open(0, reliable, via.Config{}), w.open(1, reliable, via.Config{})
-			check(a.ConnectPeer("x", b.address("x"), time.Second))
-			check(b.ConnectPeer("x", a.address("x"), time.Second))
-			must(a.PeerWait())
-			must(b.PeerWait())
-			want("connected before the held request came", w.Now() < 20*time.Millisecond, true)
-			w.Sleep(50 * time.Millisecond)
-			transfer(a, b, 100)
-			want("errors", len(a.errors)+len(b.errors), 0)
-		}))
-	}
+	requireFired(t, simulate(t, withRules(held(first("n2", wire.ConnectRequest), 20*time.Millisecond)), func(w *world) {
+		a, b := w.open(0, reliable, via.Config{}), w.open(1, reliable, via.Config{})
+		check(a.ConnectPeer("x", b.address("x"), time.Second))
+		check(b.ConnectPeer("x", a.address("x"), time.Second))
+		must(a.PeerWait())
+		must(b.PeerWait())
+		want("connected before the held request came", w.Now() < 20*time.Millisecond, true)
+		another := (&end{nic: a.nic}).withVI(reliable)
+		check(another.ConnectPeer("x", b.address("x"), 50*time.Millisecond))
+		want("a second peer", errOf(another.PeerWait()), error(via.ErrTimeout))
+		transfer(a, b, 100)
+		want("errors", len(a.errors)+len(b.errors), 0)
+	}))
 }
 
 func TestRestartedPeerResetsTheDeadConnection(t *testing.T) { // InfiniBand CM, 2016

@@ -12,13 +12,18 @@ import (
 
 // peerRequest is what makes an attempt one of two peers.
 //
-// Both peers listen, and both ask until someone does. Of two requests that
-// cross, the one from the higher address is accepted, so there is never a
-// second connection to tear down.
+// The peer with the higher address asks until the other listens. So there is
+// never a second connection, whichever calls first, and the fabric numbers
+// theirs alike in every run. Two peers on one host may share one address: then
+// both ask, and the names of their connections decide.
 type peerRequest struct {
 	local, remote Address
 	dial          transport.Dial
 	accepting     *transport.Conn
+}
+
+func (a Address) compare(b Address) int {
+	return cmp.Or(bytes.Compare(a.Host[:], b.Host[:]), cmp.Compare(a.Discriminator, b.Discriminator))
 }
 
 // peerKeyOf names the peer at local that waits for remote.
@@ -42,7 +47,7 @@ func (vi *VI) ConnectPeer(local string, remote Address, timeout time.Duration) e
 	if err := n.listen(key); err != nil {
 		return err
 	}
-	dial.Patient = true
+	dial.Handshake.Patient, dial.Silent = true, own.compare(remote) < 0
 	a := vi.beginAttempt()
 	a.peer = &peerRequest{local: own, remote: remote, dial: dial}
 	a.conn = n.endpoint.Connect(dial, a)
@@ -88,21 +93,10 @@ func (n *NIC) offerToPeer(key string, conn *transport.Conn) bool {
 		return false
 	}
 	for _, a := range n.peers[key] {
-		if a.conn == a.peer.accepting {
-			continue
-		}
 		p := a.peer
-		// Two peers on one host may share one address, which leaves the connections' names to decide.
-		rank := cmp.Or(
-			bytes.Compare(p.remote.Host[:], p.local.Host[:]),
-			cmp.Compare(p.remote.Discriminator, p.local.Discriminator),
-			cmp.Compare(conn.ID().Requester(), a.conn.ID()))
-		if rank > 0 {
+		if a.conn != p.accepting && cmp.Or(p.remote.compare(p.local), cmp.Compare(conn.ID().Requester(), a.conn.ID())) > 0 {
 			a.acceptPeer(conn)
 			return true
-		}
-		if rank < 0 {
-			a.conn.Hurry()
 		}
 	}
 	return false

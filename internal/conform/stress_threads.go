@@ -151,8 +151,7 @@ func (e *end) call(number int) {
 // serve answers one call, and waits for its client to hang up.
 func (e *end) serve(limit int) {
 	request, spare := e.recv(e.t.buffer(2000)), e.recv(e.t.buffer())
-	// A repeat of a request can find a waiter after its client has heard of none and given up.
-	e.t.retry(via.ErrTimeout, func() error { return must(e.t.nic.ConnectWait(service, patience)).Accept(e.VI) })
+	ok(must(e.t.nic.ConnectWait(service, patience)).Accept(e.VI))
 	e.received(request, nil)
 	e.sent(e.sendNumbered(numberOf(request, limit)), nil)
 	e.received(spare, via.ErrFlushed)

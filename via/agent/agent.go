@@ -32,7 +32,8 @@ type Agent struct {
 	ports    []port // sorted by number
 	lastPort uint16
 	// routed sends a repeat of a request where the first one went, since by
-	// then that port has stopped listening.
+	// then that port has stopped listening. It holds AgentPort for one that was
+	// turned away for good, whose repeat would be a ghost to a later waiter.
 	routed recent.Map[wire.ConnID, uint16]
 }
 
@@ -90,6 +91,9 @@ func (a *Agent) Handle(f wire.Frame) (deliver, reply wire.Frame) {
 		if a.reroute(f) {
 			return f, nil
 		}
+		if number, repeat := a.routed.Get(f.Conn()); repeat && number == wire.AgentPort {
+			return nil, answer(f, wire.NoMatch, 0)
+		}
 		return a.match(f, wire.AgentPort)
 	case wire.Reset: // a requester gave up before it learnt the port
 		if a.reroute(f) {
@@ -140,13 +144,16 @@ func (a *Agent) match(request wire.Frame, above uint16) (deliver, reply wire.Fra
 	if !ok {
 		return nil, nil
 	}
+	a.routed.Size = rememberedRequests
 	for _, p := range a.ports {
 		if _, waits := p.keys[string(handshake.Key)]; waits && p.number > above {
-			a.routed.Size = rememberedRequests
 			a.routed.Put(request.Conn(), p.number)
 			request.Redirect(p.number)
 			return request, nil
 		}
+	}
+	if !handshake.Patient {
+		a.routed.Put(request.Conn(), wire.AgentPort)
 	}
 	return nil, answer(request, wire.NoMatch, 0)
 }

@@ -26,8 +26,9 @@ func local(t wire.Type, port uint16, body []byte) wire.Frame {
 	return frame(t, wire.Endpoint{Addr: here, Port: port}, wire.AgentPort, 0, body)
 }
 
+// request is patient only on connection 1.
 func request(conn wire.ConnID, key string) wire.Frame {
-	return (&wire.Handshake{MTU: 1500, Key: []byte(key)}).Append(remote(wire.ConnectRequest, wire.AgentPort, conn)).Seal()
+	return (&wire.Handshake{MTU: 1500, Patient: conn == 1, Key: []byte(key)}).Append(remote(wire.ConnectRequest, wire.AgentPort, conn)).Seal()
 }
 
 func TestAgent(t *testing.T) {
@@ -52,10 +53,12 @@ func TestAgent(t *testing.T) {
 		{"nor is a damaged frame", damaged, ""},
 		{"ping", remote(wire.Ping, wire.AgentPort, 0), "pong back"},
 		{"nobody listens", request(1, "k"), "no-match back"},
+		{"nor for one that will not ask again", request(3, "k"), "no-match back"},
 		{"a stranger listens", frame(wire.Listen, wire.Endpoint{Addr: there, Port: 1}, wire.AgentPort, 0, key), ""},
 		{"in vain", request(1, "k"), "no-match back"},
 		{"2 listens", local(wire.Listen, 2, key), ""},
 		{"1 listens", local(wire.Listen, 1, key), ""},
+		{"its repeat is no ghost", request(3, "k"), "no-match back"},
 		{"another key", request(1, "kk"), "no-match back"},
 		{"the lowest port first", request(1, "k"), "connect-request to port 1"},
 		{"1 stops", local(wire.Unlisten, 1, key), ""},

@@ -96,8 +96,7 @@ func (c *Conn) Close(now sched.Time, reason wire.Reason) {
 	case offered:
 		c.Reject(reason)
 	case requesting, accepting:
-		c.endpoint.send(c.header(wire.Reset))
-		c.forget()
+		c.abandon()
 	case closing, closed:
 	}
 }
@@ -109,15 +108,21 @@ func (c *Conn) end(now sched.Time, cause Cause, reason wire.Reason) {
 	case Violation, Unreadable:
 		c.Close(now, wire.Broken)
 	case TimedOut:
-		// The other direction may still work, but is not worth lingering for.
-		c.endpoint.send(c.header(wire.Reset))
-		c.forget()
+		c.abandon()
 	default:
 		c.forget()
 	}
 	if handler != nil {
 		handler.Ended(now, cause, reason)
 	}
+}
+
+// abandon tells the peer once, in case it can hear, and does not linger.
+func (c *Conn) abandon() {
+	if !c.exchange.silent {
+		c.endpoint.send(c.header(wire.Reset))
+	}
+	c.forget()
 }
 
 func (c *Conn) forget() {

@@ -29,8 +29,8 @@ type exchange struct {
 	retryAt    sched.Time
 	deadline   sched.Time
 
-	patient bool        // a requester asks again after NoMatch
-	reason  wire.Reason // why a connection is closing
+	silent bool        // a requester only keeps the time
+	reason wire.Reason // why a connection is closing
 }
 
 // verdict is what became of a request, kept to answer its repeats.
@@ -45,15 +45,16 @@ type Dial struct {
 	// Handshake needs no MTU or Patience.
 	Handshake wire.Handshake
 	Deadline  sched.Time
-	// Patient waits for someone to listen, in place of ending with NoMatch.
-	Patient bool
+	// Silent sends no request, and can only time out or be closed. It is for a
+	// caller that expects the request to come from the other side.
+	Silent bool
 }
 
 // Connect starts a handshake, whose outcome goes to handler.
 func (e *Endpoint) Connect(dial Dial, handler Handler) *Conn {
 	c := e.newConn(requesting)
 	c.handler, c.remote, c.own = handler, dial.Remote, dial.Handshake
-	c.exchange = exchange{due: true, interval: firstRetry, deadline: dial.Deadline, patient: dial.Patient}
+	c.exchange = exchange{due: !dial.Silent, interval: firstRetry, retryAt: sched.Never, deadline: dial.Deadline, silent: dial.Silent}
 	c.takeID()
 	c.wake()
 	return c
@@ -73,14 +74,6 @@ func (c *Conn) takeID() {
 	c.id = e.nextID
 	e.nextID += 2
 	e.conns[c.id] = c
-}
-
-// Hurry repeats a request at once, for a caller that knows that it will now be heard.
-func (c *Conn) Hurry() {
-	if c.state == requesting && c.mayRepeat() {
-		c.exchange.due = true
-		c.wake()
-	}
 }
 
 func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
@@ -155,7 +148,7 @@ func (c *Conn) handleAnswer(now sched.Time, f wire.Frame) {
 			c.end(now, Rejected, reason)
 		}
 	case wire.NoMatch:
-		if !c.exchange.patient {
+		if !c.own.Patient {
 			c.end(now, NoMatch, 0)
 			return
 		}

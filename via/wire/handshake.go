@@ -16,6 +16,8 @@ type Handshake struct {
 	MTU uint16
 	// Patience is how much longer the requester will wait, in whole milliseconds.
 	Patience time.Duration
+	// Patient says that the requester asks again after a NoMatch.
+	Patient bool
 	// Key is what a waiter must have listened for.
 	Key []byte
 	// Discriminator is the sender's own.
@@ -26,11 +28,12 @@ const (
 	handshakeFixed = 14
 	flagRDMAWrite  = 1 << 0
 	flagRDMARead   = 1 << 1
+	flagPatient    = 1 << 2
 )
 
 // Append adds h to f.
 func (h *Handshake) Append(f Frame) Frame {
-	f = append(f, h.Level, bit(h.RDMAWrite, flagRDMAWrite)|bit(h.RDMARead, flagRDMARead))
+	f = append(f, h.Level, bit(h.RDMAWrite, flagRDMAWrite)|bit(h.RDMARead, flagRDMARead)|bit(h.Patient, flagPatient))
 	f = be.AppendUint32(f, h.MaxTransfer)
 	f = be.AppendUint16(f, h.MTU)
 	f = be.AppendUint32(f, uint32(min(h.Patience.Milliseconds(), 1<<32-1)))
@@ -49,6 +52,7 @@ func (f Frame) Handshake() (Handshake, bool) {
 		Level:         b[0],
 		RDMAWrite:     b[1]&flagRDMAWrite != 0,
 		RDMARead:      b[1]&flagRDMARead != 0,
+		Patient:       b[1]&flagPatient != 0,
 		MaxTransfer:   be.Uint32(b[2:]),
 		MTU:           be.Uint16(b[6:]),
 		Patience:      time.Duration(be.Uint32(b[8:])) * time.Millisecond,
