@@ -48,45 +48,49 @@ func TestNodeHasSoManyHandles(t *testing.T) {
 }
 
 func TestPortOfKilledProcessResetsItsPeers(t *testing.T) {
-	c := testenv.Cluster(t, testenv.Nodes(2))
-	holder, output := testenv.Start(t, c, cluster.Command{
-		Node: "n2", Self: true, Args: []string{"holder"}, Env: append(os.Environ(), envRole+"=hold-port"),
-	})
-	var held nic.Info
-	must(t, json.NewDecoder(output).Decode(&held))
-	from := open(t, c, "n1")
-	probe := func() [][]byte {
-		testenv.Send(t, from, testenv.Frames(from.Info(), held, 1))
-		settled(t, c)
-		settled(t, c) // for the answer
-		return testenv.Receive(t, from, 0)
-	}
-	if answers := probe(); len(answers) > 0 {
-		t.Fatalf("an open port answered with %v", wire.Frame(answers[0]).Type())
-	}
-	holder.Signal(syscall.SIGKILL)
-	testenv.Eventually(t, "the agent resets", func() bool {
-		answers := probe()
-		return len(answers) > 0 && wire.Frame(answers[0]).Type() == wire.Reset
+	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
+		c := testenv.Cluster(t, nodes(2))
+		holder, output := testenv.Start(t, c, cluster.Command{
+			Node: "n2", Self: true, Args: []string{"holder"}, Env: append(os.Environ(), envRole+"=hold-port"),
+		})
+		var held nic.Info
+		must(t, json.NewDecoder(output).Decode(&held))
+		from := open(t, c, "n1")
+		probe := func() [][]byte {
+			testenv.Send(t, from, testenv.Frames(from.Info(), held, 1))
+			settled(t, c)
+			settled(t, c) // for the answer
+			return testenv.Receive(t, from, 0)
+		}
+		if answers := probe(); len(answers) > 0 {
+			t.Fatalf("an open port answered with %v", wire.Frame(answers[0]).Type())
+		}
+		holder.Signal(syscall.SIGKILL)
+		testenv.Eventually(t, "the agent resets", func() bool {
+			answers := probe()
+			return len(answers) > 0 && wire.Frame(answers[0]).Type() == wire.Reset
+		})
 	})
 }
 
 func TestDeviceFailsWhenItsClusterGoes(t *testing.T) {
-	c := testenv.Cluster(t, testenv.Nodes(1))
-	device := open(t, c, "n1")
-	failed := make(chan error)
-	go func() {
-		var err error
-		for ; err == nil; _, err = device.Receive(nil) {
-			device.Wait(sched.Never)
+	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
+		c := testenv.Cluster(t, nodes(1))
+		device := open(t, c, "n1")
+		failed := make(chan error)
+		go func() {
+			var err error
+			for ; err == nil; _, err = device.Receive(nil) {
+				device.Wait(sched.Never)
+			}
+			failed <- err
+		}()
+		must(t, c.Down())
+		if err := <-failed; !errors.Is(err, cluster.ErrNotUp) {
+			t.Errorf("Receive: %v", err)
 		}
-		failed <- err
-	}()
-	must(t, c.Down())
-	if err := <-failed; !errors.Is(err, cluster.ErrNotUp) {
-		t.Errorf("Receive: %v", err)
-	}
-	if _, err := device.Send(testenv.Frames(device.Info(), device.Info(), 1)); !errors.Is(err, cluster.ErrNotUp) {
-		t.Errorf("Send: %v", err)
-	}
+		if _, err := device.Send(testenv.Frames(device.Info(), device.Info(), 1)); !errors.Is(err, cluster.ErrNotUp) {
+			t.Errorf("Send: %v", err)
+		}
+	})
 }

@@ -42,15 +42,16 @@ func (s *supervisor) openPort(call *control.Call, asked control.PortRequest) (co
 	if err != nil {
 		return control.Port{}, err
 	}
-	call.AnswerFiles = append(call.AnswerFiles, port.Socket.File)
+	call.AnswerFiles = port.Files
 	call.Then = func() {
+		port.Given()
 		control.AwaitHangUp(call.Conn)
 		s.loop.ClosePort(port)
 	}
 	host := s.layout.Hosts[node]
 	return control.Port{
 		Info:   nic.Info{Name: machine.Interface, Addr: host.MAC, MTU: host.MTU, Port: port.Number},
-		Frames: port.Geometry.Frames,
+		Frames: port.Geometry.Frames, SendFrames: port.SendFrames,
 	}, nil
 }
 

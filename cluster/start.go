@@ -72,7 +72,7 @@ func (config Config) layout() (*topology.Topology, error) {
 		return nil, err
 	}
 	for _, host := range layout.Hosts {
-		if host.NIC != topology.Veth {
+		if host.NIC == topology.Raw {
 			return nil, control.Mark(errors.ErrUnsupported,
 				"node %s: a live cluster has no %q NIC\n  hint: use --nic veth, or the simulator", host.Name, host.NIC)
 		}

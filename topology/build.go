@@ -15,6 +15,8 @@ const (
 	defaultMTU  = 1500
 	maxMTU      = math.MaxUint16
 	longestName = 63
+	// longestDevice is Linux's limit.
+	longestDevice = 15
 )
 
 // Build checks c and lays it out. Each link setting comes from the link itself,
@@ -57,7 +59,11 @@ func (t *Topology) addHosts(c *Config) error {
 			err.Path = item("nodes", i)
 			return err
 		}
-		host := Host{Name: node.Name, NIC: cmp.Or(node.NIC, c.NIC, Veth), RxRing: cmp.Or(node.RxRing, c.RxRing)}
+		host := Host{Name: node.Name, RxRing: cmp.Or(node.RxRing, c.RxRing)}
+		if err := host.chooseNIC(node, c.NIC); err != nil {
+			err.Path = item("nodes", i, "device")
+			return err
+		}
 		host.MAC, host.IP = addresses(i)
 		if ring := host.RxRing; ring != (RxRing{}) && (ring.Frames <= 0 || ring.Interval <= 0) {
 			at := path{"rx_ring"}
@@ -67,6 +73,25 @@ func (t *Topology) addHosts(c *Config) error {
 			return at.refuse("write it as in {frames: 64, interval: 1ms}", "a receive ring needs frames and an interval above 0")
 		}
 		t.Hosts[i] = host
+	}
+	return nil
+}
+
+// chooseNIC leaves a device unused where the whole cluster has another kind of
+// NIC, so that a file for real interfaces can be tried without them. The caller
+// adds the path to the error.
+func (h *Host) chooseNIC(node Node, common NICKind) *Error {
+	switch {
+	case node.Device == "":
+		h.NIC = cmp.Or(node.NIC, common, Veth)
+		return nil
+	case len(node.Device) > longestDevice || strings.ContainsFunc(node.Device, func(r rune) bool { return r <= ' ' || r > '~' || r == '/' || r == ':' }):
+		return &Error{Message: text.Quote(node.Device) + " cannot name an interface", Hint: "give a name that 'ip link' shows, such as eth1"}
+	case cmp.Or(node.NIC, Raw) != Raw:
+		return &Error{Message: "only a raw NIC has a device", Hint: "write nic: raw, or leave the device out"}
+	}
+	if h.NIC = cmp.Or(node.NIC, common, Raw); h.NIC == Raw {
+		h.Device = node.Device
 	}
 	return nil
 }

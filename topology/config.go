@@ -26,17 +26,26 @@ type Node struct {
 	Name   string  `json:"name,omitzero" file:"required"`
 	NIC    NICKind `json:"nic,omitzero"`
 	RxRing RxRing  `json:"rx_ring,omitzero"`
+	// Device is the Ethernet interface of a Raw node. It makes Raw the default kind.
+	Device string `json:"device,omitzero"`
 }
 
 // NICKind says how a live node's VI frames reach the fabric. The simulator
 // emulates every kind.
 type NICKind string
 
-// Veth is the default kind: AF_PACKET on a veth pair.
-const Veth NICKind = "veth"
+// The kinds of NIC.
+const (
+	// Veth is the default kind: AF_PACKET on a veth pair.
+	Veth NICKind = "veth"
+	// Emu is rings in memory that a program shares with the fabric.
+	Emu NICKind = "emu"
+	// Raw is Veth for a node whose frames go on to leave by a real interface.
+	Raw NICKind = "raw"
+)
 
 // NICKinds lists every kind of NIC.
-func NICKinds() []NICKind { return []NICKind{Veth} }
+func NICKinds() []NICKind { return []NICKind{Veth, Emu, Raw} }
 
 // RxRing models a slow receiver, which takes Frames frames each Interval and
 // loses the rest. The zero value loses nothing.

@@ -36,6 +36,10 @@ type Host struct {
 	MTU    int
 	NIC    NICKind
 	RxRing RxRing
+	// Device is empty unless NIC is Raw.
+	Device string `json:",omitzero"`
+	// Remote marks a node of a live cluster that another machine runs.
+	Remote bool `json:",omitzero"`
 }
 
 // Vertex is an index into Hosts or, past their end, into Switches.
@@ -86,7 +90,7 @@ func (t *Topology) Index(name string) (int, bool) {
 // IndexOfMAC returns the place in Hosts of the node with the given address.
 func (t *Topology) IndexOfMAC(mac nic.Addr) (int, bool) {
 	index := int(binary.BigEndian.Uint16(mac[4:])) - 1
-	return index, [4]byte(mac[:]) == macPrefix && index >= 0 && index < len(t.Hosts)
+	return index, binary.BigEndian.Uint32(mac[:]) == MACPrefix && index >= 0 && index < len(t.Hosts)
 }
 
 // CableBetween returns the place in Cables of the link between two endpoints,
@@ -124,16 +128,17 @@ func Numbered(n int) []Node {
 	return nodes
 }
 
-var (
-	// macPrefix is locally administered, and spells "vi".
-	macPrefix = [4]byte{0x02, 'v', 'i', 0}
-	subnet    = netip.MustParsePrefix("10.77.0.0/16")
-)
+// MACPrefix is the first four bytes of every node's address. It is locally
+// administered, and spells "vi".
+const MACPrefix uint32 = 0x02<<24 | 'v'<<16 | 'i'<<8
+
+var subnet = netip.MustParsePrefix("10.77.0.0/16")
 
 // addresses end in the host's number, which counts from 1.
 func addresses(host int) (nic.Addr, netip.Addr) {
 	var mac nic.Addr
-	binary.BigEndian.PutUint16(mac[copy(mac[:], macPrefix[:]):], uint16(host+1))
+	binary.BigEndian.PutUint32(mac[:], MACPrefix)
+	binary.BigEndian.PutUint16(mac[4:], uint16(host+1))
 	ip := subnet.Addr().As4()
 	copy(ip[2:], mac[4:])
 	return mac, netip.AddrFrom4(ip)

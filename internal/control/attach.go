@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/nic/emu"
+	"github.com/vianet/vianet/nic/emu/ring"
 	"github.com/vianet/vianet/nic/raw"
 	"github.com/vianet/vianet/topology"
 )
@@ -17,8 +19,8 @@ import (
 // The calls that a program in a node makes.
 const (
 	OpDescribe Op[None, Description] = "describe"
-	// OpOpenPort answers with a packet socket. The port is open until the
-	// client hangs up.
+	// OpOpenPort answers with a packet socket, or with the files of an emulated
+	// NIC's rings. The port is open until the client hangs up.
 	OpOpenPort Op[PortRequest, Port] = "open-port"
 )
 
@@ -39,6 +41,20 @@ type PortRequest struct {
 type Port struct {
 	Info   nic.Info
 	Frames int
+	// SendFrames is the size of an emulated NIC's other ring, and else 0.
+	SendFrames int
+}
+
+// adopt takes over the files that came with p.
+func (p Port) adopt(files []*os.File) (nic.Device, error) {
+	switch {
+	case p.SendFrames > 0 && len(files) == 2:
+		return emu.Adopt(files[0], files[1], p.Info, ring.Layout{MTU: p.Info.MTU, Send: p.SendFrames, Receive: p.Frames})
+	case p.SendFrames == 0 && len(files) == 1:
+		return raw.Adopt(files[0], p.Info, p.Frames)
+	}
+	CloseAll(files)
+	return nil, errors.New("the supervisor sent no NIC")
 }
 
 // ErrNotInNode is returned by Attach outside a cluster.
@@ -83,11 +99,7 @@ func (a *Address) OpenDevice(asked PortRequest) (nic.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(files) != 1 {
-		CloseAll(files)
-		return nil, errors.Join(errors.New("the supervisor sent no socket"), conn.Close())
-	}
-	device, err := raw.Adopt(files[0], port.Info, port.Frames)
+	device, err := port.adopt(files)
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

@@ -21,11 +21,21 @@ const (
 	goroutineTurn = 8
 )
 
-// Waiter waits for frames: it polls their rings briefly, yielding, and then
-// sleeps on their sockets. One Wait may be in progress at a time.
+// A Source is the memory that frames arrive in.
+type Source interface {
+	// Ready reports whether there is work to do.
+	Ready() bool
+	// Doze precedes a sleep. From then until Rouse, whatever makes the source
+	// ready must also make one of the Waiter's files readable.
+	Doze()
+	Rouse()
+}
+
+// Waiter waits for frames: it polls their source briefly, yielding, and then
+// sleeps on its files. One Wait may be in progress at a time.
 type Waiter struct {
-	rings []*Ring
-	// polled holds the sockets and then the timer. A timerfd has none of the
+	source Source
+	// polled holds the files and then the timer. A timerfd has none of the
 	// slack of a thread's timeouts, and setting it off is how Wake ends a sleep.
 	polled   []unix.PollFd
 	timer    int
@@ -34,15 +44,15 @@ type Waiter struct {
 	wantRoom atomic.Bool
 }
 
-// NewWaiter returns a Waiter for sockets and their rings.
-func NewWaiter(sockets []Socket, rings []*Ring) (*Waiter, error) {
+// NewWaiter returns a Waiter that is good while the files are open.
+func NewWaiter(source Source, files ...*os.File) (*Waiter, error) {
 	timer, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("timerfd_create", err)
 	}
-	w := &Waiter{rings: rings, timer: timer}
-	for _, s := range sockets {
-		w.polled = append(w.polled, unix.PollFd{Fd: int32(s.fd()), Events: unix.POLLIN})
+	w := &Waiter{source: source, timer: timer}
+	for _, file := range files {
+		w.polled = append(w.polled, unix.PollFd{Fd: int32(file.Fd()), Events: unix.POLLIN})
 	}
 	w.polled = append(w.polled, unix.PollFd{Fd: int32(timer), Events: unix.POLLIN})
 	return w, nil
@@ -64,7 +74,7 @@ func (w *Waiter) Wake() {
 	}
 }
 
-// WantRoom makes a Wait end when the first socket can send again.
+// WantRoom makes a Wait end when the first file, a socket, can send again.
 func (w *Waiter) WantRoom() {
 	if !w.wantRoom.Swap(true) {
 		w.Wake() // a sleep in progress does not watch for it
@@ -74,14 +84,7 @@ func (w *Waiter) WantRoom() {
 // Close frees the timer.
 func (w *Waiter) Close() error { return os.NewSyscallError("close", unix.Close(w.timer)) }
 
-func (w *Waiter) ready() bool {
-	for _, ring := range w.rings {
-		if ring.Ready() {
-			return true
-		}
-	}
-	return w.woken.Load()
-}
+func (w *Waiter) ready() bool { return w.source.Ready() || w.woken.Load() }
 
 // poll reports whether there was cause to return before the time was up.
 func (w *Waiter) poll(until sched.Time) bool {
@@ -109,7 +112,9 @@ func (w *Waiter) sleep(deadline sched.Time) bool {
 	w.setTimer(left)
 	w.sleeping.Store(true)
 	defer w.sleeping.Store(false)
-	if w.woken.Load() {
+	w.source.Doze()
+	defer w.source.Rouse()
+	if w.ready() {
 		return true
 	}
 	w.polled[0].Events = unix.POLLIN

@@ -1,5 +1,6 @@
 // Package emu is the emulated NIC: frame rings in memory, plugged straight into
-// a link.
+// a link. A NIC keeps them on the heap, for the simulator and for loopback. In a
+// live cluster they are shared with the supervisor, and Adopt makes the device.
 package emu
 
 import (

@@ -50,7 +50,7 @@ func Adopt(socket *os.File, info nic.Info, frames int) (nic.Device, error) {
 	if d.ring, err = packet.Map(d.socket, packet.Geometry{MTU: info.MTU, Frames: frames}); err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	if d.waiter, err = packet.NewWaiter([]packet.Socket{d.socket}, []*packet.Ring{d.ring}); err != nil {
+	if d.waiter, err = packet.NewWaiter(d.ring, socket); err != nil {
 		return nil, errors.Join(err, d.ring.Close(), socket.Close())
 	}
 	d.sender = packet.NewSender(d.socket)

@@ -50,7 +50,7 @@ func (l *Loop) countInlets() error {
 }
 
 func (l *Loop) countPort(port *Port) error {
-	_, dropped, err := port.Socket.Counts()
+	_, dropped, err := port.socket.Counts()
 	l.lost[port.node] += uint64(dropped)
 	return err
 }

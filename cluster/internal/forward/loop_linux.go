@@ -2,6 +2,7 @@ package forward
 
 import (
 	"errors"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -25,14 +26,16 @@ const (
 // Loop is the one goroutine that touches the fabric. Its methods are safe for
 // concurrent use, since they hand their work to that goroutine.
 type Loop struct {
+	layout *topology.Topology
 	nodes  []*machine.Node
 	waiter *packet.Waiter
 	jobs   chan func()
 
 	// The rest belongs to the goroutine.
-	fabric *fabric.Fabric
-	inlets []inlet
-	outlet *outlet
+	fabric   *fabric.Fabric
+	inlets   []inlet
+	outlet   *outlet
+	channels *channels
 	// lost holds each node's unplanned losses until the fabric is told of them.
 	lost      []uint64
 	linkDrops []uint64
@@ -55,6 +58,7 @@ type inlet struct {
 // Start starts to forward between nodes. After an error the process must exit.
 func Start(layout *topology.Topology, nodes []*machine.Node) (*Loop, error) {
 	l := &Loop{
+		layout:    layout,
 		nodes:     nodes,
 		jobs:      make(chan func(), 64),
 		inlets:    make([]inlet, min(len(nodes), maxInlets)),
@@ -73,7 +77,17 @@ func Start(layout *topology.Topology, nodes []*machine.Node) (*Loop, error) {
 	if l.outlet, err = openOutlet(l.lost); err != nil {
 		return nil, err
 	}
-	l.fabric = fabric.New(fabric.Config{Topology: layout, Deliver: l.outlet.deliver})
+	if l.channels, err = newChannels(mtu, l.lost); err != nil {
+		return nil, err
+	}
+	files := []*os.File{l.channels.bells}
+	for _, in := range l.inlets {
+		files = append(files, in.socket.File)
+	}
+	if l.waiter, err = packet.NewWaiter(sources{l}, files...); err != nil {
+		return nil, err
+	}
+	l.fabric = fabric.New(fabric.Config{Topology: layout, Deliver: l.deliver})
 	go l.run()
 	return l, nil
 }
@@ -93,11 +107,29 @@ func (l *Loop) openInlets(g packet.Geometry) (err error) {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := packet.Share(sockets, machine.FirstIfindex); err != nil {
-		return err
+	return packet.Share(sockets, machine.FirstIfindex)
+}
+
+// sources are all the places where the loop finds frames.
+type sources struct{ *Loop }
+
+func (s sources) Doze()  { s.channels.doze() }
+func (s sources) Rouse() { s.channels.answerBells() }
+
+func (s sources) Ready() bool {
+	for i := range s.inlets {
+		if s.inlets[i].ring.Ready() {
+			return true
+		}
 	}
-	l.waiter, err = packet.NewWaiter(sockets, rings)
-	return err
+	return s.channels.ready()
+}
+
+// deliver hands a node a frame that has left the fabric.
+func (l *Loop) deliver(_ sched.Time, node int, frame []byte) {
+	if l.layout.Hosts[node].NIC != topology.Emu || !l.channels.deliver(node, frame) {
+		l.outlet.deliver(node, frame)
+	}
 }
 
 func (l *Loop) run() {
@@ -109,11 +141,13 @@ func (l *Loop) run() {
 		for i := range l.inlets {
 			l.take(&l.inlets[i])
 		}
+		retry := l.channels.take(l.fabric)
 		l.fabric.Advance(sched.Real().Now())
+		l.channels.flush()
 		l.outlet.flush()
 		l.checkSettled()
 		if len(l.jobs) == 0 {
-			l.waiter.Wait(l.fabric.Next())
+			l.waiter.Wait(min(retry, l.fabric.Next()))
 		}
 	}
 }

@@ -3,7 +3,6 @@ package forward
 import (
 	"github.com/vianet/vianet/cluster/internal/machine"
 	"github.com/vianet/vianet/internal/packet"
-	"github.com/vianet/vianet/sched"
 )
 
 // outlet gathers the frames that leave the fabric, for any nodes, into batches.
@@ -25,7 +24,7 @@ func openOutlet(lost []uint64) (*outlet, error) {
 	return &outlet{sender: packet.NewSender(socket), socket: socket, lost: lost}, socket.Bypass()
 }
 
-func (o *outlet) deliver(_ sched.Time, node int, frame []byte) {
+func (o *outlet) deliver(node int, frame []byte) {
 	o.frames[o.waiting] = append(o.frames[o.waiting][:0], frame...)
 	o.ifindexes[o.waiting] = machine.FirstIfindex + node
 	if o.waiting++; o.waiting == packet.Batch {

@@ -1,9 +1,16 @@
 package forward
 
 import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/nic/emu/ring"
 	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
 )
 
 const (
@@ -11,15 +18,31 @@ const (
 	portsBytes = 512 << 20
 	// minPortFrames is what a port gets when that has run out.
 	minPortFrames = 256
+	// sendAhead is how far an emulated NIC's sender may run ahead of a link that
+	// has a rate: enough to keep that busy while the sender wakes.
+	sendAhead = time.Millisecond
 )
 
 // Port is an open handle of a node's NIC.
 type Port struct {
 	Number   uint16
 	Geometry packet.Geometry
-	// Socket is shared with the port's user, and kept here for its drop counter.
-	Socket packet.Socket
+	// SendFrames is the size of an emulated NIC's other ring, and else 0.
+	SendFrames int
+	// Files are for the port's user.
+	Files []*os.File
+	// socket is shared with that user, and kept here for its drop counter.
+	socket packet.Socket
 	node   int
+}
+
+func (p *Port) emulated() bool { return p.SendFrames > 0 }
+
+// Given lets go of the files that only the port's user needs.
+func (p *Port) Given() {
+	if p.emulated() {
+		control.CloseAll(p.Files)
+	}
 }
 
 // OpenPort allots a port, with a ring of as many of the frames as the budget allows.
@@ -34,12 +57,18 @@ func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 		p.Geometry = packet.Geometry{MTU: l.nodes[node].Host.MTU, Frames: frames}.Within(share)
 		p.Geometry.Frames = max(p.Geometry.Frames, minPortFrames)
 		l.portBytes += p.Geometry.Bytes()
-		return nil
+		if l.nodes[node].Host.NIC == topology.Emu {
+			if err = l.openChannel(p); err != nil {
+				l.release(p)
+			}
+		}
+		return err
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || p.emulated() {
+		return p, err
 	}
-	p.Socket, err = l.nodes[node].OpenPort(p.Number, p.Geometry)
+	p.socket, err = l.nodes[node].OpenPort(p.Number, p.Geometry)
+	p.Files = []*os.File{p.socket.File}
 	return p, l.Do(func(*fabric.Fabric, sched.Time) error {
 		if err == nil {
 			l.ports[p] = struct{}{}
@@ -50,15 +79,38 @@ func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 	})
 }
 
+func (l *Loop) openChannel(p *Port) error {
+	p.SendFrames = p.Geometry.Frames
+	if rate := l.layout.Cables[l.layout.Uplink(p.node).Cable()].Rate; rate != 0 {
+		frames := float64(rate) * sendAhead.Seconds() / float64(8*p.Geometry.MTU)
+		p.SendFrames = int(min(max(frames, turnFrames), float64(p.SendFrames)))
+	}
+	rings, memory, bell, err := ring.Create(ring.Layout{MTU: p.Geometry.MTU, Send: p.SendFrames, Receive: p.Geometry.Frames})
+	if err != nil {
+		return err
+	}
+	p.Files = []*os.File{memory, bell}
+	if err := l.channels.add(portKey{p.node, p.Number}, rings); err != nil {
+		p.Given()
+		return errors.Join(err, rings.Close())
+	}
+	return nil
+}
+
 // ClosePort frees the port's number at once, and its ring in the background.
 func (l *Loop) ClosePort(p *Port) {
 	// Neither counting nor closing fails on a socket that is open.
 	_ = l.Do(func(*fabric.Fabric, sched.Time) error {
-		delete(l.ports, p)
 		l.release(p)
-		return l.countPort(p)
+		if p.emulated() {
+			l.channels.close(portKey{p.node, p.Number})
+			return nil
+		}
+		delete(l.ports, p)
+		err := l.countPort(p)
+		go func() { _ = p.socket.Close() }()
+		return err
 	})
-	go func() { _ = p.Socket.Close() }()
 }
 
 func (l *Loop) release(p *Port) {

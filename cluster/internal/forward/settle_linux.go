@@ -2,6 +2,7 @@ package forward
 
 import (
 	"context"
+	"slices"
 
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/sched"
@@ -12,6 +13,7 @@ import (
 type settler struct {
 	ctx     context.Context
 	arrived []uint32 // of each inlet; nil once they have all been taken
+	backlog []backlog
 	done    chan struct{}
 }
 
@@ -28,6 +30,7 @@ func (l *Loop) Settle(ctx context.Context) error {
 		for _, in := range l.inlets {
 			s.arrived = append(s.arrived, in.arrived)
 		}
+		s.backlog = l.channels.backlog()
 		l.settling = append(l.settling, s)
 		return nil
 	})
@@ -60,6 +63,9 @@ func (l *Loop) settled(s *settler) bool {
 		if int32(l.inlets[i].taken-arrived) < 0 {
 			return false
 		}
+	}
+	if s.backlog = slices.DeleteFunc(s.backlog, backlog.cleared); len(s.backlog) > 0 {
+		return false
 	}
 	if s.arrived != nil {
 		s.arrived = nil

@@ -1,0 +1,169 @@
+// Package ring passes frames between two processes through shared memory.
+//
+// Neither side trusts the other. Each keeps its own place in private, checks
+// every number that it reads, and copies a frame out before anyone looks at it.
+// Whatever is written over a ring, the worst that comes of it is wrong frames,
+// or none.
+package ring
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/vianet/vianet/nic"
+)
+
+const (
+	cacheLine = 64
+	// restartSlots is how often a writer looks for a chance to go back to the
+	// first slot. A ring that is kept empty so stays in the cache, and the rest
+	// of its pages are never touched.
+	restartSlots = 32
+)
+
+// Layout is the shape of the two rings between a program and the fabric.
+type Layout struct {
+	MTU int
+	// Send and Receive are how many frames each ring holds, as the program names them.
+	Send, Receive int
+}
+
+func (l Layout) bytes() int { return l.ringBytes(l.Send) + l.ringBytes(l.Receive) }
+
+func (l Layout) ringBytes(frames int) int { return l.slotsOffset(frames) + frames*l.slotBytes() }
+func (l Layout) slotBytes() int           { return wholeLines(nic.HeaderSize + l.MTU) }
+
+func (l Layout) slotsOffset(frames int) int {
+	return wholeLines(int(unsafe.Sizeof(header{})) + frames*int(unsafe.Sizeof(atomic.Uint64{})))
+}
+
+func wholeLines(bytes int) int { return (bytes + cacheLine - 1) &^ (cacheLine - 1) }
+
+// rings lays the rings over memory, which is all zeros at first.
+func (l Layout) rings(memory []byte) (send, receive ring) {
+	return l.ring(memory, l.Send), l.ring(memory[l.ringBytes(l.Send):], l.Receive)
+}
+
+func (l Layout) ring(memory []byte, frames int) ring {
+	return ring{
+		shared:    (*header)(unsafe.Pointer(&memory[0])),
+		entries:   unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&memory[unsafe.Sizeof(header{})])), frames),
+		slots:     memory[l.slotsOffset(frames):l.ringBytes(frames)],
+		slotBytes: l.slotBytes(),
+		longest:   nic.HeaderSize + l.MTU,
+	}
+}
+
+// word has a cache line to itself.
+type word struct {
+	atomic.Uint64
+	_ [cacheLine - 8]byte
+}
+
+// lower clears a flag, and reports whether it was set.
+func (w *word) lower() bool { return w.Load() != 0 && w.Swap(0) != 0 }
+
+type header struct {
+	// These count frames from the start.
+	written, read word
+	// A side raises its flag before it sleeps, and the other lowers it and wakes it.
+	wantsFrames, wantsRoom word
+}
+
+// ring is one side's view of one direction.
+type ring struct {
+	shared *header
+	// An entry is a frame's slot in its upper half, and its length in the lower.
+	entries   []atomic.Uint64
+	slots     []byte
+	slotBytes int
+	longest   int
+
+	// count is how many frames this side has handled, and told how many the
+	// other side knows of. entry is the place of the next.
+	count, told uint64
+	entry       int
+}
+
+func (r *ring) size() uint64 { return uint64(len(r.entries)) }
+
+func (r *ring) advance() {
+	r.count++
+	if r.entry++; r.entry == len(r.entries) {
+		r.entry = 0
+	}
+}
+
+// tell publishes the count, and reports whether that is news.
+func (r *ring) tell(counter *word) bool {
+	if r.told == r.count {
+		return false
+	}
+	r.told = r.count
+	counter.Store(r.count)
+	return true
+}
+
+// used returns how many frames the ring holds, by what both sides have published.
+func (r *ring) used() uint64 {
+	read := r.shared.read.Load() // first, so that it cannot pass the other
+	return r.shared.written.Load() - read
+}
+
+// roomy reports whether it is worth waking a writer that found the ring full.
+func (r *ring) roomy() bool { return r.used() <= r.size()/2 }
+
+type writer struct {
+	ring
+	slot int
+	read uint64 // the reader's count, when last looked at
+}
+
+// put copies a frame in, unless it is too long or the ring is full.
+func (w *writer) put(frame []byte) bool {
+	if w.count-w.read >= w.size() || w.slot%restartSlots == 0 {
+		if w.read = w.shared.read.Load(); w.read == w.count {
+			w.slot = 0
+		}
+	}
+	if w.count-w.read >= w.size() || len(frame) > w.longest {
+		return false
+	}
+	copy(w.slots[w.slot*w.slotBytes:], frame)
+	w.entries[w.entry].Store(uint64(w.slot)<<32 | uint64(len(frame)))
+	w.advance()
+	if w.slot++; w.slot == len(w.entries) {
+		w.slot = 0
+	}
+	return true
+}
+
+// publish shows the reader what has been put, and reports whether it must be woken.
+func (w *writer) publish() bool { return w.tell(&w.shared.written) && w.shared.wantsFrames.lower() }
+
+type reader struct{ ring }
+
+// pending returns how many frames wait. A count that cannot be right stands for none.
+func (r *reader) pending() int {
+	if waiting := r.shared.written.Load() - r.count; waiting <= r.size() {
+		return int(waiting)
+	}
+	return 0
+}
+
+// take copies out the next frame, unless its entry is garbage.
+func (r *reader) take(buffer []byte) (frame []byte, ok bool) {
+	entry := r.entries[r.entry].Load()
+	r.advance()
+	slot, length := entry>>32, entry&(1<<32-1)
+	if slot >= r.size() || length > uint64(r.longest) {
+		return buffer[:0], false
+	}
+	return append(buffer[:0], r.slots[int(slot)*r.slotBytes:][:length]...), true
+}
+
+// release gives back the slots of what has been taken, and reports whether the
+// writer must be woken.
+func (r *reader) release() bool {
+	return r.tell(&r.shared.read) && r.shared.wantsRoom.Load() != 0 && r.roomy() && r.shared.wantsRoom.lower()
+}

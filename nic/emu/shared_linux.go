@@ -1,0 +1,81 @@
+package emu
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/nic/emu/ring"
+	"github.com/vianet/vianet/sched"
+)
+
+// shared is a handle whose rings lead to the fabric of a live cluster.
+type shared struct {
+	info   nic.Info
+	rings  *ring.End
+	waiter *packet.Waiter
+	// refused is set from a Send that found the ring full until a Wait finds room.
+	refused atomic.Bool
+}
+
+// Adopt makes a device of the rings that a cluster's supervisor has created. It
+// owns the files from then on, even if it fails.
+func Adopt(memory, bell *os.File, info nic.Info, layout ring.Layout) (nic.Device, error) {
+	rings, err := ring.Attach(memory, bell, layout)
+	if err != nil {
+		return nil, err
+	}
+	s := &shared{info: info, rings: rings}
+	if s.waiter, err = packet.NewWaiter(s, bell); err != nil {
+		return nil, errors.Join(err, rings.Close())
+	}
+	return s, nil
+}
+
+func (s *shared) Info() nic.Info { return s.info }
+
+func (s *shared) Send(frames [][]byte) (int, error) {
+	defer s.rings.Flush()
+	for sent, frame := range frames {
+		if len(frame) > nic.HeaderSize+s.info.MTU {
+			return sent, fmt.Errorf("send on %s: a frame of %d bytes is too long", s.info.Name, len(frame))
+		}
+		if !s.rings.Put(frame) {
+			if !s.refused.Swap(true) {
+				s.waiter.Wake() // a sleep in progress does not watch for room
+			}
+			return sent, nil
+		}
+	}
+	return len(frames), nil
+}
+
+func (s *shared) Receive(buffers [][]byte) (int, error) {
+	defer s.rings.Flush()
+	filled := 0
+	for range min(s.rings.Pending(), len(buffers)) {
+		if frame, ok := s.rings.Take(buffers[filled]); ok {
+			buffers[filled] = frame
+			filled++
+		}
+	}
+	return filled, nil
+}
+
+func (s *shared) Wait(deadline sched.Time) {
+	if s.waiter.Wait(deadline); s.canGoOn() {
+		s.refused.Store(false)
+	}
+}
+
+func (s *shared) canGoOn() bool { return s.refused.Load() && s.rings.HasRoom() }
+
+func (s *shared) Ready() bool { return s.rings.HasFrames() || s.canGoOn() }
+func (s *shared) Doze()       { s.rings.Doze(s.refused.Load()) }
+func (s *shared) Rouse()      { s.rings.Rouse() }
+func (s *shared) Wake()       { s.waiter.Wake() }
+
+func (s *shared) Close() error { return errors.Join(s.waiter.Close(), s.rings.Close()) }
