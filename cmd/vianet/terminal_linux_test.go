@@ -106,3 +106,10 @@ func TestTerminalShowsAllOutputAndWaitsForNoDaemon(t *testing.T) {
 	s := openScreen(t)
 	s.send("vianet rsh n1 'trap \"\" HUP; sleep 600 & seq 20000'; echo status=$?\n", "\r\n19999\r\n20000\r\nstatus=0")
 }
+
+func TestTerminalHuntShowsProgressAndStopsOnCtrlC(t *testing.T) {
+	s := openScreen(t)
+	s.send("vianet hunt csconn --case retrying --seeds 1000000\n", "It passes with no faults", "hunting", "/1000000")
+	s.send("\x03", "No failure in", "interrupted", "host> ")
+	s.send("echo status=$?\n", "status=130")
+}

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -89,10 +90,13 @@ func (r *run) serveGreetings(waiter *via.ConnectWaiter) error {
 		_, slots, err = r.slots(2, greetingSize)
 	}
 	for err == nil {
-		echoOnce(waiter, vi, slots)
-		if err = reset(vi); err == nil {
-			waiter, err = r.nic.PostConnectWait(r.Name)
+		greeting := awaitGreeting(waiter, vi, slots)
+		// The client is back as soon as it has its echo, so be ready for it first.
+		waiter, err = r.nic.PostConnectWait(r.Name)
+		if greeting != nil && vi.PostSend(greeting) == nil {
+			_, _ = vi.RecvWait(via.Forever) // flushed when the client disconnects
 		}
+		err = cmp.Or(err, reset(vi))
 	}
 	if _, closed := r.nic.Attributes(); closed != nil {
 		return nil //nolint:nilerr // that is how a server is told to stop
@@ -100,13 +104,15 @@ func (r *run) serveGreetings(waiter *via.ConnectWaiter) error {
 	return err
 }
 
-func echoOnce(waiter *via.ConnectWaiter, vi *via.VI, slots []via.Descriptor) {
+// awaitGreeting accepts a client, and returns its message or nil.
+func awaitGreeting(waiter *via.ConnectWaiter, vi *via.VI, slots []via.Descriptor) *via.Descriptor {
 	if vi.PostRecv(&slots[0]) != nil || vi.PostRecv(&slots[1]) != nil || accept(waiter, vi) != nil {
-		return
+		return nil
 	}
-	if greeting, err := vi.RecvWait(via.Forever); err == nil && vi.PostSend(greeting) == nil {
-		_, _ = vi.RecvWait(via.Forever) // flushed when the client disconnects
+	if greeting, err := vi.RecvWait(via.Forever); err == nil {
+		return greeting
 	}
+	return nil
 }
 
 // reset disconnects vi and empties its queues.

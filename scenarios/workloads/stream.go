@@ -11,7 +11,7 @@ import (
 const (
 	// A flow has up to flowMemory under way, and all flows together up to streamMemory.
 	flowMemory   = 4 * units.MiB
-	streamMemory = 256 * units.MiB
+	streamMemory = 16 * units.MiB
 	maxDepth     = 4096
 )
 
