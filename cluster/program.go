@@ -217,7 +217,7 @@ func (r *programRun) hear(index int, line cue.Line) {
 	case cue.Arrive:
 		r.barrier.Arrive(index, line.Data)
 	case cue.Finished:
-		r.barrier.Finish()
+		r.barrier.Finish(index)
 	case cue.Metric:
 		r.report.SetMetric(line.Name, line.Value)
 	case cue.Fail:

@@ -29,12 +29,21 @@ func compile(t *topology.Topology, rule Rule, now sched.Time, seed uint64) (*Ins
 		filter: c.filter(&rule),
 		window: window{start: now.Add(rule.At), length: rule.For, period: rule.Period},
 		downs:  c.cable("down", rule.Down),
+		halts:  append(c.nodes(rule.Crash, "crash"), c.nodes(rule.Pause, "pause")...),
 		shapes: rule.Delay != nil || rule.Jitter != nil || rule.Rate != 0,
 	}
 	selects := r.filter.mask != key{} || r.filter.rest != nil || rule.Match != Match{} || rule.Count != 0
 	if r.downs != noCable && (selects || r.actsOnFrames()) {
 		c.refuse(`to lose only some of a link's frames, use "link" and "drop"`,
 			`"down" takes out the link for every frame, so it goes only with "at", "for" and "period"`, "down")
+	}
+	if len(r.halts) > 0 && (selects || r.actsOnFrames() || r.downs != noCable || len(rule.Crash) > 0 && len(rule.Pause) > 0) {
+		key := "crash"
+		if len(rule.Crash) == 0 {
+			key = "pause"
+		}
+		c.refuse("put the other keys in a rule of their own",
+			text.Quote(key)+` acts on a whole node, so it goes only with "at", "for" and "period"`, key)
 	}
 	if c.err != nil {
 		return nil, c.err

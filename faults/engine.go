@@ -18,7 +18,8 @@ import (
 // Status is a rule with what it has done so far.
 type Status struct {
 	Name string `json:"name"`
-	// Matched counts the frames that the rule selected.
+	// Matched counts the frames that the rule selected. For a crash or a pause,
+	// it is at least the number of times that the rule has started.
 	Matched uint64 `json:"matched"`
 	// Applied counts those that it did something to. A frame that is dropped
 	// counts only for the first rule that drops it.
@@ -35,6 +36,7 @@ type Engine struct {
 	names     map[string]*Instance
 	timed     []*Instance
 	outages   []*Instance
+	halts     []*Instance
 	linkRules int
 	index     *index // nil from a change of rules until the next frame
 
@@ -49,7 +51,12 @@ type Instance struct {
 	seed   uint64
 	bursts *bursts // nil if loss is independent
 	shapes bool
-	downs  int // a cable, or noCable
+	downs  int      // a cable, or noCable
+	halts  []uint16 // the nodes that it crashes or pauses
+
+	// firings counts how often it has halted them, last for the start at firedAt.
+	firings uint64
+	firedAt sched.Time
 
 	seen, matched, applied uint64
 	spent                  int // of the rule's count
@@ -129,6 +136,9 @@ func (e *Engine) add(now sched.Time, rule Rule) *topology.Error {
 	if r.downs != noCable {
 		e.outages = append(e.outages, r)
 	}
+	if len(r.halts) > 0 {
+		e.halts = append(e.halts, r)
+	}
 	if r.OnLink() {
 		e.linkRules++
 	}
@@ -160,7 +170,7 @@ func (e *Engine) RemoveAll(names []string) {
 			}
 		}
 	}
-	for _, list := range []*[]*Instance{&e.rules, &e.timed, &e.outages} {
+	for _, list := range []*[]*Instance{&e.rules, &e.timed, &e.outages, &e.halts} {
 		*list = slices.DeleteFunc(*list, (*Instance).Removed)
 	}
 }
@@ -184,7 +194,7 @@ func (e *Engine) dropIndex() {
 func (e *Engine) Rules() []Status {
 	statuses := make([]Status, len(e.rules))
 	for i, r := range e.rules {
-		statuses[i] = Status{Name: r.rule.Name, Matched: r.matched, Applied: r.applied, Rule: r.rule}
+		statuses[i] = Status{Name: r.rule.Name, Matched: max(r.matched, r.firings), Applied: r.applied, Rule: r.rule}
 	}
 	return statuses
 }

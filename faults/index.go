@@ -42,7 +42,7 @@ func newIndex(rules []*Instance) *index {
 	for position, r := range rules {
 		r.position = position
 		switch {
-		case r.downs != noCable:
+		case r.downs != noCable || len(r.halts) > 0:
 		case len(rules) <= fewRules || r.filter.mask == key{}:
 			x.plain = append(x.plain, r)
 		default:

@@ -47,6 +47,10 @@ type Rule struct {
 	Partition [][]string `json:"partition,omitzero" file:"nonzero" help:"cut groups of nodes off from each other: [[n1], [n2, n3]]"`
 	// Down takes out the link between two endpoints.
 	Down []string `json:"down,omitzero" file:"nonzero" help:"take out a link: [n1, s1]"`
+	// Crash silences the nodes' links and kills their programs, and Pause stops
+	// their programs, for as long as the rule lasts.
+	Crash []string `json:"crash,omitzero" file:"nonzero" help:"silence a node and kill its programs: n2"`
+	Pause []string `json:"pause,omitzero" file:"nonzero" help:"stop a node's programs: n2"`
 }
 
 // Match narrows a rule to some frames.

@@ -14,10 +14,10 @@ func (r Rule) String() string { return r.tree().Flow() }
 
 func (r *Rule) tree() *yamldoc.Node { return yamldoc.Encode(&yamldoc.Codec{}, r) }
 
-// actionKeys are the keys that do something to frames. The first that a rule
+// actionKeys are the keys that do something. The first that a rule
 // has starts its default name.
 var actionKeys = []string{
-	"loss", "drop", "partition", "down", "corrupt", "duplicate", "reorder", "hold", "delay", "jitter", "rate",
+	"loss", "drop", "partition", "down", "crash", "pause", "corrupt", "duplicate", "reorder", "hold", "delay", "jitter", "rate",
 }
 
 // action returns the key of the rule's main action, or "" if it has none.
@@ -70,7 +70,7 @@ func (r *Rule) defaultName() string {
 	words := []string{action(tree)}
 	for _, entry := range tree.Entries {
 		switch {
-		case entry.Key == "partition" || entry.Key == "down":
+		case slices.Contains([]string{"partition", "down", "crash", "pause"}, entry.Key):
 			words = appendWords(words, entry.Value)
 		case slices.Contains([]string{"from", "to", "between", "link", "match", "at"}, entry.Key):
 			words = appendWords(words, &yamldoc.Node{Entries: []yamldoc.Entry{entry}})

@@ -107,13 +107,17 @@ func (l *live) run(name string) (err error) {
 	}
 	index := slices.Index(start.Nodes, l.attachment.Node)
 	l.Exchange(nil)
-	Run(Config{Driver: l, Hosts: hosts, Index: index, Seed: start.Seed, Incarnation: start.Incarnation}, program)
+	Run(Config{
+		Driver: l, Hosts: hosts, Index: index, Seed: start.Seed,
+		Incarnation: start.Incarnation, Restarts: start.Restarts, Stored: start.Stored,
+	}, program)
 	return nil
 }
 
 func (l *live) OpenDevice() (nic.Device, error)   { return l.attachment.OpenDevice() }
 func (l *live) OpenLoopback() (nic.Device, error) { return l.loopback.Open() }
 func (l *live) Log(line string)                   { l.say(cue.Line{Kind: cue.Log, Text: line}) }
+func (l *live) Store(data []byte)                 { l.say(cue.Line{Kind: cue.Store, Data: data}) }
 
 func (l *live) Metric(name string, value float64) {
 	l.say(cue.Line{Kind: cue.Metric, Name: name, Value: value})

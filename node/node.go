@@ -38,6 +38,7 @@ type Node struct {
 	handles uint64 // ever opened
 	running int    // tasks
 	idle    waitList
+	stored  []byte
 }
 
 // Name returns the node's name.
@@ -48,6 +49,27 @@ func (n *Node) Index() int { return n.config.Index }
 
 // Hosts lists all the nodes of the cluster, in the same order on each. Do not change it.
 func (n *Node) Hosts() []via.Host { return n.config.Hosts }
+
+// Restarts returns how often the program has been started again after a crash
+// of the node. It is 0 the first time.
+func (n *Node) Restarts() int { return n.config.Restarts }
+
+// Store replaces the bytes that survive a crash of the node, as a small file
+// would. A crash leaves either the old ones or the new, and the new once Store
+// has returned.
+func (n *Node) Store(data []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stored = append([]byte(nil), data...)
+	n.config.Driver.Store(n.stored)
+}
+
+// Stored returns what was last given to Store in this run, or nil.
+func (n *Node) Stored() []byte {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return bytes.Clone(n.stored)
+}
 
 // Now returns the time since the program started.
 func (n *Node) Now() time.Duration { return n.scheduler.Now().Sub(n.started) }
@@ -63,7 +85,7 @@ func (n *Node) Sleep(d time.Duration) {
 // Yield lets other tasks run and time pass. A loop that spins on memory must call it.
 func (n *Node) Yield() { n.scheduler.Yield() }
 
-// Rand returns random numbers that depend only on the run's seed and the node.
+// Rand returns random numbers that depend only on the run's seed, the node and Restarts.
 func (n *Node) Rand() *rand.Rand { return n.random }
 
 // Logf adds a line to the run's log.
@@ -78,6 +100,10 @@ func (n *Node) Metric(name string, value float64) {
 
 // Barrier blocks until every node has called it or has finished, and until each
 // frame sent before then has arrived or been lost. It does not use the faulted network.
+//
+// A crashed node is waited for if it is due to restart, and otherwise counts as
+// finished. A restarted program does not wait at the barriers that the others
+// have passed, and gets from Exchange what was passed to it then.
 func (n *Node) Barrier() { n.Exchange(nil) }
 
 // Exchange is a Barrier that also returns what each node passed to it, in the

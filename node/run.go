@@ -21,6 +21,8 @@ type Driver interface {
 	Exchange(data []byte) [][]byte
 	Log(line string)
 	Metric(name string, value float64)
+	// Store keeps data for the Config of the node's next start.
+	Store(data []byte)
 	// Fail ends the run, though perhaps not at once. The first failure counts.
 	Fail(*Failure)
 }
@@ -31,8 +33,11 @@ type Config struct {
 	Hosts  []via.Host
 	Index  int
 	Seed   uint64
-	// Incarnation must be far from that of every other node and run on the same network.
+	// Incarnation must be far from that of every other node, start and run on the same network.
 	Incarnation uint64
+	// Restarts counts the node's earlier starts in this run, and Stored is what they left.
+	Restarts int
+	Stored   []byte
 }
 
 // A Report is what came of running a program on all nodes.
@@ -58,7 +63,8 @@ func Run(config Config, program Program) {
 	n := &Node{
 		config:  config,
 		started: config.Driver.Now(),
-		random:  rand.New(&lockedSource{pcg: *rand.NewPCG(config.Seed, uint64(config.Index))}),
+		random:  rand.New(&lockedSource{pcg: *rand.NewPCG(config.Seed, uint64(config.Restarts)<<32|uint64(config.Index))}),
+		stored:  config.Stored,
 	}
 	n.scheduler = guarded{config.Driver, n}
 	n.barrier.node = n

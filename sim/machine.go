@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/vianet/vianet/internal/mix"
@@ -8,37 +9,50 @@ import (
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/topology"
-	"github.com/vianet/vianet/via"
 )
 
 // localDelay is how long a frame takes that does not leave its node.
 const localDelay = time.Microsecond
 
-// machine is one simulated node: the node.Driver of its program, and the
-// emu.Link of its NIC.
+// machine is one simulated node from a start until a crash: the node.Driver of
+// its program, and the emu.Link of its NIC.
 type machine struct {
 	sim      *simulation
 	index    int
 	name     string
 	nic      *emu.NIC
 	loopback *emu.NIC
+	ports    []uint16 // that are open
+
+	restarts               int
+	stored                 []byte
+	paused, dead, finished bool
 
 	atBarrier parker
 	shared    [][]byte
 }
 
-func (s *simulation) boot(index int, host topology.Host, hosts []via.Host, program node.Program) *machine {
-	m := &machine{sim: s, index: index, name: host.Name, atBarrier: parker{sim: s}}
+func (s *simulation) boot(index, restarts int, stored []byte) *machine {
+	host := &s.network.Hosts[index]
+	m := &machine{sim: s, index: index, name: host.Name, restarts: restarts, stored: stored, atBarrier: parker{sim: s}}
+	s.machines[index] = m
 	m.nic = emu.New(emu.Config{Name: "eth0", Addr: host.MAC, MTU: host.MTU, Scheduler: m, LocalDelay: localDelay}, m)
-	id := mix.Pair(mix.Pair(0, s.config.Seed), uint64(index))
+	id := mix.Pair(mix.Pair(0, s.config.Seed), uint64(restarts)<<32|uint64(index))
 	s.spawn(m, "main", id, func() {
-		node.Run(node.Config{Driver: m, Hosts: hosts, Index: index, Seed: s.config.Seed, Incarnation: id}, program)
-		s.barrier.Finish()
-		s.checkBarrier()
+		node.Run(node.Config{
+			Driver: m, Hosts: s.hosts, Index: index, Seed: s.config.Seed, Incarnation: id, Restarts: restarts, Stored: stored,
+		}, s.program)
+		if !m.dead {
+			m.finished = true
+			s.barrier.Finish(index)
+			s.checkBarrier()
+		}
 	})
 	return m
 }
+
+// gone reports whether the machine's tasks are being unwound, and must have no effect.
+func (m *machine) gone() bool { return m.dead || m.sim.over }
 
 func (m *machine) Now() sched.Time         { return m.sim.now }
 func (m *machine) NewParker() sched.Parker { return &parker{sim: m.sim} }
@@ -46,6 +60,9 @@ func (m *machine) Yield()                  { m.sim.poll() }
 func (m *machine) Handover() time.Duration { return 0 }
 
 func (m *machine) Go(name string, body func()) {
+	if m.gone() {
+		return
+	}
 	parent := m.sim.current
 	parent.children++
 	m.sim.spawn(m, name, mix.Pair(^parent.id, parent.children), body)
@@ -61,31 +78,61 @@ func (m *machine) OpenLoopback() (nic.Device, error) {
 }
 
 func (m *machine) Exchange(data []byte) [][]byte {
-	m.sim.barrier.Arrive(m.index, data)
+	if m.gone() {
+		panic(sched.Unwind{})
+	}
+	if shared, behind := m.sim.barrier.Arrive(m.index, data); behind {
+		return shared
+	}
 	m.sim.checkBarrier()
 	m.atBarrier.Park(sched.Never, "the other nodes at a barrier")
 	return m.shared
 }
 
 func (m *machine) Log(line string) {
-	if s := m.sim; s.config.Log != nil && !s.over {
+	if s := m.sim; s.config.Log != nil && !m.gone() {
 		s.config.Log(m.name, s.now.Sub(0), line)
 	}
 }
 
 func (m *machine) Metric(name string, value float64) {
-	if !m.sim.over {
+	if !m.gone() {
 		m.sim.report.SetMetric(name, value)
 	}
 }
 
+func (m *machine) Store(data []byte) {
+	if !m.gone() {
+		m.stored = data
+	}
+}
+
 func (m *machine) Fail(failure *node.Failure) {
-	if m.sim.report.Failure == nil {
+	if m.sim.report.Failure == nil && !m.dead {
 		m.sim.report.Failure = failure
 	}
 }
 
-func (m *machine) OpenPort() (uint16, error) { return m.sim.fabric.OpenPort(m.index) }
-func (m *machine) ClosePort(port uint16)     { m.sim.fabric.ClosePort(m.index, port) }
-func (m *machine) Room() (int, sched.Time)   { return m.sim.fabric.Room(m.sim.now, m.index) }
-func (m *machine) Send(frame []byte)         { m.sim.fabric.SendPaced(m.sim.now, m.index, frame) }
+func (m *machine) OpenPort() (uint16, error) {
+	if m.dead {
+		panic(sched.Unwind{})
+	}
+	port, err := m.sim.fabric.OpenPort(m.index)
+	if err == nil {
+		m.ports = append(m.ports, port)
+	}
+	return port, err
+}
+
+func (m *machine) ClosePort(port uint16) {
+	m.ports = slices.DeleteFunc(m.ports, func(open uint16) bool { return open == port })
+	m.sim.fabric.ClosePort(m.index, port)
+}
+
+func (m *machine) Room() (int, sched.Time) { return m.sim.fabric.Room(m.sim.now, m.index) }
+
+func (m *machine) Send(frame []byte) {
+	if !m.dead {
+		m.sim.fabric.SendPaced(m.sim.now, m.index, frame)
+	}
+}

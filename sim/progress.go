@@ -22,7 +22,7 @@ const (
 // checkProgress fails the run if there is no point in moving the clock on to next.
 func (s *simulation) checkProgress(next sched.Time) *node.Failure {
 	limit := sched.Time(0).Add(s.config.Timeout)
-	if s.timed == 0 && (next == sched.Never || s.onlyKeepalives()) {
+	if s.timed == 0 && (next == sched.Never || s.onlyKeepalives()) && !s.halting() {
 		return &node.Failure{Kind: node.Deadlock, Detail: s.describeWaits()}
 	}
 	if next > limit {
@@ -54,11 +54,20 @@ func (s *simulation) describeWaits() string {
 		if alike > 1 {
 			who = fmt.Sprintf("%s and %d more wait", first.name, alike-1)
 		}
-		entries = append(entries, fmt.Sprintf("on %s, %s for %s", first.machine.name, who, first.reason))
+		where, what := first.machine.name, cmp.Or(first.reason, "its first turn")
+		if first.machine.paused {
+			where += ", which is paused"
+		}
+		entries = append(entries, fmt.Sprintf("on %s, %s for %s", where, who, what))
 		waiting = waiting[alike:]
 	}
 	if len(waiting) > 0 {
 		entries = append(entries, fmt.Sprintf("%d more tasks wait", len(waiting)))
+	}
+	for _, m := range s.machines {
+		if m.dead && len(entries) < 2*maxWaits {
+			entries = append(entries, m.name+" is down")
+		}
 	}
 	return strings.Join(entries, "; ")
 }

@@ -53,7 +53,11 @@ type Result struct {
 // simulation is one run. Only one of its tasks runs at a time, so it needs no lock.
 type simulation struct {
 	config   Config
+	program  node.Program
+	network  *topology.Topology
+	hosts    []via.Host
 	now      sched.Time
+	haltAt   sched.Time // when a crash or a pause next starts or ends
 	fabric   *fabric.Fabric
 	machines []*machine
 	report   node.Report
@@ -86,16 +90,16 @@ func Run(config Config, program node.Program) (Result, error) {
 		return Result{}, err
 	}
 	config.Timeout = cmp.Or(config.Timeout, time.Minute)
-	s := &simulation{config: config, barrier: barrier.New(len(network.Hosts))}
+	s := &simulation{config: config, program: program, network: network, barrier: barrier.New(len(network.Hosts))}
 	s.fabric = fabric.New(fabric.Config{Topology: network, Deliver: s.deliver})
 	s.fabric.Trace(config.Trace)
 	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
 		return Result{}, err
 	}
-	hosts := make([]via.Host, len(network.Hosts))
+	s.hosts, s.machines = make([]via.Host, len(network.Hosts)), make([]*machine, len(network.Hosts))
 	for i, host := range network.Hosts {
-		hosts[i] = via.Host{Name: host.Name, Addr: host.MAC}
-		s.machines = append(s.machines, s.boot(i, host, hosts, program))
+		s.hosts[i] = via.Host{Name: host.Name, Addr: host.MAC}
+		s.boot(i, 0, nil)
 	}
 	return s.watch(), nil
 }
@@ -110,22 +114,25 @@ func (s *simulation) run() Result {
 	return result
 }
 
-// step moves the fabric or runs one task, whichever is due first.
+// step halts nodes, moves the fabric or runs one task, whichever is due first.
 func (s *simulation) step() {
 	if s.settling && s.fabric.Settled() {
 		s.releaseBarrier()
 	}
 	frameAt := s.fabric.Next()
-	next := min(frameAt, s.agenda.Next())
+	next := min(s.haltAt, frameAt, s.agenda.Next())
 	if next > s.now {
 		if s.report.Failure = s.checkProgress(next); s.report.Failure != nil {
 			return
 		}
 		s.now = next
 	}
-	if frameAt <= s.now {
+	switch {
+	case s.haltAt <= s.now:
+		s.enforceHalts()
+	case frameAt <= s.now:
 		s.fabric.Advance(s.now)
-	} else {
+	default:
 		s.resume(s.agenda.Pop())
 	}
 }
@@ -141,8 +148,7 @@ func (s *simulation) note(at sched.Time, what uint64) {
 }
 
 func (s *simulation) checkBarrier() {
-	if s.barrier.Complete() {
-		s.settling = true
+	if s.settling = s.barrier.Complete(); s.settling {
 		s.fabric.Mark()
 	}
 }

@@ -36,9 +36,10 @@ type task struct {
 	yield  func(struct{}) bool
 	stop   func()
 
-	reason string // what it waits for
-	timed  bool
-	listed bool // in simulation.pollers
+	reason  string // what it waits for
+	timed   bool
+	listed  bool // in simulation.pollers
+	overdue bool // its turn came while its node was paused
 }
 
 func (t *task) rank() uint64 { return mix.Pair(t.id, t.turns) }
@@ -51,6 +52,9 @@ func (s *simulation) spawn(m *machine, name string, id uint64, body func()) {
 }
 
 func (s *simulation) resume(t *task) {
+	if t.overdue = t.machine.paused; t.overdue {
+		return
+	}
 	if t.resume == nil {
 		// Made here, so that the watchdog knows a task by the goroutine that created it.
 		t.resume, t.stop = iter.Pull(t.main)
@@ -70,9 +74,17 @@ func (s *simulation) resume(t *task) {
 	s.current = t
 	s.entered.Store(t)
 	if _, alive := t.resume(); !alive {
-		last := s.tasks[len(s.tasks)-1]
-		s.tasks[t.slot], last.slot = last, t.slot
-		s.tasks = s.tasks[:len(s.tasks)-1]
+		s.remove(t)
+	}
+}
+
+func (s *simulation) remove(t *task) {
+	last := s.tasks[len(s.tasks)-1]
+	s.tasks[t.slot], last.slot = last, t.slot
+	s.tasks = s.tasks[:len(s.tasks)-1]
+	s.agenda.Set(&t.timer, sched.Never, 0)
+	if t.timed {
+		s.timed--
 	}
 }
 
@@ -89,7 +101,7 @@ func (t *task) main(yield func(struct{}) bool) {
 // suspend returns when the current task is next due.
 func (s *simulation) suspend(deadline sched.Time, reason string) {
 	t := s.current
-	if s.over {
+	if t.machine.gone() {
 		panic(sched.Unwind{})
 	}
 	t.reason = reason
@@ -126,11 +138,16 @@ func (s *simulation) stir() {
 func (s *simulation) unwind() {
 	s.over = true
 	for _, t := range s.tasks {
-		if t.stop != nil {
-			s.current = t
-			s.entered.Store(t)
-			t.stop()
-		}
+		s.end(t)
+	}
+}
+
+// end unwinds a task whose machine is gone.
+func (s *simulation) end(t *task) {
+	if t.stop != nil {
+		s.current = t
+		s.entered.Store(t)
+		t.stop()
 	}
 }
 
@@ -149,7 +166,7 @@ func (p *parker) Park(deadline sched.Time, reason string) {
 }
 
 func (p *parker) Unpark() {
-	if t := p.sleeper; t != nil && !p.woken {
+	if t := p.sleeper; t != nil && !p.woken && !t.machine.dead {
 		p.sim.agenda.Set(&t.timer, p.sim.now, t.rank())
 	}
 	p.woken = true

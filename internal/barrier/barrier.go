@@ -1,36 +1,84 @@
 // Package barrier keeps the count for the barrier of a run's nodes, under both drivers.
 package barrier
 
+import "slices"
+
 // A Barrier is complete when every node waits at it or has finished, and at least one waits.
 type Barrier struct {
-	nodes, finished int
-	waiting         []int
-	shared          [][]byte
+	members  []member
+	finished int
+	waiting  []int
+	// rounds counts those that have been released.
+	rounds int
+	// shared is by round, without those in which nobody shared anything. A
+	// program that restarts goes through them all again.
+	shared map[int][][]byte
+}
+
+type member struct {
+	passed   int // rounds, since its program last started
+	finished bool
 }
 
 // New returns the barrier of so many nodes.
-func New(nodes int) *Barrier { return &Barrier{nodes: nodes} }
+func New(nodes int) *Barrier {
+	return &Barrier{members: make([]member, nodes), shared: map[int][][]byte{}}
+}
 
-// Arrive adds a node, and what it shares with the others.
-func (b *Barrier) Arrive(node int, data []byte) {
-	if b.shared == nil {
-		b.shared = make([][]byte, b.nodes)
+// Arrive adds a node, and what it shares with the others. A node that has
+// restarted and is behind them does not wait, but gets what was shared then.
+func (b *Barrier) Arrive(node int, data []byte) (shared [][]byte, behind bool) {
+	m := &b.members[node]
+	if m.passed++; m.passed <= b.rounds {
+		return b.sharedIn(m.passed - 1), true
 	}
-	b.waiting, b.shared[node] = append(b.waiting, node), data
+	b.waiting = append(b.waiting, node)
+	if data != nil {
+		b.shared[b.rounds] = b.sharedIn(b.rounds)
+		b.shared[b.rounds][node] = data
+	}
+	return nil, false
+}
+
+func (b *Barrier) sharedIn(round int) [][]byte {
+	if shared, some := b.shared[round]; some {
+		return shared
+	}
+	return make([][]byte, len(b.members))
 }
 
 // Finish counts a node out of this and all later rounds.
-func (b *Barrier) Finish() { b.finished++ }
+func (b *Barrier) Finish(node int) {
+	b.members[node].finished = true
+	b.finished++
+}
+
+// Crash takes back the arrival of a node whose program has died. The others
+// wait for it to start again and catch up, unless it stays down.
+func (b *Barrier) Crash(node int, staysDown bool) {
+	b.waiting = slices.DeleteFunc(b.waiting, func(other int) bool { return other == node })
+	if shared, some := b.shared[b.rounds]; some {
+		shared[node] = nil
+	}
+	if b.members[node].finished {
+		b.finished--
+	}
+	if b.members[node] = (member{}); staysDown {
+		b.Finish(node)
+	}
+}
 
 // AllFinished reports whether the run is over.
-func (b *Barrier) AllFinished() bool { return b.finished == b.nodes }
+func (b *Barrier) AllFinished() bool { return b.finished == len(b.members) }
 
 // Complete reports whether the waiting nodes may go on.
-func (b *Barrier) Complete() bool { return len(b.waiting) > 0 && len(b.waiting)+b.finished == b.nodes }
+func (b *Barrier) Complete() bool {
+	return len(b.waiting) > 0 && len(b.waiting)+b.finished == len(b.members)
+}
 
 // Release starts the next round. It returns who waited, and what each node shared.
 func (b *Barrier) Release() (waiting []int, shared [][]byte) {
-	waiting, shared = b.waiting, b.shared
-	b.waiting, b.shared = nil, nil
+	waiting, shared = b.waiting, b.sharedIn(b.rounds)
+	b.waiting, b.rounds = nil, b.rounds+1
 	return waiting, shared
 }

@@ -18,6 +18,8 @@ type Start struct {
 	Nodes       []string
 	Seed        uint64
 	Incarnation uint64
+	Restarts    int
+	Stored      []byte
 }
 
 // Kind says what a Line is about.
@@ -30,6 +32,7 @@ const (
 	Metric               // Name and Value
 	Fail                 // with the kind Name and the detail Text
 	Finished             // the program has returned
+	Store                // Data, for the node's next start
 )
 
 // A Line is what a node says.

@@ -66,6 +66,8 @@ type node struct {
 	ringEnd  sched.Time
 	// inFlight and memory count the frames that the node sent and that are still inside.
 	inFlight, memory int
+	// haltedBy has crashed or paused the node, as of the last call of Changes.
+	haltedBy *faults.Instance
 }
 
 // New returns an empty network.

@@ -34,7 +34,7 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 	}
 	f.serial++
 	p := f.pool.packet()
-	p.data, p.journey = data, journey{serial: f.serial, broadcast: group, paced: paced}
+	p.data, p.journey = data, journey{serial: f.serial, broadcast: group, paced: paced, silencedBy: f.nodes[from].crash()}
 	p.frame.From, p.frame.To = uint16(from), uint16(to)
 	p.describe()
 	f.admit(p)
@@ -109,6 +109,10 @@ func (f *Fabric) arrive(p *packet) {
 			return
 		}
 	}
+	if p.silencedBy != nil {
+		f.silence(p, p.silencedBy)
+		return
+	}
 	if f.outages()[cable] {
 		f.rules.CountBlocked(f.now, cable, true)
 		f.finish(p, dropped)
@@ -150,6 +154,10 @@ func (f *Fabric) forward(p *packet) {
 // receive takes a packet into its node's receive ring.
 func (f *Fabric) receive(p *packet) {
 	to := int(p.frame.To)
+	if by := f.nodes[to].crash(); by != nil {
+		f.silence(p, by)
+		return
+	}
 	if n, ring := &f.nodes[to], f.nodes[to].ring; ring.Frames != 0 {
 		if f.now >= n.ringEnd {
 			n.ringUsed, n.ringEnd = 0, f.now.Add(ring.Interval-f.now.Sub(f.origin)%ring.Interval)

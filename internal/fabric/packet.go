@@ -42,6 +42,8 @@ type journey struct {
 	// routed is the version of the outages that detour was decided under.
 	routed uint64
 	detour bool
+	// silencedBy had crashed the sender when the frame was sent.
+	silencedBy *faults.Instance
 
 	broadcast, paced, duplicate, corrupted, reordered bool
 	mark
