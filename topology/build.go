@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	defaultMTU  = 1500
-	maxMTU      = math.MaxUint16
+	// DefaultMTU is that of a link that sets none.
+	DefaultMTU = 1500
+	// MaxMTU is the most that a link can have.
+	MaxMTU      = math.MaxUint16
 	longestName = 63
 	// longestDevice is Linux's limit.
 	longestDevice = 15
@@ -27,7 +29,7 @@ func Build(c Config, defaults LinkSettings) (*Topology, error) {
 	if err := t.addHosts(&c); err != nil {
 		return nil, err
 	}
-	common := c.Link.over(defaults.over(Cable{MTU: defaultMTU}))
+	common := c.Link.over(defaults.over(Cable{MTU: DefaultMTU}))
 	if key, err := common.check(); err != nil {
 		err.Path = path{"link", key}
 		return nil, err
@@ -150,10 +152,10 @@ func (s LinkSettings) over(base Cable) Cable {
 // path to the error.
 func (c Cable) check() (key string, err *Error) {
 	switch {
-	case c.MTU < wire.MinMTU || c.MTU > maxMTU:
+	case c.MTU < wire.MinMTU || c.MTU > MaxMTU:
 		return "mtu", &Error{
 			Message: fmt.Sprintf("an MTU of %d is out of range", c.MTU),
-			Hint:    fmt.Sprintf("give from %d to %d", wire.MinMTU, maxMTU),
+			Hint:    fmt.Sprintf("give from %d to %d", wire.MinMTU, MaxMTU),
 		}
 	case c.Rate < 0:
 		key = "rate"

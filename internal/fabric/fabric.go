@@ -24,12 +24,16 @@ type Config struct {
 	// valid only during the call, which must not call the Fabric. A well-formed VI
 	// frame is for an open port; anything else comes as it is, however malformed.
 	Deliver func(at sched.Time, node int, frame []byte)
+	// Export, if set, is offered each frame between nodes as it arrives, on the same
+	// terms. One that it takes counts as delivered, and is for some fabric's Import.
+	Export func(from, to int, frame []byte) (taken bool)
 }
 
 // Fabric is a network. It starts with no rules.
 type Fabric struct {
 	topology *topology.Topology
 	deliver  func(at sched.Time, node int, frame []byte)
+	export   func(from, to int, frame []byte) bool
 	// now is the time of the event in hand, which lags the driver's while late
 	// events are caught up with.
 	now    sched.Time
@@ -76,6 +80,7 @@ func New(c Config) *Fabric {
 	f := &Fabric{
 		topology: c.Topology,
 		deliver:  c.Deliver,
+		export:   c.Export,
 		nodes:    make([]node, len(c.Topology.Hosts)),
 		lanes:    make([]*lane, 2*len(c.Topology.Cables)),
 		routes:   routes{healthy: topology.NewRouter(c.Topology, nil), until: sched.Never},

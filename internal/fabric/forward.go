@@ -167,7 +167,9 @@ func (f *Fabric) receive(p *packet) {
 			return
 		}
 	}
-	f.handOver(to, p.data)
+	if f.export == nil || !f.export(int(p.frame.From), to, p.data) {
+		f.handOver(to, p.data)
+	}
 	f.finish(p, delivered)
 }
 
