@@ -11,13 +11,15 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/text"
 )
 
 // opRun carries the command's files, and then its executable if it has no path.
-// After the answer, the client sends signals and the supervisor one Exit.
-const opRun control.Op[runRequest, control.None] = "run"
+// The command has started if the answer is Running. The client then sends
+// signals, and the supervisor one Exit.
+const opRun control.Op[runRequest, Halt] = "run"
 
 // runRequest holds bytes where JSON would spoil strings that are not UTF-8.
 type runRequest struct {
@@ -28,6 +30,8 @@ type runRequest struct {
 	Descriptors []int
 	Umask       int
 	Terminal    bool
+	Contained   bool
+	Seed        *uint64
 }
 
 // Command is a program to run in a node, as the caller's user.
@@ -48,6 +52,11 @@ type Command struct {
 	Files []*os.File
 	// Terminal makes the first file the command's controlling terminal.
 	Terminal bool
+	// Contained makes all that the command starts, even a daemon, last only until
+	// the Process is closed or the caller dies.
+	Contained bool
+	// Seed, if set, is VIANET_SEED in place of the cluster's.
+	Seed *uint64
 }
 
 // Exit says how a process ended.
@@ -55,6 +64,8 @@ type Exit struct {
 	Code int
 	// Signal is what killed the process, or 0.
 	Signal syscall.Signal
+	// CrashedBy names the rule, if the process died in a crash of its node.
+	CrashedBy string
 }
 
 // Status returns the exit status as a shell gives it.
@@ -67,15 +78,18 @@ func (e Exit) Status() int {
 
 // Process is a command that has started. It leads a process group, which is
 // killed if the caller dies first. What it leaves running when it exits goes on
-// until the cluster is down.
+// until the cluster is down, unless the command is Contained.
 type Process struct {
+	// Crashes is the count in its node's Halt when it started.
+	Crashes int
+
 	conn *net.UnixConn
 	wait func() (Exit, error)
 	mu   sync.Mutex // keeps messages whole
 }
 
 // Run starts a command. The error is ErrNoProgram or ErrNotExecutable if the
-// program is to blame.
+// program is to blame, and ErrHalted if a rule is.
 func (c *Cluster) Run(command Command) (*Process, error) {
 	request, err := command.request()
 	if err != nil {
@@ -96,12 +110,17 @@ func (c *Cluster) Run(command Command) (*Process, error) {
 		defer executable.Close()
 		files = append(files, executable)
 	}
-	_, conn, _, err := opRun.Open(c.address, request, files...)
+	halt, conn, _, err := opRun.Open(c.address, request, files...)
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{conn: conn, wait: sync.OnceValues(func() (Exit, error) {
-		defer conn.Close()
+	if halt.Health != faults.Running {
+		return nil, errors.Join(halt.refusal(command.Node), conn.Close())
+	}
+	p := &Process{Crashes: halt.Crashes, conn: conn, wait: sync.OnceValues(func() (Exit, error) {
+		if !command.Contained {
+			defer conn.Close()
+		}
 		exit, _, err := control.Receive[Exit](conn)
 		return exit, c.address.Lost(err)
 	})}
@@ -112,6 +131,16 @@ func (c *Cluster) Run(command Command) (*Process, error) {
 
 // Wait waits for the process to end. The error is ErrNotUp if the cluster ended first.
 func (p *Process) Wait() (Exit, error) { return p.wait() }
+
+// Close kills the process, and all that is left of a Contained command, and
+// returns when they have gone.
+func (p *Process) Close() {
+	// Each of these fails only if the process or its cluster has gone already.
+	_ = p.conn.CloseWrite()
+	_, _ = p.wait()
+	control.AwaitHangUp(p.conn)
+	_ = p.conn.Close()
+}
 
 // Signal signals the process's group. It does nothing once the process has ended.
 func (p *Process) Signal(signal syscall.Signal) {
@@ -134,13 +163,15 @@ func (command Command) request() (runRequest, error) {
 	}
 	umask, err := currentUmask()
 	return runRequest{
-		Node:     command.Node,
-		Path:     []byte(path),
-		Dir:      []byte(dir),
-		Args:     convert[[]byte](command.Args),
-		Env:      convert[[]byte]((&exec.Cmd{Env: command.Env, Dir: command.Dir}).Environ()),
-		Umask:    umask,
-		Terminal: command.Terminal,
+		Node:      command.Node,
+		Path:      []byte(path),
+		Dir:       []byte(dir),
+		Args:      convert[[]byte](command.Args),
+		Env:       convert[[]byte]((&exec.Cmd{Env: command.Env, Dir: command.Dir}).Environ()),
+		Umask:     umask,
+		Terminal:  command.Terminal,
+		Contained: command.Contained,
+		Seed:      command.Seed,
 	}, err
 }
 

@@ -3,13 +3,9 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/vianet/vianet/faults"
@@ -38,7 +34,8 @@ type Program struct {
 }
 
 // RunProgram runs this executable again on every node, until all have finished
-// or the first failure. It also returns the cluster's status at that moment.
+// or the first failure. It also returns the cluster's status at that moment. A
+// program that dies in a crash of its node starts again when the node is back.
 func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report, Status, error) {
 	status, err := c.Status()
 	if err != nil {
@@ -49,13 +46,14 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 			program.Nodes = append(program.Nodes, n.Name)
 		}
 	}
-	r := &programRun{cluster: c, program: program, barrier: barrier.New(len(program.Nodes)), heard: make(chan heard), over: make(chan struct{})}
-	defer r.stop()
-	for _, name := range program.Nodes {
-		if err := r.start(name); err != nil {
-			return node.Report{}, Status{}, err
-		}
+	r := &programRun{
+		cluster: c, program: program, parts: make([]part, len(program.Nodes)), barrier: barrier.New(len(program.Nodes)),
+		heard: make(chan heard), over: make(chan struct{}),
 	}
+	defer r.stop()
+	watching, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.changes, r.watchErr = c.WatchHalts(watching)
 	if err := r.direct(ctx); err != nil {
 		return node.Report{}, Status{}, err
 	}
@@ -72,90 +70,13 @@ type programRun struct {
 	began   time.Time
 	report  node.Report
 
+	halts    Halts
+	changes  <-chan Halts
+	watchErr func() error
+
 	heard     chan heard
 	over      chan struct{}
 	listeners sync.WaitGroup
-}
-
-// part is one node's process.
-type part struct {
-	node    string
-	process *Process
-	to      *os.File
-}
-
-type heard struct {
-	part int
-	line cue.Line
-	err  error
-}
-
-func (r *programRun) start(name string) error {
-	theirIn, to, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	defer theirIn.Close()
-	from, theirOut, err := os.Pipe()
-	if err != nil {
-		return errors.Join(err, to.Close())
-	}
-	defer theirOut.Close()
-	process, err := r.cluster.Run(Command{
-		Node: name, Self: true, Args: []string{"vianet-" + r.program.Name},
-		Env:   append(os.Environ(), cue.EnvProgram+"="+r.program.Name),
-		Files: []*os.File{1: os.Stderr, 2: os.Stderr, cue.FromRun: theirIn, cue.ToRun: theirOut},
-	})
-	if err != nil {
-		return errors.Join(err, to.Close(), from.Close())
-	}
-	index := len(r.parts)
-	r.parts = append(r.parts, part{name, process, to})
-	r.listeners.Go(func() { r.listen(index, from, process) })
-	// If the process has died, its listener says how.
-	_ = json.NewEncoder(to).Encode(cue.Start{Args: r.program.Args, Nodes: r.program.Nodes, Seed: r.program.Seed, Incarnation: rand.Uint64()})
-	return nil
-}
-
-// listen passes on what a process says, and makes a failure of an end that it did not announce.
-func (r *programRun) listen(index int, from *os.File, process *Process) {
-	defer from.Close()
-	for lines, last := json.NewDecoder(from), false; !last; {
-		h := heard{part: index}
-		if lines.Decode(&h.line) != nil {
-			h.line, h.err = death(process)
-			last = true
-		}
-		last = last || h.line.Kind == cue.Finished
-		select {
-		case r.heard <- h:
-		case <-r.over:
-			return
-		}
-	}
-}
-
-func death(process *Process) (cue.Line, error) {
-	exit, err := process.Wait()
-	if exit.Signal != 0 {
-		return cue.Line{Kind: cue.Fail, Name: string(node.Signal), Text: "the program was ended by a signal: " + exit.Signal.String()}, err
-	}
-	return cue.Line{Kind: cue.Fail, Name: string(node.Exit), Text: fmt.Sprintf("the program exited early, with status %d", exit.Code)}, err
-}
-
-// stop returns when every process has gone.
-func (r *programRun) stop() {
-	close(r.over)
-	for _, p := range r.parts {
-		if !r.barrier.AllFinished() {
-			p.process.Signal(syscall.SIGKILL)
-		}
-		_ = p.to.Close()
-	}
-	for _, p := range r.parts {
-		_, _ = p.process.Wait() // it fails only if the cluster, and so the process, has gone
-	}
-	r.listeners.Wait()
 }
 
 func (r *programRun) direct(ctx context.Context) error {
@@ -184,7 +105,7 @@ func (r *programRun) runBarriers(ctx context.Context) error {
 	for {
 		waiting, shared := r.barrier.Release()
 		for _, i := range waiting {
-			_ = json.NewEncoder(r.parts[i].to).Encode(shared) // if the process has died, its listener says how
+			tellPart(&r.parts[i], shared)
 		}
 		if err := r.gather(ctx); err != nil || r.report.Failure != nil || r.barrier.AllFinished() {
 			return err
@@ -196,26 +117,54 @@ func (r *programRun) runBarriers(ctx context.Context) error {
 }
 
 // gather listens until the barrier is complete or the run is over.
-func (r *programRun) gather(ctx context.Context) error {
-	for !r.barrier.Complete() && !r.barrier.AllFinished() && r.report.Failure == nil {
+func (r *programRun) gather(ctx context.Context) (err error) {
+	for err == nil && !r.barrier.Complete() && !r.barrier.AllFinished() && r.report.Failure == nil {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case h := <-r.heard:
-			if h.err != nil {
-				return h.err
+		case r.halts = <-r.changes:
+			if r.halts == nil {
+				return r.watchErr()
 			}
-			r.hear(h.part, h.line)
+			for i := 0; i < len(r.parts) && err == nil; i++ {
+				err = r.revive(i)
+			}
+		case h := <-r.heard:
+			if err = h.err; h.crashed {
+				r.parts[h.part].bury()
+				err = r.revive(h.part)
+			} else if err == nil {
+				r.hear(h.part, h.line)
+			}
 		}
 	}
-	return nil
+	return err
+}
+
+// revive starts the process of a node that has none, if the rules allow.
+func (r *programRun) revive(index int) error {
+	if r.parts[index].process != nil {
+		return nil
+	}
+	health := r.halts[r.program.Nodes[index]].Health
+	if r.barrier.Crash(index, health == faults.Dead); health != faults.Running {
+		return nil
+	}
+	if err := r.start(index); !errors.Is(err, ErrHalted) {
+		return err
+	}
+	return nil // a change is on its way
 }
 
 func (r *programRun) hear(index int, line cue.Line) {
-	name := r.parts[index].node
+	name := r.program.Nodes[index]
 	switch line.Kind {
 	case cue.Arrive:
-		r.barrier.Arrive(index, line.Data)
+		if shared, behind := r.barrier.Arrive(index, line.Data); behind {
+			tellPart(&r.parts[index], shared)
+		}
+	case cue.Store:
+		r.parts[index].stored = line.Data
 	case cue.Finished:
 		r.barrier.Finish(index)
 	case cue.Metric:

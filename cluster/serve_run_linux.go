@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -10,10 +11,11 @@ import (
 	"syscall"
 
 	"github.com/vianet/vianet/cluster/internal/machine"
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
 )
 
-func (s *supervisor) run(call *control.Call, asked runRequest) (none control.None, err error) {
+func (s *supervisor) run(call *control.Call, asked runRequest) (none Halt, err error) {
 	node, err := findNode(s.name, s.layout.Hosts, asked.Node)
 	if err != nil {
 		return none, err
@@ -24,22 +26,29 @@ func (s *supervisor) run(call *control.Call, asked runRequest) (none control.Non
 	}
 	defer null.Close()
 	program := machine.Program{
-		Path:     string(asked.Path),
-		Args:     convert[string](asked.Args),
-		Env:      s.environment(asked),
-		Dir:      string(asked.Dir),
-		Umask:    asked.Umask,
-		Files:    []*os.File{null, null, null},
-		Terminal: asked.Terminal,
+		Path:      string(asked.Path),
+		Args:      convert[string](asked.Args),
+		Env:       s.environment(asked),
+		Dir:       string(asked.Dir),
+		Umask:     asked.Umask,
+		Files:     []*os.File{null, null, null},
+		Terminal:  asked.Terminal,
+		Contained: asked.Contained,
 	}
 	if err := placeFiles(&program, asked.Descriptors, call.Files); err != nil {
 		return none, err
 	}
+	s.halts.mu.RLock()
+	defer s.halts.mu.RUnlock()
+	halt := s.halts.nodes[asked.Node]
+	if halt.Health != faults.Running {
+		return halt, nil
+	}
 	process, err := s.reaper.Start(s.nodes[node], program)
 	if err == nil {
-		call.Then = func() { attend(call.Conn, process) }
+		call.Then = func() { s.attend(call.Conn, process, asked, halt.Crashes) }
 	}
-	return none, err
+	return halt, err
 }
 
 func (s *supervisor) environment(asked runRequest) []string {
@@ -48,7 +57,7 @@ func (s *supervisor) environment(asked runRequest) []string {
 		control.EnvCluster+"="+s.name,
 		control.EnvNode+"="+asked.Node,
 		control.EnvNodes+"="+strings.Join(nodeNames(s.layout.Hosts), ","),
-		fmt.Sprintf("%s=%d", control.EnvSeed, s.seed.Load()),
+		fmt.Sprintf("%s=%d", control.EnvSeed, *cmp.Or(asked.Seed, new(s.seed.Load()))),
 	)}).Environ()
 }
 
@@ -70,11 +79,15 @@ func placeFiles(program *machine.Program, descriptors []int, files []*os.File) e
 }
 
 // attend passes signals to a process, kills it if its client goes, and reports its end.
-func attend(client *net.UnixConn, process *machine.Process) {
+// Crashes is how many its node had had when it started.
+func (s *supervisor) attend(client *net.UnixConn, process *machine.Process, asked runRequest, crashes int) {
+	closed := make(chan struct{})
 	go func() {
+		defer close(closed)
 		for {
 			signal, _, err := control.Receive[syscall.Signal](client)
 			if err != nil {
+				_ = process.Close() // nothing more can be done about what will not die
 				process.Signal(syscall.SIGKILL)
 				return
 			}
@@ -86,5 +99,11 @@ func attend(client *net.UnixConn, process *machine.Process) {
 	if status.Signaled() {
 		exit.Signal = status.Signal()
 	}
+	if halts, _ := s.halts.current(); halts[asked.Node].Crashes != crashes {
+		exit.CrashedBy = halts[asked.Node].CrashedBy
+	}
 	_ = control.Send(client, exit) // the client may have gone
+	if asked.Contained {
+		<-closed
+	}
 }

@@ -31,6 +31,7 @@ type supervisor struct {
 	loop     *forward.Loop
 	seed     atomic.Uint64
 	detached atomic.Bool
+	halts    halts
 }
 
 func isSupervisor() bool { return os.Getpid() == 1 && len(os.Args) > 0 && os.Args[0] == supervisorName }
@@ -73,9 +74,12 @@ func supervise() error {
 	if err != nil {
 		return err
 	}
-	config, _, err := control.Receive[Config](lifeline)
+	config, sockets, err := control.Receive[order](lifeline)
 	if err != nil {
 		return nil //nolint:nilerr // the maker has died
+	}
+	for i, socket := range sockets {
+		config.Devices[i].Socket.File = socket
 	}
 	s := &supervisor{name: config.Name, lifeline: lifeline, reaper: machine.NewReaper()}
 	go func() {
@@ -91,11 +95,11 @@ func supervise() error {
 	return nil
 }
 
-func (s *supervisor) start(config Config, nameplate *os.File) (err error) {
-	if s.layout, err = config.layout(); err != nil {
+func (s *supervisor) start(config order, nameplate *os.File) (err error) {
+	if s.layout, err = config.layout(config.MTU); err != nil {
 		return err
 	}
-	if err := s.build(); err != nil {
+	if err := s.build(config.Devices); err != nil {
 		return thisMachine().diagnose(err, len(s.layout.Hosts))
 	}
 	if _, err := s.begin(nil, beginning{config.Seed, config.Faults}); err != nil {
@@ -106,6 +110,7 @@ func (s *supervisor) start(config Config, nameplate *os.File) (err error) {
 		return err
 	}
 	server := s.server()
+	s.serveHalts(server)
 	go control.Accept(listener, func(conn *net.UnixConn) {
 		s.exitIfOrphaned() // whoever has seen the maker die must not find the cluster up
 		server.Serve(conn)
@@ -122,7 +127,7 @@ func (s *supervisor) start(config Config, nameplate *os.File) (err error) {
 	return nameplate.Close()
 }
 
-func (s *supervisor) build() (err error) {
+func (s *supervisor) build(devices []forward.Device) (err error) {
 	if err := machine.Prepare(s.layout.Hosts); err != nil {
 		return err
 	}
@@ -133,7 +138,7 @@ func (s *supervisor) build() (err error) {
 	if s.nodes, err = machine.Build(s.layout.Hosts, s.layout.Subnet); err != nil {
 		return err
 	}
-	s.loop, err = forward.Start(s.layout, s.nodes)
+	s.loop, err = forward.Start(s.layout, s.nodes, devices)
 	return err
 }
 

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/cluster/console"
+	"github.com/vianet/vianet/internal/text"
 )
 
 // The statuses of a command that never ran, as env and docker have them.
@@ -58,6 +60,8 @@ func inNode(cmd *cobra.Command, command func(words []string) []string) *cobra.Co
 			return cmd.Help()
 		}
 		switch err := run(cmd, append(args[:1:1], cmd.Flags().Args()...)); {
+		case err == nil && exit.CrashedBy != "":
+			return exitError{exit.Status(), fmt.Errorf("the command died when rule %s crashed node %s", text.Quote(exit.CrashedBy), args[0])}
 		case err == nil:
 			return exitError{status: exit.Status()}
 		case errors.Is(err, cluster.ErrNoProgram):

@@ -24,6 +24,8 @@ type Program struct {
 	Files []*os.File
 	// Terminal makes descriptor 0 the controlling terminal.
 	Terminal bool
+	// Contained lets Close find all that the program starts.
+	Contained bool
 }
 
 // Reaper starts processes, and waits for them and for every orphan. PID 1 can
@@ -39,6 +41,8 @@ type Process struct {
 	Exited chan syscall.WaitStatus
 	pid    int
 	reaper *Reaper
+	// family is nil unless the program is contained.
+	family family
 }
 
 // NewReaper starts reaping, for the life of the process.
@@ -79,6 +83,11 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 		if err := unix.Chdir(program.Dir); err != nil {
 			return fmt.Errorf("cannot enter %s in node %s: %w", text.Printable(program.Dir), node.Host.Name, err)
 		}
+		if program.Contained {
+			if p.family, err = newFamily(); err != nil {
+				return err
+			}
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if p.pid, err = syscall.ForkExec(program.Path, program.Args, attributes); err != nil {
@@ -87,7 +96,19 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 		r.running[p.pid] = p
 		return nil
 	})
+	if err != nil {
+		p.family.close()
+	}
 	return p, err
+}
+
+// Close kills what is left of a contained program, and returns when it has gone.
+func (p *Process) Close() error {
+	if p.family == nil {
+		return nil
+	}
+	defer p.family.close()
+	return p.family.kill()
 }
 
 func startError(name string, err error) error {

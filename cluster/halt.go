@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/text"
+)
+
+const (
+	// After the answer to opWatchHalts, the supervisor sends the Halts again at each change.
+	opWatchHalts control.Op[control.None, Halts] = "watch-halts"
+	opListening  control.Op[socketQuery, bool]   = "listening"
+)
+
+type socketQuery struct {
+	Node string
+	Port int
+}
+
+// ErrHalted says that a command did not start because its node is crashed or paused.
+var ErrHalted = errors.New("the node is crashed or paused")
+
+// A Halt is what crash and pause rules have done to a node.
+type Halt struct {
+	Health faults.Health
+	// Rule holds the node, unless that is Running.
+	Rule string
+	// Crashes counts those since the cluster started, of which the last was by CrashedBy.
+	Crashes   int
+	CrashedBy string
+}
+
+// Halts is by node. One that is missing has the zero Halt.
+type Halts map[string]Halt
+
+func (h Halt) refusal(node string) error {
+	verb := "crashed"
+	if h.Health == faults.Paused {
+		verb = "paused"
+	}
+	return control.Mark(ErrHalted, "rule %s has %s node %s\n  hint: wait for the rule to end, or remove it with 'vianet fault rm'",
+		text.Quote(h.Rule), verb, node)
+}
+
+// WatchHalts sends the state of the nodes at once, and again after changes, some
+// of which a slow reader may see as one. The channel is closed when ctx ends or
+// the cluster does, and err then says which.
+func (c *Cluster) WatchHalts(ctx context.Context) (states <-chan Halts, err func() error) {
+	out := make(chan Halts)
+	var ended error
+	go func() {
+		defer close(out)
+		if ended = c.watchHalts(ctx, out); ctx.Err() != nil {
+			ended = context.Cause(ctx)
+		}
+	}()
+	return out, func() error { return ended }
+}
+
+func (c *Cluster) watchHalts(ctx context.Context, out chan<- Halts) error {
+	halts, conn, _, err := opWatchHalts.OpenContext(ctx, c.address, control.None{})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	for ; err == nil; halts, _, err = control.Receive[Halts](conn) {
+		select {
+		case out <- halts:
+		case <-ctx.Done():
+		}
+	}
+	return c.address.Lost(err)
+}
+
+// Listening reports whether a TCP socket listens on a port of the node, or a UDP
+// socket is bound to it. It asks the kernel, so it sends no frame and the server
+// sees nothing.
+func (c *Cluster) Listening(node string, port int) (bool, error) {
+	listening, err := opListening.Call(c.address, socketQuery{node, port})
+	if err != nil {
+		return false, fmt.Errorf("look for port %d on %s: %w", port, node, err)
+	}
+	return listening, nil
+}

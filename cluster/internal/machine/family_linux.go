@@ -1,0 +1,147 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/internal/control"
+)
+
+// deathPatience is for a killed process that hangs in the kernel.
+const deathPatience = 10 * time.Second
+
+// A family is the processes that are in any of some namespaces, which are by
+// their names in /proc/PID/ns. A daemon leaves its parent, group and session
+// behind, and may overwrite its environment, but stays in its family.
+type family map[string]*os.File
+
+// newFamily returns that of the calling thread's future children. Their mark is
+// a copy of the UTS namespace, which is cheap and holds only the host name.
+func newFamily() (family, error) {
+	if err := unix.Unshare(unix.CLONE_NEWUTS); err != nil {
+		return nil, fmt.Errorf("new UTS namespace: %w", err)
+	}
+	held, err := holdNamespaces("uts")
+	if err != nil {
+		return nil, err
+	}
+	return family{"uts": held[0]}, nil
+}
+
+func (f family) close() { control.CloseAll(slices.Collect(maps.Values(f))) }
+
+func (n *Node) family() family {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.rest == nil {
+		return nil // it has never run a program
+	}
+	return family{"net": n.network, "mnt": n.rest[0], "ipc": n.rest[2]}
+}
+
+// Pause stops every process in the node.
+func (n *Node) Pause() error { return n.family().signal(unix.SIGSTOP) }
+
+// Resume lets every process in the node go on.
+func (n *Node) Resume() error {
+	// Once only, as those that go on may fork for ever.
+	pids, err := n.family().members()
+	for _, pid := range pids {
+		_ = unix.Kill(pid, unix.SIGCONT) // it may have exited
+	}
+	return err
+}
+
+// Crash returns when every process in the node has gone, and the kernel has
+// nothing left to send for them.
+func (n *Node) Crash() error { return errors.Join(n.family().kill(), n.forgetConnections()) }
+
+// signal repeats until no member is new, to catch the children of those that were forking.
+func (f family) signal(sig unix.Signal) error {
+	for signalled := map[int]bool{}; ; {
+		pids, err := f.members()
+		if pids = slices.DeleteFunc(pids, func(pid int) bool { return signalled[pid] }); err != nil || len(pids) == 0 {
+			return err
+		}
+		for _, pid := range pids {
+			signalled[pid] = true
+			_ = unix.Kill(pid, sig) // it may have exited
+		}
+	}
+}
+
+// kill stops all members first, so that none can act on the death of another.
+func (f family) kill() error {
+	if err := f.signal(unix.SIGSTOP); err != nil {
+		return err
+	}
+	pids, err := f.members()
+	var dying []int
+	for _, pid := range pids {
+		// A process leaves its namespaces before its sockets are closed, so only a pidfd tells when it has gone.
+		if pidfd, err := unix.PidfdOpen(pid, 0); err == nil {
+			dying = append(dying, pidfd)
+		}
+		_ = unix.Kill(pid, unix.SIGKILL) // it may have exited
+	}
+	deadline := time.Now().Add(deathPatience)
+	for _, pidfd := range dying {
+		err = errors.Join(err, awaitDeath(pidfd, deadline), unix.Close(pidfd))
+	}
+	return err
+}
+
+func awaitDeath(pidfd int, deadline time.Time) error {
+	for {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(max(time.Until(deadline).Milliseconds(), 0)))
+		if ready == 0 && err == nil {
+			return fmt.Errorf("a process is still there %v after it was killed", deathPatience)
+		} else if !errors.Is(err, unix.EINTR) {
+			return os.NewSyscallError("poll", err)
+		}
+	}
+}
+
+// members lists the family, in the order of /proc.
+func (f family) members() (pids []int, err error) {
+	namespaces := map[string]fs.FileInfo{}
+	for kind, file := range f {
+		if namespaces[kind], err = file.Stat(); err != nil {
+			return nil, err
+		}
+	}
+	entries, err := os.ReadDir("/proc")
+	for _, entry := range entries {
+		// The supervisor's threads visit every node.
+		if pid, _ := strconv.Atoi(entry.Name()); pid > 1 && inAny("/proc/"+entry.Name(), namespaces) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+func inAny(process string, namespaces map[string]fs.FileInfo) bool {
+	for kind, wanted := range namespaces {
+		its, err := os.Stat(process + "/ns/" + kind)
+		if err != nil {
+			// Its first thread may have exited before the others.
+			threads, _ := filepath.Glob(process + "/task/*/ns/" + kind)
+			for i := 0; i < len(threads) && err != nil; i++ {
+				its, err = os.Stat(threads[i])
+			}
+		}
+		if err == nil && os.SameFile(its, wanted) {
+			return true
+		}
+	}
+	return false
+}

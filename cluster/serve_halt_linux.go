@@ -1,0 +1,155 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/vianet/vianet/cluster/internal/machine"
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/sched"
+)
+
+// drainPatience is for the last frames of a crashed node to leave its ring. It
+// runs out only while a rule holds some other frame for longer.
+const drainPatience = time.Second
+
+// halts is the supervisor's state for crash and pause rules.
+type halts struct {
+	// enforcing lets one change be finished before the fabric is asked for the next.
+	enforcing sync.Mutex
+	timer     *time.Timer
+
+	// mu is held for reading while a command starts, so that none slips into a
+	// node that is being halted.
+	mu    sync.RWMutex
+	nodes Halts // replaced, never changed
+	// changed is closed when nodes is replaced.
+	changed chan struct{}
+}
+
+func (h *halts) current() (Halts, <-chan struct{}) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.nodes, h.changed
+}
+
+// serveHalts also makes the calls that change rules answer only once the nodes have obeyed.
+func (s *supervisor) serveHalts(server control.Server) {
+	s.halts.nodes, s.halts.changed = Halts{}, make(chan struct{})
+	s.enforceHalts()
+	for _, op := range []string{string(opBegin), string(opAddRule), string(opRemoveRule), string(opClearRules), string(opLease)} {
+		handler := server[op]
+		server[op] = func(call *control.Call, question json.RawMessage) (json.RawMessage, error) {
+			answer, err := handler(call, question)
+			if s.enforceHalts(); call.Then != nil {
+				then := call.Then
+				call.Then = func() { then(); s.enforceHalts() }
+			}
+			return answer, err
+		}
+	}
+	opWatchHalts.Handle(server, s.watchHalts)
+	opListening.Handle(server, func(_ *control.Call, asked socketQuery) (bool, error) {
+		node, err := findNode(s.name, s.layout.Hosts, asked.Node)
+		if err != nil {
+			return false, err
+		}
+		return s.nodes[node].Listening(asked.Port)
+	})
+}
+
+func (s *supervisor) watchHalts(call *control.Call, _ control.None) (Halts, error) {
+	first, changed := s.halts.current()
+	call.Then = func() {
+		gone := make(chan struct{})
+		go func() {
+			control.AwaitHangUp(call.Conn)
+			close(gone)
+		}()
+		for {
+			select {
+			case <-gone:
+				return
+			case <-changed:
+				var next Halts
+				next, changed = s.halts.current()
+				_ = control.Send(call.Conn, next) // it fails if the client has gone
+			}
+		}
+	}
+	return first, nil
+}
+
+// enforceHalts brings the nodes in line with the rules, and sets the time to do so again.
+func (s *supervisor) enforceHalts() {
+	h := &s.halts
+	h.enforcing.Lock()
+	defer h.enforcing.Unlock()
+	if h.timer != nil {
+		h.timer.Stop()
+	}
+	var changes []fabric.Change
+	var next sched.Time
+	// The second round ends what has started and ended since the last call. A
+	// rule that repeats faster than nodes can obey would never leave a round empty.
+	for range 2 {
+		_ = s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
+			changes, next = f.Changes(now), f.NextHalt(now)
+			return nil
+		})
+		if len(changes) == 0 {
+			break
+		}
+		s.halt(changes)
+		next = sched.Real().Now()
+	}
+	if next != sched.Never {
+		h.timer = time.AfterFunc(next.Sub(sched.Real().Now()), s.enforceHalts)
+	}
+}
+
+func (s *supervisor) halt(changes []fabric.Change) {
+	h := &s.halts
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.nodes = maps.Clone(h.nodes)
+	crashed := false
+	for _, change := range changes {
+		node := s.nodes[change.Node]
+		halt := h.nodes[node.Host.Name]
+		halt.Health, halt.Rule = change.To, change.Rule
+		if change.To.Down() && !change.From.Down() {
+			halt.Crashes, halt.CrashedBy, crashed = halt.Crashes+1, change.Rule, true
+		}
+		h.nodes[node.Host.Name] = halt
+		if err := obey(node, change); err != nil {
+			fmt.Fprintf(os.Stderr, "%s: node %s: %v\n", supervisorName, node.Host.Name, err)
+		}
+	}
+	if crashed {
+		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+		defer cancel()
+		_ = s.loop.Settle(ctx) // see drainPatience
+	}
+	close(h.changed)
+	h.changed = make(chan struct{})
+}
+
+func obey(node *machine.Node, change fabric.Change) error {
+	switch {
+	case change.From.Down():
+		return nil // nothing runs there
+	case change.To.Down():
+		return node.Crash()
+	case change.To == faults.Paused:
+		return node.Pause()
+	}
+	return node.Resume()
+}
