@@ -156,8 +156,17 @@ func tell[Q any](c *Cluster, op control.Op[Q, control.None], question Q) error {
 	return err
 }
 
-// findNode returns a node's place among the hosts of the named cluster.
+// findNode is findHost for a node that must be on this machine.
 func findNode(cluster string, hosts []topology.Host, node string) (int, error) {
+	i, err := findHost(cluster, hosts, node)
+	if err == nil && hosts[i].Remote {
+		err = fmt.Errorf("node %s of cluster %q is on another machine\n  hint: run this where 'vianet up --only' named it", node, cluster)
+	}
+	return i, err
+}
+
+// findHost returns a node's place among the hosts of the named cluster.
+func findHost(cluster string, hosts []topology.Host, node string) (int, error) {
 	names := nodeNames(hosts)
 	if i := slices.Index(names, node); i >= 0 {
 		return i, nil

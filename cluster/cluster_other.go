@@ -2,9 +2,12 @@
 
 package cluster
 
-import "github.com/vianet/vianet/internal/control"
+import (
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/topology"
+)
 
-func superviseIfAsked()                    {}
-func launch(Config, int) (*Cluster, error) { return nil, control.Supported() }
-func (*Cluster) stop() error               { return control.Supported() }
-func checkMachine(int) []Check             { return nil }
+func superviseIfAsked()                                   {}
+func launch(Config, *topology.Topology) (*Cluster, error) { return nil, control.Supported() }
+func (*Cluster) stop() error                              { return control.Supported() }
+func checkMachine(int) []Check                            { return nil }

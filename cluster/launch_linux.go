@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/topology"
 )
 
 // claimPatience is how long to wait for a cluster of the same name that is
@@ -25,7 +26,8 @@ var capabilities = []uintptr{
 }
 
 // launch starts a supervisor, and waits for its word that all is ready.
-func launch(config Config, nodes int) (*Cluster, error) {
+func launch(config Config, layout *topology.Topology) (*Cluster, error) {
+	nodes := len(layout.Hosts)
 	if !initCalled.Load() {
 		return nil, errors.New("cluster.Init must be called first in main or TestMain")
 	}
@@ -37,6 +39,11 @@ func launch(config Config, nodes int) (*Cluster, error) {
 		return nil, err
 	}
 	defer nameplate.Close()
+	order := order{Config: config}
+	defer func() { control.CloseAll(order.files()) }()
+	if err := order.openDevices(layout); err != nil {
+		return nil, err
+	}
 	lifeline, farEnd, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -48,7 +55,7 @@ func launch(config Config, nodes int) (*Cluster, error) {
 		return nil, errors.Join(thisMachine().diagnose(fmt.Errorf("new namespaces: %w", errors.Unwrap(err)), nodes), lifeline.Close())
 	}
 	c := &Cluster{reaped: make(chan struct{})}
-	if err = handshake(lifeline, config); err == nil {
+	if err = handshake(lifeline, order); err == nil {
 		c.address, err = control.Enter(config.Name, supervisor.Process.Pid)
 	}
 	go func() {
@@ -83,14 +90,14 @@ func supervisorCommand(name string, nameplate, lifeline *os.File) *exec.Cmd {
 	}
 }
 
-func handshake(lifeline *net.UnixConn, config Config) error {
+func handshake(lifeline *net.UnixConn, order order) error {
 	var failure control.Failure
-	err := control.Send(lifeline, config)
+	err := control.Send(lifeline, order, order.files()...)
 	if err == nil {
 		failure, _, err = control.Receive[control.Failure](lifeline)
 	}
 	if err != nil {
-		return fmt.Errorf("the supervisor of cluster %q died as it started: %w", config.Name, err)
+		return fmt.Errorf("the supervisor of cluster %q died as it started: %w", order.Name, err)
 	}
 	return failure.Err()
 }

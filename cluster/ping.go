@@ -35,8 +35,8 @@ type Echo struct {
 }
 
 // Ping sends VI pings out of one node's NIC to another node's agent. An empty
-// name stands for every node but the one at the other end. Each pair gets three
-// attempts, spread over the timeout.
+// name stands for every node but the one at the other end; only those of this
+// machine send. Each pair gets three attempts, spread over the timeout.
 func (c *Cluster) Ping(from, to string, timeout time.Duration) ([]Echo, error) {
 	description, err := control.OpDescribe.Call(c.address, control.None{})
 	if err != nil {
@@ -45,6 +45,9 @@ func (c *Cluster) Ping(from, to string, timeout time.Duration) ([]Echo, error) {
 	sources, err := c.choose(description.Hosts, from)
 	if err != nil {
 		return nil, err
+	}
+	if from == "" {
+		sources = slices.DeleteFunc(slices.Clone(sources), func(h topology.Host) bool { return h.Remote })
 	}
 	targets, err := c.choose(description.Hosts, to)
 	if err != nil {
@@ -81,7 +84,7 @@ func (c *Cluster) choose(hosts []topology.Host, node string) ([]topology.Host, e
 	if node == "" {
 		return hosts, nil
 	}
-	i, err := findNode(c.Name(), hosts, node)
+	i, err := findHost(c.Name(), hosts, node)
 	if err != nil {
 		return nil, err
 	}

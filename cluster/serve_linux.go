@@ -89,7 +89,9 @@ func (s *supervisor) clearRules(*control.Call, control.None) (control.None, erro
 func (s *supervisor) status(*control.Call, control.None) (statusReply, error) {
 	status := Status{Name: s.name, Seed: s.seed.Load(), Links: []LinkStatus{}, Rules: []faults.Status{}}
 	for _, host := range s.layout.Hosts {
-		status.Nodes = append(status.Nodes, NodeStatus{Name: host.Name, IP: host.IP, MAC: host.MAC.String(), NIC: host.NIC})
+		status.Nodes = append(status.Nodes, NodeStatus{
+			Name: host.Name, IP: host.IP, MAC: host.MAC.String(), NIC: host.NIC, Device: host.Device, Remote: host.Remote,
+		})
 	}
 	for _, cable := range s.layout.Cables {
 		status.Links = append(status.Links, LinkStatus{

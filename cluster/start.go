@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/topology"
 )
@@ -33,6 +33,11 @@ type Config struct {
 	Topology topology.Config
 	Seed     uint64
 	Faults   []faults.Rule
+	// Only names the nodes that this machine runs, if other machines run the
+	// rest. Each needs a raw NIC.
+	Only []string
+	// AllowDevices names the real interfaces that raw NICs may use.
+	AllowDevices []string
 	// Detach lets the cluster outlive the caller. Otherwise it dies with the
 	// caller, however that dies.
 	Detach bool
@@ -47,11 +52,11 @@ func Start(config Config) (*Cluster, error) {
 	if err := checkName(config.Name); err != nil {
 		return nil, err
 	}
-	layout, err := config.layout()
+	layout, err := config.layout(0)
 	if err != nil {
 		return nil, err
 	}
-	c, err := launch(config, len(layout.Hosts))
+	c, err := launch(config, layout)
 	if err != nil {
 		return nil, err
 	}
@@ -65,19 +70,40 @@ func Start(config Config) (*Cluster, error) {
 	return c, nil
 }
 
-// layout builds the topology. A live link with no settings adds nothing.
-func (config Config) layout() (*topology.Topology, error) {
-	layout, err := topology.Build(config.Topology, topology.LinkSettings{})
+// layout builds the topology. A live link with no settings adds nothing, and has
+// the given MTU unless that is 0.
+func (config Config) layout(mtu int) (*topology.Topology, error) {
+	layout, err := topology.Build(config.Topology, topology.LinkSettings{MTU: mtu})
 	if err != nil {
 		return nil, err
 	}
+	for i := range layout.Hosts {
+		layout.Hosts[i].Remote = len(config.Only) > 0
+	}
+	for _, name := range config.Only {
+		i, err := findHost(config.Name, layout.Hosts, name)
+		if err != nil {
+			return nil, err
+		}
+		layout.Hosts[i].Remote = false
+	}
 	for _, host := range layout.Hosts {
-		if host.NIC == topology.Raw {
-			return nil, control.Mark(errors.ErrUnsupported,
-				"node %s: a live cluster has no %q NIC\n  hint: use --nic veth, or the simulator", host.Name, host.NIC)
+		if err := config.checkDevice(host); err != nil {
+			return nil, err
 		}
 	}
 	return layout, nil
+}
+
+func (config Config) checkDevice(host topology.Host) error {
+	switch {
+	case host.Remote:
+	case host.Device == "" && (host.NIC == topology.Raw || len(config.Only) > 0):
+		return fmt.Errorf("node %s needs a raw NIC with a device\n  hint: write it as in nodes: {%[1]s: {nic: raw, device: eth1}}", host.Name)
+	case host.Device != "" && !slices.Contains(config.AllowDevices, host.Device):
+		return fmt.Errorf("node %s would send frames out of this machine's %s\n  hint: if that is what you want, add --allow-device %[2]s", host.Name, host.Device)
+	}
+	return nil
 }
 
 var label = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)

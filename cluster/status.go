@@ -33,10 +33,13 @@ type Status struct {
 
 // NodeStatus is one node of a Status.
 type NodeStatus struct {
-	Name   string              `json:"name"`
-	IP     netip.Addr          `json:"ip"`
-	MAC    string              `json:"mac"`
-	NIC    topology.NICKind    `json:"nic"`
+	Name   string           `json:"name"`
+	IP     netip.Addr       `json:"ip"`
+	MAC    string           `json:"mac"`
+	NIC    topology.NICKind `json:"nic"`
+	Device string           `json:"device,omitzero"`
+	// Remote is set if another machine runs the node, and so counts what it sends.
+	Remote bool                `json:"remote,omitzero"`
 	Frames fabric.NodeCounters `json:"frames"`
 }
 

@@ -32,12 +32,22 @@ func statusCommand() *cobra.Command {
 }
 
 func nodeLines(nodes []cluster.NodeStatus) []string {
-	lines := []string{"NODE\tIP\tMAC\tSENT\tRECEIVED\tDROPPED\tOVERFLOWED\tUNPLANNED"}
+	lines := []string{"NODE\tIP\tMAC\tNIC\tSENT\tRECEIVED\tDROPPED\tOVERFLOWED\tUNPLANNED"}
 	for _, n := range nodes {
-		lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%d\t%d\t%d\t%d\t%d",
-			n.Name, n.IP, n.MAC, n.Frames.Sent, n.Frames.Received, n.Frames.Dropped, n.Frames.Overflowed, n.Frames.Unplanned))
+		lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%d\t%d\t%d\t%d",
+			n.Name, n.IP, n.MAC, nicLabel(n), n.Frames.Sent, n.Frames.Received, n.Frames.Dropped, n.Frames.Overflowed, n.Frames.Unplanned))
 	}
 	return lines
+}
+
+func nicLabel(n cluster.NodeStatus) string {
+	switch {
+	case n.Remote:
+		return "remote"
+	case n.Device != "":
+		return fmt.Sprintf("%s:%s", n.NIC, n.Device)
+	}
+	return string(n.NIC)
 }
 
 func linkLines(links []cluster.LinkStatus) []string {
@@ -78,7 +88,7 @@ func frameLines(status cluster.Status) []string {
 			f.Dropped, f.Overflowed, f.Unroutable, f.Oversized, f.Unplanned),
 	}
 	if f.Unplanned > 0 {
-		lines = append(lines, "Unplanned frames met no rule: the kernel lost them at a full ring or a veth that refused them.")
+		lines = append(lines, "Unplanned frames met no rule: they were lost at a full ring, or at an interface that refused them.")
 	}
 	return lines
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,13 +19,17 @@ func upCommand() *cobra.Command {
 A file gives the topology and the faults; its workload is not run.`,
 		Example: `  vianet up --nodes 4
   vianet up --name big --nodes 64 --shape tree,fanout=4
-  vianet up my.yaml --case lossy`,
+  vianet up my.yaml --case lossy
+  vianet up lab.yaml --only n1,n2 --allow-device eth1`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	overrides := bindOverrides(cmd)
 	cmd.Flags().StringVar(&overrides.Nodes, "nodes", "", "have `N` nodes, or those named, as in db,web")
 	cmd.Flags().StringVar(&overrides.Shape, "shape", "", "join the nodes in this `SHAPE`: star, line, ring, mesh, tree, leaf-spine or fat-tree")
 	name := cmd.Flags().String("name", "", "the cluster's `NAME` (default: the file's, or else \"default\")")
+	only := cmd.Flags().StringSlice("only", nil, "run only these `NODES` here, and reach the rest through their devices")
+	var devices []string
+	bindAllowDevice(cmd, &devices)
 	asJSON := cmd.Flags().Bool("json", false, "print the cluster's status as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		scenario, err := scenarios.Load(strings.Join(args, ""), *overrides)
@@ -37,6 +42,7 @@ A file gives the topology and the faults; its workload is not run.`,
 		}
 		c, err := cluster.Start(cluster.Config{
 			Name: clusterName(*name, scenario), Topology: chosen.Topology, Seed: chosen.Seed, Faults: chosen.Faults, Detach: true,
+			Only: *only, AllowDevices: devices,
 		})
 		if err != nil {
 			return err
@@ -51,6 +57,10 @@ A file gives the topology and the faults; its workload is not run.`,
 	return cmd
 }
 
+func bindAllowDevice(cmd *cobra.Command, names *[]string) {
+	cmd.Flags().StringSliceVar(names, "allow-device", nil, "let a live node's frames leave by this machine's interface `NAME` (may be repeated)")
+}
+
 func clusterName(flag string, scenario *scenarios.Scenario) string {
 	switch {
 	case flag != "":
@@ -63,6 +73,9 @@ func clusterName(flag string, scenario *scenarios.Scenario) string {
 }
 
 func nodeRange(nodes []cluster.NodeStatus) string {
+	if local := slices.DeleteFunc(slices.Clone(nodes), func(n cluster.NodeStatus) bool { return n.Remote }); len(local) < len(nodes) {
+		return fmt.Sprintf("%s, and %d elsewhere", nodeRange(local), len(nodes)-len(local))
+	}
 	first, last := nodes[0], nodes[len(nodes)-1]
 	if len(nodes) == 1 {
 		return fmt.Sprintf("1 node, %s (%s)", first.Name, first.IP)

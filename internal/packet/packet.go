@@ -7,8 +7,9 @@ const (
 	// the control frames around it.
 	BurstFrames = 8192 + 512
 
-	// slotOverhead is the kernel's header, the Ethernet header and a VLAN tag.
-	slotOverhead = 66 + 14 + 4
+	// slotOverhead is the kernel's header, an offload header, the Ethernet header
+	// and a VLAN tag.
+	slotOverhead = 66 + 10 + 14 + 4
 	cacheLine    = 64
 	// blockBytes is the unit that the kernel allocates. It holds a frame of any MTU.
 	blockBytes = 128 << 10

@@ -54,6 +54,19 @@ func (r *Ring) Peek() (frame []byte, ifindex int) {
 	return frame, int(s.from.Ifindex)
 }
 
+// Ahead returns the interface of the frame so many behind the one that waits, if
+// that many do. The ring must have more slots than that.
+func (r *Ring) Ahead(frames int) (ifindex int, filled bool) {
+	head, perBlock := int(r.head.Load()), blockBytes/r.slotBytes
+	place := head%blockBytes/r.slotBytes + frames
+	block := (head/blockBytes + place/perBlock) * blockBytes % len(r.memory)
+	s := (*slot)(unsafe.Pointer(&r.memory[block+place%perBlock*r.slotBytes]))
+	if atomic.LoadUint32(&s.Status)&unix.TP_STATUS_USER == 0 {
+		return 0, false
+	}
+	return int(s.from.Ifindex), true
+}
+
 // Pop hands the slot of the frame that waits back to the kernel.
 func (r *Ring) Pop() {
 	atomic.StoreUint32(&r.front().Status, unix.TP_STATUS_KERNEL)

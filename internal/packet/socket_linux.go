@@ -25,7 +25,7 @@ func Open() (Socket, error) {
 	}
 	s := Socket{os.NewFile(uintptr(fd), "packet socket")}
 	// The kernel cuts this down to the most that it allows.
-	return s.unless(os.NewSyscallError("SO_SNDBUF", unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, math.MaxInt32)))
+	return s.unless(s.set("SO_SNDBUF", unix.SOL_SOCKET, unix.SO_SNDBUF, math.MaxInt32))
 }
 
 // OpenRing is Open with a receive ring. Opening and closing one each take
@@ -35,14 +35,18 @@ func OpenRing(g Geometry) (Socket, error) {
 	if err != nil {
 		return s, err
 	}
-	return s.unless(os.NewSyscallError("packet ring", errors.Join(
+	return s.unless(s.addRing(g))
+}
+
+func (s Socket) addRing(g Geometry) error {
+	return os.NewSyscallError("packet ring", errors.Join(
 		unix.SetsockoptInt(s.fd(), unix.SOL_PACKET, unix.PACKET_VERSION, unix.TPACKET_V2),
 		unix.SetsockoptTpacketReq(s.fd(), unix.SOL_PACKET, unix.PACKET_RX_RING, &unix.TpacketReq{
 			Block_size: blockBytes,
 			Block_nr:   uint32(g.blocks()),
 			Frame_size: uint32(g.slotBytes()),
 			Frame_nr:   uint32(g.blocks() * g.slotsPerBlock()),
-		}))))
+		})))
 }
 
 // OpenPort returns a socket on one interface whose ring receives the VI frames
@@ -53,41 +57,21 @@ func OpenPort(ifindex int, port uint16, g Geometry) (Socket, error) {
 	if err != nil {
 		return s, err
 	}
-	err = s.attach(unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_H | unix.BPF_ABS, K: wire.DstPortOffset},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: uint32(port), Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxUint32},
-		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
-	})
-	if err == nil {
-		err = s.bind(ifindex, wire.EtherType)
-	}
-	return s.unless(err)
+	return s.unless(s.listen(ifindex, wire.EtherType, require(unix.BPF_H, wire.DstPortOffset, uint32(port))))
 }
 
-// Share makes sockets receive every frame that reaches their namespace: the
-// interface with index first+i goes to the socket at i modulo their number.
-func Share(sockets []Socket, first int) error {
-	// The offset SKF_AD_OFF + SKF_AD_IFINDEX, which loads the interface's index.
-	const loadIfindex = 1<<32 - 0x1000 + 8
-	for _, s := range sockets {
-		if err := s.bind(0, unix.ETH_P_ALL); err != nil {
-			return err
-		}
-		if err := unix.SetsockoptInt(s.fd(), unix.SOL_PACKET, unix.PACKET_FANOUT, unix.PACKET_FANOUT_CBPF<<16); err != nil {
-			return os.NewSyscallError("PACKET_FANOUT", err)
-		}
+// OpenAllPorts is OpenPort for every VI frame to the interface's own address.
+func OpenAllPorts(ifindex int, g Geometry) (Socket, error) {
+	s, err := OpenRing(g)
+	if err != nil {
+		return s, err
 	}
-	return sockets[0].attach(unix.SOL_PACKET, unix.PACKET_FANOUT_DATA, []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: loadIfindex},
-		{Code: unix.BPF_ALU | unix.BPF_SUB | unix.BPF_K, K: uint32(first)},
-		{Code: unix.BPF_RET | unix.BPF_A},
-	})
+	return s.unless(s.listen(ifindex, wire.EtherType, require(unix.BPF_W, loadPacketType, unix.PACKET_HOST)))
 }
 
 // Bypass sends the socket's frames past the qdisc and all taps.
 func (s Socket) Bypass() error {
-	return os.NewSyscallError("PACKET_QDISC_BYPASS", unix.SetsockoptInt(s.fd(), unix.SOL_PACKET, unix.PACKET_QDISC_BYPASS, 1))
+	return s.set("PACKET_QDISC_BYPASS", unix.SOL_PACKET, unix.PACKET_QDISC_BYPASS, 1)
 }
 
 // Counts returns how many frames the ring has taken, and how many it had no
@@ -115,7 +99,6 @@ func (s Socket) bind(ifindex int, ethertype uint16) error {
 	return os.NewSyscallError("bind", unix.Bind(s.fd(), &unix.SockaddrLinklayer{Ifindex: ifindex, Protocol: protocol}))
 }
 
-func (s Socket) attach(level, option int, program []unix.SockFilter) error {
-	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	return os.NewSyscallError("packet filter", unix.SetsockoptSockFprog(s.fd(), level, option, &filter))
+func (s Socket) set(name string, level, option, value int) error {
+	return os.NewSyscallError(name, unix.SetsockoptInt(s.fd(), level, option, value))
 }

@@ -3,6 +3,7 @@ package raw
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 )
+
+// ringBytes holds a whole burst at an MTU of up to 9,000.
+const ringBytes = 80 << 20
 
 type device struct {
 	info   nic.Info
@@ -23,23 +27,27 @@ type device struct {
 
 // Open opens one port of the named interface, which needs CAP_NET_RAW. Nothing
 // stops another handle from taking the same port: allotting them is the
-// caller's job.
+// caller's job, and so is being their agent. Most programs want Claim.
 func Open(name string, port uint16) (nic.Device, error) {
-	link, err := net.InterfaceByName(name)
+	link, err := packet.Ethernet(name)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if len(link.HardwareAddr) != len(nic.Addr{}) {
-		return nil, fmt.Errorf("%s is not an Ethernet interface", name)
+		return nil, err
 	}
 	if port == 0 {
 		return nil, errors.New("port 0 belongs to the agent")
 	}
-	socket, err := packet.OpenPort(link.Index, port, packet.Geometry{MTU: link.MTU, Frames: packet.BurstFrames})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	return open(link, port, func(g packet.Geometry) (packet.Socket, error) { return packet.OpenPort(link.Index, port, g) })
+}
+
+func open(link *net.Interface, port uint16, openSocket func(packet.Geometry) (packet.Socket, error)) (nic.Device, error) {
+	g := packet.Geometry{MTU: link.MTU, Frames: packet.BurstFrames}.Within(ringBytes)
+	socket, err := openSocket(g)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("%s needs the capability CAP_NET_RAW: %w", link.Name, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", link.Name, err)
 	}
-	return Adopt(socket.File, nic.Info{Name: name, Addr: nic.Addr(link.HardwareAddr), MTU: link.MTU, Port: port}, packet.BurstFrames)
+	return Adopt(socket.File, nic.Info{Name: link.Name, Addr: nic.Addr(link.HardwareAddr), MTU: link.MTU, Port: port}, g.Frames)
 }
 
 // Adopt makes a device of a socket that a cluster's supervisor has opened, with

@@ -37,14 +37,10 @@ func (l *Loop) DoCounted(job func(f *fabric.Fabric, now sched.Time) error) error
 }
 
 func (l *Loop) countInlets() error {
-	for i := range l.inlets {
-		in := &l.inlets[i]
-		arrived, dropped, err := in.socket.Counts()
-		if err != nil {
+	for _, in := range l.rings {
+		if err := in.count(l.lost); err != nil {
 			return err
 		}
-		in.arrived += arrived
-		l.lost[in.sender] += uint64(dropped)
 	}
 	return nil
 }

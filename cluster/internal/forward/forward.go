@@ -1,2 +1,3 @@
-// Package forward drives the fabric from the nodes' veths and the real clock.
+// Package forward drives the fabric from the nodes' NICs, the machine's devices
+// and the real clock.
 package forward

@@ -8,13 +8,15 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// settler waits first for the rings to give up the frames that they held, and
-// then for the fabric to be done with them.
+// settler waits for the rings to give up the frames that they held, then for the
+// fabric to be done with them, and then for the rings once more if some may have
+// left by one device and come in by another.
 type settler struct {
-	ctx     context.Context
-	arrived []uint32 // of each inlet; nil once they have all been taken
-	backlog []backlog
-	done    chan struct{}
+	ctx             context.Context
+	arrived         []uint32 // of each ring
+	backlog         []backlog
+	marked, crossed bool
+	done            chan struct{}
 }
 
 // Settle returns once every frame that a node has sent so far has been
@@ -22,13 +24,8 @@ type settler struct {
 func (l *Loop) Settle(ctx context.Context) error {
 	s := &settler{ctx: ctx, done: make(chan struct{})}
 	err := l.Do(func(*fabric.Fabric, sched.Time) error {
-		// The kernel's count includes a frame that it is still copying, which
-		// would hide later ones from a look at the ring.
-		if err := l.countInlets(); err != nil {
+		if err := l.noteArrivals(s); err != nil {
 			return err
-		}
-		for _, in := range l.inlets {
-			s.arrived = append(s.arrived, in.arrived)
 		}
 		s.backlog = l.channels.backlog()
 		l.settling = append(l.settling, s)
@@ -58,18 +55,35 @@ func (l *Loop) checkSettled() {
 	}
 }
 
+func (l *Loop) noteArrivals(s *settler) error {
+	err := l.countInlets()
+	s.arrived = s.arrived[:0]
+	for _, in := range l.rings {
+		s.arrived = append(s.arrived, in.arrived)
+	}
+	return err
+}
+
 func (l *Loop) settled(s *settler) bool {
 	for i, arrived := range s.arrived {
-		if int32(l.inlets[i].taken-arrived) < 0 {
+		if !l.rings[i].reached(arrived) {
 			return false
 		}
 	}
-	if s.backlog = slices.DeleteFunc(s.backlog, backlog.cleared); len(s.backlog) > 0 {
+	s.arrived = nil // the counts wrap
+	if s.backlog = slices.DeleteFunc(s.backlog, backlog.cleared); len(s.backlog) > 0 || l.crowd.to != nil {
 		return false
 	}
-	if s.arrived != nil {
-		s.arrived = nil
+	if !s.marked {
+		s.marked = true
 		l.fabric.Mark()
 	}
-	return l.fabric.Settled()
+	if !l.fabric.Settled() {
+		return false
+	}
+	if len(l.links) < 2 || s.crossed {
+		return true
+	}
+	s.crossed = true
+	return l.noteArrivals(s) != nil || l.settled(s)
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -32,7 +33,8 @@ type Node struct {
 	rest []*os.File
 }
 
-// Build makes a node for each host.
+// Build makes a node for each host. That of a remote one has no namespaces, and
+// must not be used.
 func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 	if err := disableIPv6(); err != nil {
 		return nil, err
@@ -50,6 +52,9 @@ func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 				defer hub.Close()
 				for i := first; i < len(hosts); i += builders {
 					nodes[i] = &Node{Host: hosts[i]}
+					if hosts[i].Remote {
+						continue
+					}
 					if err := nodes[i].connect(hub, FirstIfindex+i, subnet); err != nil {
 						return fmt.Errorf("node %s: %w", hosts[i].Name, err)
 					}
@@ -62,7 +67,8 @@ func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 		return nil, err
 	}
 	// A machine that forbids a node's mounts should say so now.
-	return nodes, nodes[0].enter(func() error { return nil })
+	local := slices.IndexFunc(hosts, func(h topology.Host) bool { return !h.Remote })
+	return nodes, nodes[local].enter(func() error { return nil })
 }
 
 // OpenPort opens a packet socket for one port of the node's NIC.

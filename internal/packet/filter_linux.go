@@ -1,0 +1,41 @@
+package packet
+
+import (
+	"math"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// A filter loads what the kernel knows of a frame from these offsets, which are
+// SKF_AD_OFF plus SKF_AD_PKTTYPE, SKF_AD_IFINDEX and SKF_AD_VLAN_TAG_PRESENT.
+const (
+	loadPacketType = 1<<32 - 0x1000 + 4
+	loadIfindex    = 1<<32 - 0x1000 + 8
+	loadHasVLAN    = 1<<32 - 0x1000 + 48
+)
+
+// require is the part of a filter that turns a frame away unless the value of the
+// given size at offset is want.
+func require(size uint16, offset, want uint32) []unix.SockFilter {
+	return []unix.SockFilter{
+		{Code: unix.BPF_LD | size | unix.BPF_ABS, K: offset},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: want, Jt: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
+	}
+}
+
+// listen makes the socket receive those frames of an interface that pass every test.
+func (s Socket) listen(ifindex int, ethertype uint16, tests ...[]unix.SockFilter) error {
+	program := append(slices.Concat(tests...), unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: math.MaxUint32})
+	if err := s.attach(unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, program); err != nil {
+		return err
+	}
+	return s.bind(ifindex, ethertype)
+}
+
+func (s Socket) attach(level, option int, program []unix.SockFilter) error {
+	filter := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
+	return os.NewSyscallError("packet filter", unix.SetsockoptSockFprog(s.fd(), level, option, &filter))
+}

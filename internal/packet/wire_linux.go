@@ -1,0 +1,96 @@
+package packet
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/nic"
+)
+
+// OffloadSize is the size of the kernel's struct virtio_net_hdr. It says whether
+// the frame after it is several TCP segments merged into one, or lacks its
+// checksum. All zeros stand for a plain frame.
+const OffloadSize = 10
+
+// LongestMerged is the size of the longest frame that an interface makes by
+// merging, with its offload header.
+const LongestMerged = OffloadSize + nic.HeaderSize + math.MaxUint16
+
+// Ethernet returns the named interface, if it carries Ethernet frames.
+func Ethernet(name string) (*net.Interface, error) {
+	link, err := net.InterfaceByName(name)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
+	}
+	if len(link.HardwareAddr) != len(nic.Addr{}) {
+		return nil, fmt.Errorf("%s is not an Ethernet interface", name)
+	}
+	return link, nil
+}
+
+// OpenWire returns a socket on a real interface, whose ring receives the frames
+// from addresses that start with the four bytes of prefix. While it is open, the
+// interface takes frames for the guests as well as for itself.
+//
+// The interface keeps its offloads, so every frame, in or out, has an offload
+// header. Read the ring with PeekOffloaded.
+func OpenWire(ifindex int, prefix uint32, guests []nic.Addr, g Geometry) (Socket, error) {
+	s, err := Open()
+	if err != nil {
+		return s, err
+	}
+	// Only the machine's root may force a buffer past the limit that it has set.
+	// A real interface holds frames against the buffer until they have left.
+	const bufferBytes = 32 << 20
+	_ = s.set("SO_RCVBUF", unix.SOL_SOCKET, unix.SO_RCVBUF, bufferBytes)
+	_ = s.set("SO_RCVBUFFORCE", unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, bufferBytes)
+	_ = s.set("SO_SNDBUFFORCE", unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, bufferBytes)
+	err = errors.Join(s.UseOffloads(), s.set("PACKET_COPY_THRESH", unix.SOL_PACKET, unix.PACKET_COPY_THRESH, 1), s.addRing(g))
+	for _, guest := range guests {
+		request := unix.PacketMreq{Ifindex: int32(ifindex), Type: unix.PACKET_MR_UNICAST, Alen: uint16(len(guest))}
+		if copy(request.Address[:], guest[:]); err == nil {
+			err = os.NewSyscallError("PACKET_ADD_MEMBERSHIP", unix.SetsockoptPacketMreq(s.fd(), unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, &request))
+		}
+	}
+	if err == nil {
+		err = s.set("PACKET_IGNORE_OUTGOING", unix.SOL_PACKET, unix.PACKET_IGNORE_OUTGOING, 1)
+	}
+	if err == nil {
+		const sourceOffset = 6
+		err = s.listen(ifindex, unix.ETH_P_ALL, require(unix.BPF_W, sourceOffset, prefix), require(unix.BPF_W, loadHasVLAN, 0))
+	}
+	return s.unless(err)
+}
+
+// UseOffloads makes the socket expect an offload header ahead of each frame.
+func (s Socket) UseOffloads() error {
+	return s.set("PACKET_VNET_HDR", unix.SOL_PACKET, unix.PACKET_VNET_HDR, 1)
+}
+
+// PeekOffloaded is Peek for the ring of a socket from OpenWire, once for each
+// frame. A frame that is too long for its slot waits in the socket, and is read
+// into spare. Both results are nil if the socket had no room for it either.
+func (r *Ring) PeekOffloaded(s Socket, spare []byte) (offloads, frame []byte) {
+	front := r.front()
+	size := OffloadSize + int(front.Len)
+	switch {
+	case front.Snaplen == front.Len:
+		spare = r.memory[int(r.head.Load())+int(front.Mac)-OffloadSize:]
+	case front.Status&unix.TP_STATUS_COPY == 0:
+		return nil, nil
+	default:
+		read, _, err := unix.Recvfrom(s.fd(), spare, unix.MSG_DONTWAIT)
+		if errors.Is(err, unix.ENETDOWN) { // old news, which comes ahead of the frame
+			read, _, err = unix.Recvfrom(s.fd(), spare, unix.MSG_DONTWAIT)
+		}
+		if err != nil || read != size {
+			return nil, nil
+		}
+	}
+	return spare[:OffloadSize], spare[OffloadSize:size:size]
+}
