@@ -16,7 +16,7 @@ import (
 )
 
 func (c Case) runOnOwnCluster(ctx context.Context, options Options) (CaseResult, error) {
-	own, err := cluster.Start(cluster.Config{Topology: c.Topology, Seed: c.Seed})
+	own, err := cluster.Start(cluster.Config{Topology: c.Topology, Seed: c.Seed, AllowDevices: options.AllowDevices})
 	if err != nil {
 		return CaseResult{}, err
 	}

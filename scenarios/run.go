@@ -17,6 +17,8 @@ type Options struct {
 	Live bool
 	// Cluster names one that is already up, to use in its place.
 	Cluster string
+	// AllowDevices names the real interfaces that a live case may use.
+	AllowDevices []string
 	// Keep leaves the cluster of a failed live case up.
 	Keep bool
 	// Repeat runs each case so many times. A simulation would only repeat

@@ -29,6 +29,7 @@ func bindScenarioFlags(cmd *cobra.Command) *scenarioFlags {
 	f := &scenarioFlags{overrides: bindOverrides(cmd)}
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.Flags().BoolVar(&f.options.Live, "live", false, "run on real namespaces, in place of the simulator")
+	bindAllowDevice(cmd, &f.options.AllowDevices)
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the result as JSON")
 	return f
 }
