@@ -144,7 +144,7 @@ func (s *supervisor) halt(changes []fabric.Change) {
 
 func obey(node *machine.Node, change fabric.Change) error {
 	switch {
-	case change.From.Down():
+	case change.From.Down(), node.Host.Remote:
 		return nil // nothing runs there
 	case change.To.Down():
 		return node.Crash()
