@@ -174,6 +174,17 @@ func TestSettingsResolveFieldByField(t *testing.T) {
 	}
 }
 
+func TestDeviceMakesRawTheDefaultKind(t *testing.T) {
+	for common, want := range map[topology.NICKind]topology.Host{
+		"": {NIC: topology.Raw, Device: "eth1"}, topology.Emu: {NIC: topology.Emu},
+	} {
+		network, err := topology.Build(topology.Config{NIC: common, Nodes: []topology.Node{{Name: "n1", Device: "eth1"}}}, topology.LinkSettings{})
+		if err != nil || network.Hosts[0].NIC != want.NIC || network.Hosts[0].Device != want.Device {
+			t.Errorf("nic %q: got %+v, %v", common, network, err)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	type config = topology.Config
 	two, four, s1, s2 := topology.Numbered(2), topology.Numbered(4), []string{"s1"}, []string{"s1", "s2"}
@@ -194,6 +205,8 @@ func TestRefusals(t *testing.T) {
 		"shape: k must be even, and at least 4":                    {Nodes: four, Shape: "fat-tree,k=2"},
 		"shape: a mesh has at most":                                {Nodes: topology.Numbered(1025), Shape: "mesh"},
 		"shape: a shape makes its own":                             {Nodes: two, Shape: "star", Switches: s1},
+		`nodes.0.device: "a/b" cannot name`:                        {Nodes: []topology.Node{{Name: "n1", Device: "a/b"}}},
+		"nodes.0.device: only a raw NIC":                           {Nodes: []topology.Node{{Name: "n1", NIC: topology.Emu, Device: "eth1"}}},
 		"link.mtu: an MTU of 575":                                  {Nodes: two, Link: topology.LinkSettings{MTU: 575}},
 		"link.rate: the rate is negative":                          {Nodes: two, Link: topology.LinkSettings{Rate: -1}},
 		"rx_ring: a receive ring needs":                            {Nodes: two, RxRing: topology.RxRing{Frames: 1}},

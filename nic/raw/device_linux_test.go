@@ -24,6 +24,12 @@ func TestMain(m *testing.M) {
 // cable joins two new interfaces, "left" and "right", and opens port 1 of each.
 func cable(t *testing.T, mtu int) (left, right nic.Device) {
 	t.Helper()
+	layCable(t, mtu)
+	return open(t, "left", 1), open(t, "right", 1)
+}
+
+func layCable(t *testing.T, mtu int) {
+	t.Helper()
 	attributes := netlink.NewLinkAttrs()
 	attributes.Name, attributes.MTU = "left", mtu
 	veth := netlink.NewVeth(attributes)
@@ -31,7 +37,6 @@ func cable(t *testing.T, mtu int) (left, right nic.Device) {
 	testenv.Must(t, netlink.LinkAdd(veth))
 	setLink(t, "right", netlink.LinkSetUp)
 	setLink(t, "left", netlink.LinkSetUp) // the end that comes up last can send at once
-	return open(t, "left", 1), open(t, "right", 1)
 }
 
 func setLink(t *testing.T, name string, set func(netlink.Link) error) {
