@@ -46,19 +46,32 @@ func (h Halt) refusal(node string) error {
 		text.Quote(h.Rule), verb, node)
 }
 
-// WatchHalts sends the state of the nodes at once, and again after changes, some
-// of which a slow reader may see as one. The channel is closed when ctx ends or
-// the cluster does, and err then says which.
-func (c *Cluster) WatchHalts(ctx context.Context) (states <-chan Halts, err func() error) {
+// A Watch follows the Halts of a cluster.
+type Watch struct {
+	// C has their state at the start, and again after changes, some of which a
+	// slow reader may see as one. It is closed when the context or the cluster ends.
+	C <-chan Halts
+	// Stop ends the watch.
+	Stop func()
+	err  error
+}
+
+// Err says why C has been closed.
+func (w *Watch) Err() error { return w.err }
+
+// WatchHalts starts a Watch. A caller that has changed the rules starts another,
+// so as not to act on what was true before.
+func (c *Cluster) WatchHalts(ctx context.Context) *Watch {
+	ctx, cancel := context.WithCancel(ctx)
 	out := make(chan Halts)
-	var ended error
+	w := &Watch{C: out, Stop: cancel}
 	go func() {
 		defer close(out)
-		if ended = c.watchHalts(ctx, out); ctx.Err() != nil {
-			ended = context.Cause(ctx)
+		if w.err = c.watchHalts(ctx, out); ctx.Err() != nil {
+			w.err = context.Cause(ctx)
 		}
 	}()
-	return out, func() error { return ended }
+	return w
 }
 
 func (c *Cluster) watchHalts(ctx context.Context, out chan<- Halts) error {

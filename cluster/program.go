@@ -51,9 +51,6 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 		heard: make(chan heard), over: make(chan struct{}),
 	}
 	defer r.stop()
-	watching, cancel := context.WithCancel(ctx)
-	defer cancel()
-	r.changes, r.watchErr = c.WatchHalts(watching)
 	if err := r.direct(ctx); err != nil {
 		return node.Report{}, Status{}, err
 	}
@@ -70,9 +67,8 @@ type programRun struct {
 	began   time.Time
 	report  node.Report
 
-	halts    Halts
-	changes  <-chan Halts
-	watchErr func() error
+	halts Halts
+	watch *Watch
 
 	heard     chan heard
 	over      chan struct{}
@@ -82,10 +78,17 @@ type programRun struct {
 func (r *programRun) direct(ctx context.Context) error {
 	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
+	r.watch = r.cluster.WatchHalts(starting)
 	if err := r.gather(starting); err != nil || r.report.Failure != nil {
 		return err
 	}
 	if err := r.cluster.Begin(r.program.Seed, r.program.Faults); err != nil {
+		return err
+	}
+	r.watch.Stop()
+	r.halts, r.watch = nil, r.cluster.WatchHalts(ctx)
+	defer r.watch.Stop()
+	if err := r.reviveAll(); err != nil {
 		return err
 	}
 	timeout := cmp.Or(r.program.Timeout, time.Minute)
@@ -122,13 +125,11 @@ func (r *programRun) gather(ctx context.Context) (err error) {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case r.halts = <-r.changes:
+		case r.halts = <-r.watch.C:
 			if r.halts == nil {
-				return r.watchErr()
+				return r.watch.Err()
 			}
-			for i := 0; i < len(r.parts) && err == nil; i++ {
-				err = r.revive(i)
-			}
+			err = r.reviveAll()
 		case h := <-r.heard:
 			if err = h.err; h.crashed {
 				r.parts[h.part].bury()
@@ -139,6 +140,15 @@ func (r *programRun) gather(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+func (r *programRun) reviveAll() error {
+	for i := range r.parts {
+		if err := r.revive(i); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // revive starts the process of a node that has none, if the rules allow.
