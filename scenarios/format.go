@@ -3,6 +3,7 @@ package scenarios
 import (
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/vianet/vianet/faults"
@@ -54,6 +55,7 @@ var codec = yamldoc.NewCodec(
 	yamldoc.Enum("kind of failure", node.Kinds()...),
 	yamldoc.Custom(decodeNodes, encodeNodes),
 	yamldoc.Custom(decodeWorkload, nil),
+	yamldoc.Custom(decodeWords, nil),
 	yamldoc.Custom(decodeExpect, encodeExpect),
 	yamldoc.Custom(decodePattern, nil),
 )
@@ -177,6 +179,9 @@ func decodeWorkload(c *yamldoc.Codec, n *yamldoc.Node, w *workloads.Config) erro
 		name = n.Get("name")
 	}
 	if name == nil {
+		if commands := n.Get("commands"); commands != nil && commands.Kind == yamldoc.List {
+			*w = w.WithCommands()
+		}
 		return yamldoc.Decode(c, n, (*usual)(w))
 	}
 	chosen, err := yamldoc.Choose(name, "workload", workloads.Names())
@@ -190,6 +195,15 @@ func decodeWorkload(c *yamldoc.Codec, n *yamldoc.Node, w *workloads.Config) erro
 	err = yamldoc.Decode(c, n, (*usual)(w))
 	w.Name = lowerCase
 	return err
+}
+
+// decodeWords refuses a line that looks meant for a shell, rather than guess where its words end.
+func decodeWords(c *yamldoc.Codec, n *yamldoc.Node, words *workloads.Words) error {
+	if n.Kind == yamldoc.Scalar && strings.ContainsAny(n.Text, " \t\n,") {
+		return n.At.Errorf("expected a list of words, since no shell splits them").
+			Hintf("write it as in [./server, --port, 80], or [sh, -c, 'a line for the shell']")
+	}
+	return yamldoc.Decode(c, n, (*[]string)(words))
 }
 
 // usualExpect is Expect without its custom form.

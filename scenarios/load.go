@@ -74,7 +74,18 @@ func Parse(filename string, data []byte, o Overrides) (*Scenario, error) {
 		return nil, root.At.Errorf("the file is empty").Hintf("'vianet scenarios multivisend' prints one to start from")
 	}
 	base := filepath.Base(filename)
-	return resolve(text.Printable(strings.TrimSuffix(base, filepath.Ext(base))), root, o)
+	scenario, err := resolve(text.Printable(strings.TrimSuffix(base, filepath.Ext(base))), root, o)
+	if err != nil {
+		return nil, err
+	}
+	for i := range scenario.Cases {
+		if c := &scenario.Cases[i]; len(c.Workload.Commands) > 0 {
+			if c.Folder, err = folderOf(filename); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return scenario, nil
 }
 
 func resolve(name string, root *yamldoc.Node, o Overrides) (*Scenario, error) {

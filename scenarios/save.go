@@ -22,8 +22,14 @@ func (s *Scenario) Only() (Case, error) {
 }
 
 // Save writes a file with one case that came of s, such as a recording. It
-// leaves out the descriptions, which were about other faults.
-func (s *Scenario) Save(path string, c Case) error {
+// leaves out the descriptions, which were about other faults, and says where the
+// case's commands are from there.
+func (s *Scenario) Save(path string, c Case) (err error) {
+	if len(c.Workload.Commands) > 0 {
+		if c.Workload.Dir, err = c.dirFrom(path); err != nil {
+			return err
+		}
+	}
 	c.Name, c.Description = defaultCase, ""
 	return outfile.Write(path, (&Scenario{Name: s.Name, Named: s.Named, Cases: []Case{c}}).YAML())
 }

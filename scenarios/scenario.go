@@ -35,8 +35,10 @@ type Case struct {
 	// Faults all have names, and no two the same.
 	Faults   []faults.Rule
 	Workload workloads.Config
-	Timeout  time.Duration
-	Expect   Expect
+	// Folder is that of the case's file, if it has commands. Empty is the working directory.
+	Folder  string
+	Timeout time.Duration
+	Expect  Expect
 	// Found is the failure that the case was recorded with, or nil.
 	Found *Found
 }

@@ -31,6 +31,7 @@ func (c Case) validate() error {
 	return cmp.Or(
 		topologyError(faults.Check(cluster, c.Faults)),
 		yamldoc.Under("workload", c.Workload.Validate()),
+		yamldoc.Under("workload", c.Workload.CheckNodes(nodeNames(c.Topology.Nodes))),
 		c.validateExpect(),
 	)
 }

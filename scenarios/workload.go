@@ -9,6 +9,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/commands"
 	"github.com/vianet/vianet/scenarios/workloads"
 )
 
@@ -26,7 +27,11 @@ func init() {
 
 // Check returns why the case cannot run with these options, if it cannot.
 func (c Case) Check(options Options) error {
-	if c.Workload.Name == "" && options.Program == nil && options.Registered == "" {
+	switch {
+	case options.Program != nil || options.Registered != "":
+	case len(c.Workload.Commands) > 0 && !options.Live:
+		return fmt.Errorf("case %s runs commands, which cannot be simulated\n  hint: read them, as they will run as you, and add --live", text.Quote(c.Name))
+	case len(c.Workload.Commands) == 0 && c.Workload.Name == "":
 		return fmt.Errorf("case %s has no workload to run\n  hint: add one, such as 'workload: pingpong'; "+
 			"a file without one is for 'vianet up', or for the Go test that saved it", text.Quote(c.Name))
 	}
@@ -43,6 +48,15 @@ func (c Case) program(options Options) (node.Program, error) {
 
 // runLive runs the workload on a cluster, under the given rules.
 func (c Case) runLive(ctx context.Context, on *cluster.Cluster, rules []faults.Rule, options Options) (node.Report, cluster.Status, error) {
+	if options.Registered == "" && len(c.Workload.Commands) > 0 {
+		dir, err := c.workDir()
+		if err != nil {
+			return node.Report{}, cluster.Status{}, err
+		}
+		return commands.Run(ctx, on, commands.Config{
+			Commands: c.Workload.Commands, Dir: dir, Seed: c.Seed, Faults: rules, Timeout: c.Timeout, Discard: options.Discard,
+		})
+	}
 	program := cluster.Program{
 		Name: options.Registered, Nodes: nodeNames(c.Topology.Nodes),
 		Seed: c.Seed, Faults: rules, Timeout: c.Timeout, Log: options.Log,

@@ -14,9 +14,9 @@ import (
 )
 
 // Config chooses a workload and sets it up. A zero field is not set. Every
-// workload takes a key, unless the key's "of" tag lists those that do.
+// named workload takes a key, unless the key's "of" tag lists those that do.
 type Config struct {
-	// Name is empty if there is no workload.
+	// Name is empty if there is no workload, or it is Commands.
 	Name        string          `json:"name,omitzero" file:"short"`
 	Reliability via.Reliability `json:"reliability,omitzero"`
 	// ConnectAttempts is how often a handshake frame is sent. If it is zero,
@@ -33,6 +33,10 @@ type Config struct {
 	Size    units.Size `json:"size,omitzero" file:"nonzero" of:"multivisend pingpong stream"`
 	Op      Op         `json:"op,omitzero" of:"stream"`
 	Pattern Pattern    `json:"pattern,omitzero" of:"stream"`
+
+	// Dir is where the Commands run, from the folder of their file.
+	Dir      string    `json:"dir,omitzero" of:"commands"`
+	Commands []Command `json:"commands,omitzero" file:"nonzero" of:"commands"`
 }
 
 // Op is how a stream moves its data.
@@ -97,6 +101,9 @@ func (c Config) Keys() []string {
 
 func (c Config) takes(field reflect.StructField) bool {
 	takers, limited := field.Tag.Lookup("of")
+	if c.Name == "" && len(c.Commands) > 0 {
+		return takers == "commands"
+	}
 	return !limited || slices.Contains(strings.Fields(takers), c.Name)
 }
 
@@ -133,19 +140,21 @@ func (c Config) WithDefaults() Config {
 
 // Validate returns the first reason why c, with its defaults, cannot run.
 func (c Config) Validate() error {
-	if c == (Config{}) {
+	subject, keys := c.Name, c.Keys()[1:]
+	switch {
+	case reflect.ValueOf(c).IsZero():
 		return nil
-	}
-	if c.Name == "" {
-		return yamldoc.Errorf("", "the workload has no name").Hintf("add one: %s", text.Suggest("", Names()))
-	}
-	if !slices.Contains(Names(), c.Name) {
+	case c.Name == "" && len(c.Commands) > 0:
+		subject, keys = "a workload of commands", c.Keys()
+	case c.Name == "":
+		return yamldoc.Errorf("", "the workload has no name").Hintf(`add one: %s; or add "commands"`, text.Suggest("", Names()))
+	case !slices.Contains(Names(), c.Name):
 		return yamldoc.Errorf("name", "unknown workload %s", text.Quote(c.Name)).Hintf("%s", text.Suggest(c.Name, Names()))
 	}
 	for field, value := range reflect.ValueOf(c).Fields() {
 		if !value.IsZero() && !c.takes(field) {
-			return yamldoc.Errorf(configKey(field), "%s does not take this key", c.Name).
-				Hintf("it takes %s", strings.Join(c.Keys()[1:], ", "))
+			return yamldoc.Errorf(configKey(field), "%s does not take this key", subject).
+				Hintf("it takes %s", strings.Join(keys, ", "))
 		}
 	}
 	return c.WithDefaults().validateValues()
@@ -153,6 +162,8 @@ func (c Config) Validate() error {
 
 func (c Config) validateValues() error {
 	switch {
+	case len(c.Commands) > 0:
+		return c.validateCommands()
 	case c.Threads > maxThreads:
 		return yamldoc.Errorf("threads", "%d threads are too many", c.Threads).Hintf("the most is %d", maxThreads)
 	case c.Size > via.MaxTransferSize:

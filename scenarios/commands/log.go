@@ -1,0 +1,90 @@
+package commands
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/vianet/vianet/internal/text"
+)
+
+const (
+	// windowBytes is the most of a command's output that is in memory at once.
+	windowBytes = 64 << 10
+	shownLines  = 10
+	shownWidth  = 200 // characters
+)
+
+// A log is the file that takes a job's standard output and error, over all its
+// starts. Unlike a pipe, it never makes the command wait for a reader.
+type log struct {
+	path string
+	// searched is the start of the first line that find has not ruled out.
+	searched int64
+}
+
+// open returns the file for a start of the job. What earlier ones printed will not be found.
+func (l *log) open() (*os.File, error) {
+	if info, err := os.Stat(l.path); err == nil {
+		l.searched = info.Size()
+	}
+	return os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// find reports whether a line matches, even one that has no end yet.
+func (l *log) find(pattern *regexp.Regexp) (bool, error) {
+	// The size is read once, or a command that prints without a pause would keep this here.
+	info, err := os.Stat(l.path)
+	for more := err == nil; more; {
+		var window []byte
+		window, err = l.read(l.searched)
+		more = len(window) == windowBytes && l.searched+windowBytes < info.Size()
+		for line := range bytes.Lines(window) {
+			if pattern.Match(bytes.TrimRight(line, "\r\n")) {
+				return true, nil
+			}
+			if line[len(line)-1] == '\n' || len(line) == windowBytes {
+				l.searched += int64(len(line))
+			}
+		}
+	}
+	return false, err
+}
+
+func (l *log) read(from int64) ([]byte, error) {
+	file, err := os.Open(l.path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, from, windowBytes))
+}
+
+// tail returns the end of the output, or nothing if the job never started.
+func (l *log) tail() string {
+	info, err := os.Stat(l.path)
+	if err != nil {
+		return ""
+	}
+	window, _ := l.read(max(info.Size()-windowBytes, 0)) // the failure matters more than its output
+	return string(window)
+}
+
+// lastLines returns the end of output, safe to print, with each line after a newline.
+func lastLines(output string) string {
+	if output = strings.TrimRight(output, "\r\n"); output == "" {
+		return ""
+	}
+	var shown strings.Builder
+	lines := strings.Split(output, "\n")
+	for _, line := range lines[max(len(lines)-shownLines, 0):] {
+		line = strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", " ")
+		if runes := []rune(line); len(runes) > shownWidth {
+			line = string(runes[:shownWidth]) + "..."
+		}
+		shown.WriteString("\n| " + text.Printable(line))
+	}
+	return shown.String()
+}

@@ -1,0 +1,211 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/node"
+)
+
+// probeEvery is how often a command that is starting up is checked.
+const probeEvery = 5 * time.Millisecond
+
+// run decides what starts when, and how the case ends. One goroutine owns it.
+type run struct {
+	Config
+	cluster *cluster.Cluster
+	nodes   []string // all of the cluster's
+	root    string
+	jobs    []*job
+	watch   *cluster.Watch
+	halts   cluster.Halts
+	report  node.Report
+
+	// gate is how many jobs must be ready before the rules start.
+	gate  int
+	begun bool
+	// since is when the run started, and then when the rules did.
+	since time.Time
+
+	exits   chan exit
+	over    chan struct{}
+	waiters sync.WaitGroup
+}
+
+type exit struct {
+	cluster.Exit
+	job *job
+	err error
+}
+
+func newRun(on *cluster.Cluster, status cluster.Status, config Config, root string) *run {
+	r := &run{Config: config, cluster: on, root: root, since: time.Now(), exits: make(chan exit), over: make(chan struct{})}
+	for _, n := range status.Nodes {
+		r.nodes = append(r.nodes, n.Name)
+	}
+	for i, command := range config.Commands {
+		for _, name := range command.Nodes {
+			r.jobs = append(r.jobs, newJob(command, i, name, root))
+		}
+		if command.Ready != nil {
+			r.gate = len(r.jobs)
+		}
+	}
+	return r
+}
+
+func (r *run) direct(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.watch = r.cluster.WatchHalts(ctx)
+	for err == nil && r.report.Failure == nil && !r.passed() {
+		var probe <-chan time.Time
+		if slices.ContainsFunc(r.jobs, (*job).startingUp) {
+			probe = time.After(probeEvery)
+		}
+		select {
+		case r.halts = <-r.watch.C:
+			if r.halts == nil {
+				return r.watch.Err()
+			}
+		case e := <-r.exits:
+			err = r.ended(e)
+		case <-probe:
+		case <-time.After(r.Timeout - time.Since(r.since)):
+			r.timeOut()
+		}
+		if err == nil && r.report.Failure == nil {
+			err = r.advance(ctx)
+		}
+	}
+	r.report.Elapsed = time.Since(r.since)
+	return err
+}
+
+// excused reports whether the job's node is down for good, so that nothing waits for it.
+func (r *run) excused(j *job) bool { return r.halts[j.node].Health == faults.Dead }
+
+func (r *run) awaited(j *job) bool { return !j.Background && j.state != exited && !r.excused(j) }
+
+func (r *run) passed() bool { return r.begun && !slices.ContainsFunc(r.jobs, r.awaited) }
+
+// advance starts what may start. Until the rules have begun, a job that is not
+// ready holds back all later commands. After a crash it holds back those of its
+// own node, as the others are running already.
+func (r *run) advance(ctx context.Context) error {
+	unready, held := -1, map[string]bool{}
+	for i, j := range r.jobs {
+		if unready >= 0 && j.index > unready && !r.begun {
+			break
+		}
+		if i == r.gate {
+			if err := r.begin(ctx); err != nil {
+				return err
+			}
+		}
+		if err := r.advanceJob(j, held[j.node]); err != nil {
+			return err
+		}
+		if j.Ready != nil && !j.ready && !r.excused(j) && (j.Background || j.state != exited) {
+			unready, held[j.node] = j.index, true
+		}
+	}
+	if unready < 0 {
+		return r.begin(ctx)
+	}
+	return nil
+}
+
+func (r *run) advanceJob(j *job, held bool) (err error) {
+	halt := r.halts[j.node]
+	if j.Background && j.state == exited && halt.Crashes > j.process.Crashes {
+		j.reset() // it may have left a daemon, which has now died
+	}
+	if j.state == waiting && !held && halt.Health == faults.Running {
+		if err = r.start(j); errors.Is(err, cluster.ErrHalted) {
+			return nil // a change is on its way
+		}
+	}
+	if err == nil && j.startingUp() {
+		err = j.probe(r.cluster)
+	}
+	return err
+}
+
+func (r *run) begin(ctx context.Context) error {
+	if r.begun {
+		return nil
+	}
+	err := r.cluster.Begin(r.Seed, r.Faults)
+	r.watch.Stop()
+	r.begun, r.since, r.halts, r.watch = true, time.Now(), nil, r.cluster.WatchHalts(ctx)
+	return err
+}
+
+func (r *run) start(j *job) error {
+	if err := j.start(r); err != nil {
+		return fmt.Errorf("workload.commands[%d] on %s: %w", j.index, j.node, err)
+	}
+	process := j.process
+	r.waiters.Go(func() {
+		e := exit{job: j}
+		e.Exit, e.err = process.Wait()
+		select {
+		case r.exits <- e:
+		case <-r.over:
+		}
+	})
+	return nil
+}
+
+func (r *run) ended(e exit) (err error) {
+	j := e.job
+	switch {
+	case e.err != nil:
+		return e.err
+	case e.CrashedBy != "":
+		j.reset()
+		return nil
+	case e.Signal != 0:
+		r.report.Failure = j.failure(node.Signal, "was ended by a signal: "+e.Signal.String())
+	case e.Code != 0:
+		r.report.Failure = j.failure(node.Exit, fmt.Sprintf("exited with status %d", e.Code))
+	case !j.Background && j.startingUp():
+		if err = j.probe(r.cluster); !j.ready && !r.begun {
+			r.report.Failure = j.failure(node.Exit, "exited before it was ready")
+		}
+	}
+	j.state = exited
+	return err
+}
+
+// timeOut blames the first job that the run waits for.
+func (r *run) timeOut() {
+	what, blamed := "finished", r.awaited
+	if !r.begun {
+		what, blamed = "ready", func(j *job) bool { return j.Ready != nil && !j.ready && !r.excused(j) }
+	}
+	what = fmt.Sprintf("is not %s after %v", what, r.Timeout)
+	j := r.jobs[max(slices.IndexFunc(r.jobs, blamed), 0)]
+	if health := r.halts[j.node].Health; health.Down() {
+		what += ", and its node is down"
+	} else if health == faults.Paused {
+		what += ", and its node is paused"
+	}
+	r.report.Failure = j.failure(node.Timeout, what)
+}
+
+// stop returns when every process has gone. Clients go before their servers.
+func (r *run) stop() {
+	close(r.over)
+	for _, j := range slices.Backward(r.jobs) {
+		j.reset()
+	}
+	r.waiters.Wait()
+}

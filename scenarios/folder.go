@@ -1,0 +1,55 @@
+package scenarios
+
+import (
+	"path/filepath"
+
+	"github.com/vianet/vianet/internal/outfile"
+)
+
+// folderOf returns the folder that a file is in, with no symbolic link left for
+// ".." to be wrong about. That of a pipe is the working directory.
+func folderOf(path string) (string, error) {
+	folder, _ := filepath.Split(path)
+	if outfile.Stream(path) || path == "/dev/stdin" {
+		folder = ""
+	}
+	here, err := filepath.Abs("")
+	if err != nil {
+		return "", err
+	}
+	return realPath(here, folder), nil
+}
+
+// realPath returns where path leads from a folder or, if it does not exist, where it seems to.
+func realPath(from, path string) string {
+	if !filepath.IsAbs(path) {
+		path = from + string(filepath.Separator) + path
+	}
+	if found, err := filepath.EvalSymlinks(path); err == nil {
+		return found
+	}
+	return filepath.Clean(path)
+}
+
+// workDir returns the working directory of the case's commands.
+func (c Case) workDir() (dir string, err error) {
+	if c.Folder == "" {
+		c.Folder, err = filepath.Abs("")
+	}
+	return realPath(c.Folder, c.Workload.Dir), err
+}
+
+// dirFrom returns the "dir" by which a file at path finds the case's commands.
+// It is relative, so that the two can be moved together, unless the case's own
+// was not or the file's place is unknown.
+func (c Case) dirFrom(path string) (string, error) {
+	dir, err := c.workDir()
+	if err != nil || filepath.IsAbs(c.Workload.Dir) || outfile.Stream(path) {
+		return dir, err
+	}
+	folder, err := folderOf(path)
+	if err != nil || folder == dir {
+		return "", err
+	}
+	return filepath.Rel(folder, dir)
+}
