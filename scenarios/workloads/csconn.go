@@ -106,7 +106,7 @@ func (r *run) serveGreetings(waiter *via.ConnectWaiter) error {
 
 // awaitGreeting accepts a client, and returns its message or nil.
 func awaitGreeting(waiter *via.ConnectWaiter, vi *via.VI, slots []via.Descriptor) *via.Descriptor {
-	if vi.PostRecv(&slots[0]) != nil || vi.PostRecv(&slots[1]) != nil || accept(waiter, vi) != nil {
+	if vi.PostRecv(&slots[0]) != nil || vi.PostRecv(&slots[1]) != nil || accept(waiter, vi, via.Forever) != nil {
 		return nil
 	}
 	if greeting, err := vi.RecvWait(via.Forever); err == nil {

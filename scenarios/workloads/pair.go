@@ -30,7 +30,7 @@ func (r *run) connectPair(prepareClient, prepareServer func(*via.VI) error) (p p
 		if err != nil {
 			return pair{}, err
 		}
-		serve = func() error { return accept(waiter, p.server) }
+		serve = func() error { return r.acceptClient(waiter, p.server) }
 	}
 	r.node.Barrier()
 	r.together(connect, serve)

@@ -30,7 +30,7 @@ func pingpong(r *run) error {
 		pong = func() error { return r.pong(p.server) }
 	}
 	r.together(ping, pong)
-	r.node.Barrier()
+	r.finish(0)
 	return nil
 }
 

@@ -127,6 +127,9 @@ func (e *flowEnd) join(shared [][]byte) error {
 	if e.sends {
 		other = e.to
 	}
+	if shared[other] == nil {
+		return e.lostPeer(other)
+	}
 	var targets map[string]via.MemHandle
 	if err := json.Unmarshal(shared[other], &targets); err != nil {
 		return err
@@ -134,5 +137,5 @@ func (e *flowEnd) join(shared [][]byte) error {
 	if e.target = targets[e.key(!e.sends)]; e.sends {
 		return e.connect(e.vi, e.to, e.flow())
 	}
-	return accept(e.waiter, e.vi)
+	return e.acceptClient(e.waiter, e.vi)
 }

@@ -4,6 +4,7 @@ package workloads
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
@@ -36,7 +37,9 @@ func (c Config) Program() (node.Program, error) {
 	}
 	filler := newFiller(max(int(c.Size), greetingSize))
 	return func(n *node.Node) error {
-		return program(&run{Config: c, node: n, filler: filler, last: len(n.Hosts()) - 1})
+		r := &run{Config: c, node: n, filler: filler, last: len(n.Hosts()) - 1}
+		err := program(r)
+		return cmp.Or(r.crash, err)
 	}, nil
 }
 
@@ -48,10 +51,15 @@ type run struct {
 	filler filler
 	nic    *via.NIC
 	source *via.Region // the filler
+	// crash is the failure for a peer that never reached the closing barrier.
+	crash error
 }
 
 // open opens the node's NIC, or the loopback device if there is no other node.
 func (r *run) open() (err error) {
+	if r.node.Restarts() > 0 {
+		return node.Failf(node.ConnectionLost, "the node crashed, and %s cannot go on after a restart", r.Name)
+	}
 	open := r.node.OpenNIC
 	if r.last == 0 {
 		open = r.node.OpenLoopback
@@ -99,10 +107,18 @@ func (r *run) connect(vi *via.VI, server int, discriminator string) error {
 	return node.Failf(node.ConnectTimeout, "no connection to %s within %v", r.name(server), r.ConnectTimeout)
 }
 
-// accept connects vi to the client of a waiter. A client that gives up ends the run itself.
-func accept(waiter *via.ConnectWaiter, vi *via.VI) error {
-	request, err := waiter.Wait(via.Forever)
-	if err != nil {
+// acceptClient is accept for a client that is connecting now. One that gives up
+// ends the run itself, and sooner, unless it has crashed.
+func (r *run) acceptClient(waiter *via.ConnectWaiter, vi *via.VI) error {
+	return accept(waiter, vi, 2*r.ConnectTimeout+lossTimeout)
+}
+
+// accept connects vi to the client of a waiter.
+func accept(waiter *via.ConnectWaiter, vi *via.VI, timeout time.Duration) error {
+	request, err := waiter.Wait(timeout)
+	if errors.Is(err, via.ErrTimeout) {
+		return node.Failf(node.ConnectTimeout, "no client connected within %v", timeout)
+	} else if err != nil {
 		return err
 	}
 	if err := request.Accept(vi); !errors.Is(err, via.ErrTimeout) {
@@ -153,12 +169,18 @@ func (r *run) together(roles ...func() error) {
 // taken since its own start.
 func (r *run) finish(start time.Duration) time.Duration {
 	var longest time.Duration
-	for _, took := range r.node.Exchange(binary.BigEndian.AppendUint64(nil, uint64(r.node.Now()-start))) {
+	for i, took := range r.node.Exchange(binary.BigEndian.AppendUint64(nil, uint64(r.node.Now()-start))) {
 		if took != nil {
 			longest = max(longest, time.Duration(binary.BigEndian.Uint64(took)))
+		} else if i < 2 || r.Name == "csconn" || r.Name == "stream" && r.Pattern != Pair { // the others take no part
+			r.crash = r.lostPeer(i)
 		}
 	}
 	return longest
+}
+
+func (r *run) lostPeer(index int) error {
+	return node.Failf(node.ConnectionLost, "%s crashed, and stays down", r.name(index))
 }
 
 func (r *run) rate(name string, amount int, took time.Duration) {
