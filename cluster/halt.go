@@ -50,21 +50,20 @@ func (h Halt) refusal(node string) error {
 type Watch struct {
 	// C has their state at the start, and again after changes, some of which a
 	// slow reader may see as one. It is closed when the context or the cluster ends.
-	C <-chan Halts
-	// Stop ends the watch.
-	Stop func()
-	err  error
+	C   <-chan Halts
+	err error
 }
 
 // Err says why C has been closed.
 func (w *Watch) Err() error { return w.err }
 
-// WatchHalts starts a Watch. A caller that has changed the rules starts another,
-// so as not to act on what was true before.
+// Halts returns their state now, which a Watch may not have come to yet.
+func (c *Cluster) Halts() (Halts, error) { return opWatchHalts.Call(c.address, control.None{}) }
+
+// WatchHalts starts a Watch.
 func (c *Cluster) WatchHalts(ctx context.Context) *Watch {
-	ctx, cancel := context.WithCancel(ctx)
 	out := make(chan Halts)
-	w := &Watch{C: out, Stop: cancel}
+	w := &Watch{C: out}
 	go func() {
 		defer close(out)
 		if w.err = c.watchHalts(ctx, out); ctx.Err() != nil {

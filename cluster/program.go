@@ -51,6 +51,9 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 		heard: make(chan heard), over: make(chan struct{}),
 	}
 	defer r.stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.watch = c.WatchHalts(ctx)
 	if err := r.direct(ctx); err != nil {
 		return node.Report{}, Status{}, err
 	}
@@ -78,17 +81,10 @@ type programRun struct {
 func (r *programRun) direct(ctx context.Context) error {
 	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	r.watch = r.cluster.WatchHalts(starting)
 	if err := r.gather(starting); err != nil || r.report.Failure != nil {
 		return err
 	}
 	if err := r.cluster.Begin(r.program.Seed, r.program.Faults); err != nil {
-		return err
-	}
-	r.watch.Stop()
-	r.halts, r.watch = nil, r.cluster.WatchHalts(ctx)
-	defer r.watch.Stop()
-	if err := r.reviveAll(); err != nil {
 		return err
 	}
 	timeout := cmp.Or(r.program.Timeout, time.Minute)
@@ -119,27 +115,57 @@ func (r *programRun) runBarriers(ctx context.Context) error {
 	}
 }
 
-// gather listens until the barrier is complete or the run is over.
+// gather listens until the barrier is complete or the run is over. News of the
+// nodes comes apart from what their programs say, so it asks before it agrees.
 func (r *programRun) gather(ctx context.Context) (err error) {
-	for err == nil && !r.barrier.Complete() && !r.barrier.AllFinished() && r.report.Failure == nil {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case r.halts = <-r.watch.C:
-			if r.halts == nil {
-				return r.watch.Err()
-			}
+	for err == nil && r.report.Failure == nil {
+		if !r.met() {
+			err = r.next(ctx)
+			continue
+		}
+		if r.halts, err = r.cluster.Halts(); err == nil {
 			err = r.reviveAll()
-		case h := <-r.heard:
-			if err = h.err; h.crashed {
-				r.parts[h.part].bury()
-				err = r.revive(h.part)
-			} else if err == nil {
-				r.hear(h.part, h.line)
-			}
+		}
+		if r.met() {
+			break
 		}
 	}
 	return err
+}
+
+// met reports whether all have arrived or finished, and none of those that wait has crashed since.
+func (r *programRun) met() bool {
+	if !r.barrier.Complete() && !r.barrier.AllFinished() {
+		return false
+	}
+	for i, p := range r.parts {
+		if p.process != nil && !p.finished && r.halts[r.program.Nodes[i]].Crashes > p.process.Crashes {
+			return false
+		}
+	}
+	return true
+}
+
+// next handles one event.
+func (r *programRun) next(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case r.halts = <-r.watch.C:
+		if r.halts == nil {
+			return r.watch.Err()
+		}
+		return r.reviveAll()
+	case h := <-r.heard:
+		if h.crashed {
+			r.parts[h.part].bury()
+			return r.revive(h.part)
+		}
+		if h.err == nil {
+			r.hear(h.part, h.line)
+		}
+		return h.err
+	}
 }
 
 func (r *programRun) reviveAll() error {
@@ -176,6 +202,7 @@ func (r *programRun) hear(index int, line cue.Line) {
 	case cue.Store:
 		r.parts[index].stored = line.Data
 	case cue.Finished:
+		r.parts[index].finished = true
 		r.barrier.Finish(index)
 	case cue.Metric:
 		r.report.SetMetric(line.Name, line.Value)

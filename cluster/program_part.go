@@ -19,10 +19,11 @@ const exitPatience = 2 * time.Second
 // part is one node's share of a programRun.
 type part struct {
 	// process is nil until it starts, and from a crash until it starts again.
-	process *Process
-	to      *os.File
-	starts  int
-	stored  []byte
+	process  *Process
+	to       *os.File
+	starts   int
+	stored   []byte
+	finished bool
 }
 
 type heard struct {

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,8 +17,11 @@ import (
 	"github.com/vianet/vianet/internal/control"
 )
 
-// deathPatience is for a killed process that hangs in the kernel.
-const deathPatience = 10 * time.Second
+// These are for a process that hangs in the kernel, and so does not obey its signal.
+const (
+	deathPatience = 10 * time.Second
+	stopPatience  = 5 * time.Second
+)
 
 // A family is the processes that are in any of some namespaces, which are by
 // their names in /proc/PID/ns. A daemon leaves its parent, group and session
@@ -48,8 +52,28 @@ func (n *Node) family() family {
 	return family{"net": n.network, "mnt": n.rest[0], "ipc": n.rest[2]}
 }
 
-// Pause stops every process in the node.
-func (n *Node) Pause() error { return n.family().signal(unix.SIGSTOP) }
+// Pause returns when every process in the node has stopped. The threads of one
+// run on until the thread that got the signal has had a turn.
+func (n *Node) Pause() error {
+	f := n.family()
+	if err := f.signal(unix.SIGSTOP); err != nil {
+		return err
+	}
+	pids, err := f.members()
+	for deadline := time.Now().Add(stopPatience); slices.ContainsFunc(pids, awake) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	return err
+}
+
+// awake reports whether any thread of a process is running or in a sleep that a signal ends.
+func awake(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+	return slices.ContainsFunc(threads, func(path string) bool {
+		status, _ := os.ReadFile(path) // the thread may have exited
+		return bytes.Contains(status, []byte("\nState:\tR")) || bytes.Contains(status, []byte("\nState:\tS"))
+	})
+}
 
 // Resume lets every process in the node go on.
 func (n *Node) Resume() error {
