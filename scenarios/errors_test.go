@@ -38,6 +38,21 @@ var mistakes = []mistake{
 	{"expect: {node: n3}", `f:1:10: expect.node: there is no node "n3"`, "n1, n2"},
 	{`expect: {output: "("}`, "f:1:18: expect.output: error parsing regexp", "syntax"},
 
+	// Commands, crashes and pauses.
+	{"workload:\n  commands:\n  - {node: n3, run: [a]}", `f:3:6: workload.commands[0].node: there is no node "n3"`, "n1, n2"},
+	{"workload:\n  commands:\n  - {node: [n1, n1], run: [a]}", `f:3:17: workload.commands[0].node[1]: "n1" is listed twice`, "repeat"},
+	{"workload:\n  commands:\n  - {node: n1}", `f:3:5: workload.commands[0]: the key "run" is missing`, "add it"},
+	{"workload:\n  commands:\n  - {node: n1, run: ls -l}", "f:3:21: workload.commands[0].run: expected a list of words", "[sh, -c"},
+	{"workload:\n  commands:\n  - {node: n1, run: ['']}", "f:3:16: workload.commands[0].run: the program has no name", "./server"},
+	{"workload:\n  commands:\n  - {node: n1, run: a, ready: {}}", "f:3:24: workload.commands[0].ready: needs either", "{port: 80}"},
+	{"workload:\n  commands:\n  - {node: n1, run: a, ready: {port: 65536}}", "f:3:32: workload.commands[0].ready.port: there is no port", "65535"},
+	{"workload:\n  commands:\n  - {node: n1, run: a, background: true}", "f:2:3: workload.commands: every command is in the background", "sleep"},
+	{"workload:\n  threads: 2\n  commands: [{node: n1, run: a}]", "f:2:3: workload.threads: a workload of commands does not take", "dir, commands"},
+	{"workload:\n  name: stream\n  commands: [{node: n1, run: a}]", "f:3:3: workload.commands: stream does not take", "pattern"},
+	{"faults:\n- {crash: n3}", `f:2:4: faults[0].crash: there is no node "n3"`, "n1, n2"},
+	{"faults:\n- {pause: n1, to: n2}", `f:2:4: faults[0].pause: "pause" acts on a whole node`, "of their own"},
+	{"faults:\n- {crash: n1, pause: n2}", `f:2:4: faults[0].crash: "crash" acts on a whole node`, "of their own"},
+
 	// The cluster.
 	{"nodes: 0", "f:1:8: nodes: a cluster needs a node", "[client, server]"},
 	{"nodes: 1,000", "f:1:8: nodes: expected a number of nodes", "[client, server]"},

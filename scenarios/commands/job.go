@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/text"
@@ -119,7 +117,7 @@ func (j *job) probe(on *cluster.Cluster) (err error) {
 func (j *job) failure(kind node.Kind, what string) *node.Failure {
 	output := j.log.tail()
 	return &node.Failure{
-		Kind: kind, Node: j.node, Command: shellquote.Join(j.Run...), Output: output,
+		Kind: kind, Node: j.node, Command: strings.Join(j.Run, " "), Output: output,
 		Detail: text.Printable(j.Run[0]) + " " + what + lastLines(output),
 	}
 }

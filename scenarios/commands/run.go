@@ -23,7 +23,6 @@ type run struct {
 	nodes   []string // all of the cluster's
 	root    string
 	jobs    []*job
-	watch   *cluster.Watch
 	halts   cluster.Halts
 	report  node.Report
 
@@ -45,7 +44,10 @@ type exit struct {
 }
 
 func newRun(on *cluster.Cluster, status cluster.Status, config Config, root string) *run {
-	r := &run{Config: config, cluster: on, root: root, since: time.Now(), exits: make(chan exit), over: make(chan struct{})}
+	r := &run{
+		Config: config, cluster: on, root: root, halts: cluster.Halts{}, since: time.Now(),
+		exits: make(chan exit), over: make(chan struct{}),
+	}
 	for _, n := range status.Nodes {
 		r.nodes = append(r.nodes, n.Name)
 	}
@@ -63,29 +65,56 @@ func newRun(on *cluster.Cluster, status cluster.Status, config Config, root stri
 func (r *run) direct(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r.watch = r.cluster.WatchHalts(ctx)
-	for err == nil && r.report.Failure == nil && !r.passed() {
-		var probe <-chan time.Time
-		if slices.ContainsFunc(r.jobs, (*job).startingUp) {
-			probe = time.After(probeEvery)
+	watch := r.cluster.WatchHalts(ctx)
+	for confirmed := false; err == nil && r.report.Failure == nil; {
+		if err = r.advance(); err != nil || r.passed() && confirmed {
+			break
 		}
-		select {
-		case r.halts = <-r.watch.C:
-			if r.halts == nil {
-				return r.watch.Err()
-			}
-		case e := <-r.exits:
-			err = r.ended(e)
-		case <-probe:
-		case <-time.After(r.Timeout - time.Since(r.since)):
-			r.timeOut()
-		}
-		if err == nil && r.report.Failure == nil {
-			err = r.advance(ctx)
+		// The watch may lag, and only a node that is down now excuses its commands.
+		if confirmed = r.passed(); confirmed {
+			err = r.askHalts()
+		} else {
+			err = r.next(watch)
 		}
 	}
 	r.report.Elapsed = time.Since(r.since)
 	return err
+}
+
+// next handles one event.
+func (r *run) next(watch *cluster.Watch) error {
+	var probe <-chan time.Time
+	if slices.ContainsFunc(r.jobs, (*job).startingUp) {
+		probe = time.After(probeEvery)
+	}
+	select {
+	case halts, open := <-watch.C:
+		if !open {
+			return watch.Err()
+		}
+		r.learn(halts)
+	case e := <-r.exits:
+		return r.ended(e)
+	case <-probe:
+	case <-time.After(r.Timeout - time.Since(r.since)):
+		r.timeOut()
+	}
+	return nil
+}
+
+func (r *run) askHalts() error {
+	halts, err := r.cluster.Halts()
+	r.learn(halts)
+	return err
+}
+
+// learn never forgets a crash, though the news may be older than what it has.
+func (r *run) learn(halts cluster.Halts) {
+	for name, halt := range halts {
+		if halt.Crashes >= r.halts[name].Crashes {
+			r.halts[name] = halt
+		}
+	}
 }
 
 // excused reports whether the job's node is down for good, so that nothing waits for it.
@@ -93,41 +122,47 @@ func (r *run) excused(j *job) bool { return r.halts[j.node].Health == faults.Dea
 
 func (r *run) awaited(j *job) bool { return !j.Background && j.state != exited && !r.excused(j) }
 
+func (r *run) unready(j *job) bool {
+	return j.Ready != nil && !j.ready && (j.Background || j.state != exited) && !r.excused(j)
+}
+
+// crashed reports whether the job's node has crashed since the job started.
+func (r *run) crashed(j *job) bool { return r.halts[j.node].Crashes > j.process.Crashes }
+
 func (r *run) passed() bool { return r.begun && !slices.ContainsFunc(r.jobs, r.awaited) }
 
 // advance starts what may start. Until the rules have begun, a job that is not
 // ready holds back all later commands. After a crash it holds back those of its
 // own node, as the others are running already.
-func (r *run) advance(ctx context.Context) error {
+func (r *run) advance() error {
 	unready, held := -1, map[string]bool{}
 	for i, j := range r.jobs {
 		if unready >= 0 && j.index > unready && !r.begun {
 			break
 		}
 		if i == r.gate {
-			if err := r.begin(ctx); err != nil {
+			if err := r.begin(); err != nil {
 				return err
 			}
 		}
 		if err := r.advanceJob(j, held[j.node]); err != nil {
 			return err
 		}
-		if j.Ready != nil && !j.ready && !r.excused(j) && (j.Background || j.state != exited) {
+		if r.unready(j) || j.state == running && r.crashed(j) { // its exit is on its way
 			unready, held[j.node] = j.index, true
 		}
 	}
 	if unready < 0 {
-		return r.begin(ctx)
+		return r.begin()
 	}
 	return nil
 }
 
 func (r *run) advanceJob(j *job, held bool) (err error) {
-	halt := r.halts[j.node]
-	if j.Background && j.state == exited && halt.Crashes > j.process.Crashes {
+	if j.Background && j.state == exited && r.crashed(j) {
 		j.reset() // it may have left a daemon, which has now died
 	}
-	if j.state == waiting && !held && halt.Health == faults.Running {
+	if j.state == waiting && !held && r.halts[j.node].Health == faults.Running {
 		if err = r.start(j); errors.Is(err, cluster.ErrHalted) {
 			return nil // a change is on its way
 		}
@@ -138,13 +173,12 @@ func (r *run) advanceJob(j *job, held bool) (err error) {
 	return err
 }
 
-func (r *run) begin(ctx context.Context) error {
+func (r *run) begin() error {
 	if r.begun {
 		return nil
 	}
 	err := r.cluster.Begin(r.Seed, r.Faults)
-	r.watch.Stop()
-	r.begun, r.since, r.halts, r.watch = true, time.Now(), nil, r.cluster.WatchHalts(ctx)
+	r.begun, r.since = true, time.Now()
 	return err
 }
 
@@ -171,7 +205,7 @@ func (r *run) ended(e exit) (err error) {
 		return e.err
 	case e.CrashedBy != "":
 		j.reset()
-		return nil
+		return r.askHalts() // so that it does not start ahead of others that died with it
 	case e.Signal != 0:
 		r.report.Failure = j.failure(node.Signal, "was ended by a signal: "+e.Signal.String())
 	case e.Code != 0:
@@ -189,7 +223,7 @@ func (r *run) ended(e exit) (err error) {
 func (r *run) timeOut() {
 	what, blamed := "finished", r.awaited
 	if !r.begun {
-		what, blamed = "ready", func(j *job) bool { return j.Ready != nil && !j.ready && !r.excused(j) }
+		what, blamed = "ready", r.unready
 	}
 	what = fmt.Sprintf("is not %s after %v", what, r.Timeout)
 	j := r.jobs[max(slices.IndexFunc(r.jobs, blamed), 0)]

@@ -1,0 +1,115 @@
+package commands_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/scenarios"
+)
+
+var n2 = []string{"n2"}
+
+func (f *fixture) add(rule faults.Rule) {
+	f.Helper()
+	_, err := f.cluster.AddRule(rule)
+	must(f, err)
+}
+
+func (f *fixture) touch(name string) {
+	must(f, os.WriteFile(filepath.Join(f.folder, name), nil, 0o600))
+}
+
+func (f *fixture) passed(result scenarios.CaseResult, err error) {
+	f.Helper()
+	if err != nil || result.Failure != nil {
+		f.Fatal(err, result.Failure)
+	}
+	f.nothingLeft()
+}
+
+func TestCrashRestartsANodesCommandsInOrderWithTheirFolder(t *testing.T) {
+	f := setUp(t, `
+workload:
+  commands:
+    - {node: n2, ready: {output: done}, run: [sh, -c, 'echo once >> order; echo done']}
+    - {node: n2, background: true, ready: {output: up}, run: [sh, -c, '(sleep 0.1; echo daemon >> order; echo up; sleep 999) &']}
+    - {node: n2, run: [sh, -c, 'echo client >> order; test -e $VIANET_DIR/seen && exit; touch $VIANET_DIR/seen started; sleep 999']}
+`)
+	wait := f.during(t.Context(), "started")
+	f.add(faults.Rule{Crash: n2, For: 1})
+	f.passed(wait())
+	f.holds("order", "once\ndaemon\nclient\ndaemon\nclient\n")
+}
+
+func TestNodeThatStaysDownIsNotWaitedFor(t *testing.T) {
+	f := setUp(t, `
+faults: [{crash: n2}]
+workload:
+  commands:
+    - {node: n2, ready: {output: up}, run: [sh, -c, 'echo up; sleep 999']}
+    - {node: [n1, n2], run: [sh, -c, 'echo $VIANET_NODE >> ran']}
+`)
+	if rule := f.pass().Rules[0]; rule.Matched != 1 {
+		t.Errorf("%+v", rule)
+	}
+	f.holds("ran", "n1\n")
+}
+
+func TestRepeatedCrashes(t *testing.T) {
+	f := setUp(t, `
+faults: [{crash: n2, at: 20ms, for: 10ms, period: 200ms}]
+workload:
+  commands:
+    - {node: n2, run: [sh, -c, 'echo >> $VIANET_DIR/lives; test $(wc -l < $VIANET_DIR/lives) -ge 3 || sleep 999']}
+`)
+	if rule := f.pass().Rules[0]; rule.Matched < 2 {
+		t.Errorf("%+v", rule)
+	}
+}
+
+// The kernel would send a FIN for the dead server, and go on resending it after the restart.
+func TestPeerOfACrashedNodeHearsNothingUntilItAsks(t *testing.T) {
+	f := setUp(t, `
+workload:
+  commands:
+    - {node: n2, background: true, ready: {port: 7000}, run: [./test, role, echo]}
+    - {node: n1, run: [./test, role, witness]}
+`)
+	wait := f.during(t.Context(), "connected")
+	f.add(faults.Rule{Crash: n2, For: 1})
+	f.touch("crashed")
+	f.passed(wait())
+}
+
+func TestPauseStopsANodeUntilItsRuleGoes(t *testing.T) {
+	f := setUp(t, `
+workload:
+  commands:
+    - {node: n2, background: true, ready: {port: 7000}, run: [./test, role, echo]}
+    - {node: n1, run: [./test, role, patient]}
+`)
+	wait := f.during(t.Context(), "connected")
+	f.add(faults.Rule{Pause: n2})
+	f.touch("paused")
+	f.await("unanswered")
+	must(t, f.cluster.ClearRules())
+	f.passed(wait())
+}
+
+func TestRunEndsWhileANodeIsPaused(t *testing.T) {
+	f := setUp(t, `
+faults: [{pause: n2}]
+workload:
+  commands:
+    - {node: n2, background: true, ready: {port: 7000}, run: [./test, role, echo]}
+    - {node: n1, run: [./test, role, cannot-reach]}
+`)
+	f.pass()
+	if output, _ := testenv.Output(t, f.cluster, cluster.Command{Node: "n2", Args: []string{"echo", "awake"}}); output != "awake\n" {
+		t.Errorf("after the run, n2 says %q", output)
+	}
+}
