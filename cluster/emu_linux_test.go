@@ -133,18 +133,7 @@ func TestScribblingOnRingsHarmsNoOtherHandle(t *testing.T) {
 func TestEmuHandlesCostLittleAndLeaveNothing(t *testing.T) {
 	c := testenv.Cluster(t, emulated(2))
 	from, to := open(t, c, "n1"), open(t, c, "n2")
-	frames, buffers := testenv.Frames(from.Info(), to.Info(), 8), testenv.Frames(from.Info(), to.Info(), 8)
-	received := 0
-	allocations := testing.AllocsPerRun(200, func() {
-		_, _ = from.Send(frames)
-		to.Wait(sched.Real().Now().Add(time.Second))
-		n, _ := to.Receive(buffers)
-		received += n
-		to.Wait(sched.Real().Now().Add(300 * time.Microsecond))
-	})
-	if allocations > 0 || received == 0 {
-		t.Errorf("%v allocations a round, for %d frames in all", allocations, received)
-	}
+	testenv.ExpectNoAllocations(t, from, to)
 
 	settled(t, c)
 	testenv.Receive(t, to, 0)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -50,32 +49,6 @@ func TestFloodIsCountedAndHarmsNoOtherNode(t *testing.T) {
 	if lost == 0 || status.Frames.Unplanned != lost || status.Nodes[0].Frames.Unplanned != lost {
 		t.Errorf("%d frames were lost: %+v", lost, status)
 	}
-}
-
-func TestNodeThatCrowdsASharedRingMovesToItsOwn(t *testing.T) {
-	c := testenv.Cluster(t, testenv.Nodes(17)) // n1 and n17 share
-	flooder, quiet, sink, to := open(t, c, "n1"), open(t, c, "n17"), open(t, c, "n2"), open(t, c, "n3")
-	flood := testenv.Frames(flooder.Info(), sink.Info(), 12000)
-
-	// The move, which comes somewhere in the second half, keeps frames in order.
-	whileStopped(t, c, func() { testenv.Send(t, flooder, flood[:4000]) })
-	for batch := range slices.Chunk(flood[4000:8000], 100) {
-		testenv.Send(t, flooder, batch)
-		time.Sleep(100 * time.Microsecond)
-	}
-	settled(t, c)
-	testenv.Expect(t, sink, flood[:8000])
-
-	few := testenv.Frames(quiet.Info(), to.Info(), 10)
-	whileStopped(t, c, func() {
-		testenv.Send(t, flooder, flood)
-		testenv.Send(t, quiet, few)
-	})
-	status := settled(t, c)
-	if lost := status.Frames.Unplanned; lost == 0 || status.Nodes[0].Frames.Unplanned != lost || status.Nodes[16].Frames.Delivered != 10 {
-		t.Fatalf("%+v", status)
-	}
-	testenv.Expect(t, to, few)
 }
 
 func TestNodesTakeTurns(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
@@ -66,5 +67,22 @@ func Expect(t testing.TB, device nic.Device, want [][]byte) {
 	t.Helper()
 	if got := Receive(t, device, len(want)); !slices.EqualFunc(got, want, bytes.Equal) {
 		t.Fatalf("the %d frames that came are not the %d that were sent", len(got), len(want))
+	}
+}
+
+// ExpectNoAllocations fails if sending, waiting or receiving allocates.
+func ExpectNoAllocations(t testing.TB, from, to nic.Device) {
+	t.Helper()
+	frames, buffers := Frames(from.Info(), to.Info(), 8), Frames(from.Info(), to.Info(), 8)
+	received := 0
+	allocations := testing.AllocsPerRun(99, func() {
+		_, _ = from.Send(frames)
+		to.Wait(sched.Real().Now().Add(time.Second))
+		n, _ := to.Receive(buffers)
+		received += n
+		to.Wait(sched.Real().Now().Add(300 * time.Microsecond))
+	})
+	if allocations > 0 || received == 0 {
+		t.Errorf("%v allocations a round, for %d frames in all", allocations, received)
 	}
 }

@@ -159,18 +159,7 @@ func TestDataPathAllocatesNothing(t *testing.T) {
 		return
 	}
 	left, right := cable(t, 1500)
-	frames, buffers := testenv.Frames(left.Info(), right.Info(), 8), testenv.Frames(left.Info(), right.Info(), 8)
-	received := 0
-	allocations := testing.AllocsPerRun(99, func() {
-		_, _ = left.Send(frames)
-		right.Wait(sched.Real().Now().Add(time.Second))
-		n, _ := right.Receive(buffers)
-		received += n
-		right.Wait(sched.Real().Now().Add(300 * time.Microsecond))
-	})
-	if allocations > 0 || received == 0 {
-		t.Errorf("%v allocations a round, for %d frames in all", allocations, received)
-	}
+	testenv.ExpectNoAllocations(t, left, right)
 }
 
 func TestOpenRefuses(t *testing.T) {

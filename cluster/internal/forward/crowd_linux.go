@@ -54,6 +54,7 @@ func (l *Loop) relieve(in *inlet) {
 	for k, tenant := range c.tenants {
 		spare := &l.inlets[commonInlets+k]
 		if tenant == vacant || !spare.ring.Ready() && in.used.Sub(spare.used) > tenure {
+			_ = spare.count(l.lost) // the last tenant's drops; it does not fail on an open socket
 			c.tenants[k], c.from, c.to = node, in, spare
 			spare.blamed, spare.used = node, in.used
 			go l.steer(node, slices.Clone(c.tenants))

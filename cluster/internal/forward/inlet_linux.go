@@ -79,7 +79,7 @@ func (l *Loop) take(in *inlet) {
 	if l.crowd.holds(in) {
 		return
 	}
-	for range turnFrames {
+	for turn := 0; turn < turnFrames; turn++ {
 		if !in.ring.Ready() {
 			return
 		}
@@ -88,6 +88,9 @@ func (l *Loop) take(in *inlet) {
 			// With one reading of the clock for a batch, a frame that came
 			// during the batch would have its delay cut short.
 			in.blamed, in.used = node, sched.Real().Now()
+			if len(frame) > 0 && isGroup(frame) {
+				turn += len(l.nodes) // it costs a frame for each
+			}
 			if frame == nil {
 				l.lost[node]++
 			} else {
