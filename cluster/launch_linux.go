@@ -23,6 +23,7 @@ const claimPatience = time.Minute
 // commands, keeps within its user namespace. None overrides a file's permissions.
 var capabilities = []uintptr{
 	unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_NET_BIND_SERVICE,
+	unix.CAP_SYS_PTRACE, // to see which node a process is in, even one that has made itself undumpable
 }
 
 // launch starts a supervisor, and waits for its word that all is ready.
