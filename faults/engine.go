@@ -194,7 +194,7 @@ func (e *Engine) dropIndex() {
 func (e *Engine) Rules() []Status {
 	statuses := make([]Status, len(e.rules))
 	for i, r := range e.rules {
-		statuses[i] = Status{Name: r.rule.Name, Matched: max(r.matched, r.firings), Applied: r.applied, Rule: r.rule}
+		statuses[i] = Status{Name: r.rule.Name, Matched: max(r.matched, r.firings), Applied: max(r.applied, r.firings), Rule: r.rule}
 	}
 	return statuses
 }

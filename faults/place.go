@@ -4,7 +4,7 @@ import "github.com/vianet/vianet/via/wire"
 
 // Selectable reports whether a Match can name the frame's protocol and type.
 func (f *Frame) Selectable() bool {
-	return f.proto() != "" && f.Type <= wire.Pong && (f.Type != 0) == (f.Protocol == ProtocolVIA)
+	return f.proto() != "" && f.Type <= wire.Invite && (f.Type != 0) == (f.Protocol == ProtocolVIA)
 }
 
 func (f *Frame) proto() Proto {

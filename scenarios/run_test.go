@@ -144,6 +144,8 @@ cases:
   - {name: csconn-lost, workload: {name: csconn}, faults: [{match: {type: data, nth: 9}, drop: true}], expect: message-lost}
   - {name: broken, workload: {reliability: reliable-delivery}, expect: connection-lost}
   - {name: unreachable, faults: [{drop: true}], expect: connect-timeout}
+  - {name: thin-link, link: {rate: 10mbit}, faults: [], workload: {size: 4MiB, count: 3}}
+  - {name: long-link, faults: [{delay: 1.1s}], workload: {name: pingpong, count: 3}}
   - {name: slow, link: {rate: 1kbit}, faults: [], timeout: 3s, expect: timeout}
 `, scenarios.Options{})
 	requireOK(t, cases)

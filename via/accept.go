@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via/agent"
 	"github.com/vianet/vianet/via/transport"
 	"github.com/vianet/vianet/via/wire"
@@ -169,7 +170,7 @@ func (r *Request) Accept(vi *VI) error {
 	}
 	r.answer()
 	a := vi.beginAttempt()
-	if a.conn = r.conn; !a.conn.Accept(n.scheduler.Now(), vi.handshake("", ""), a) {
+	if a.conn = r.conn; !a.conn.Accept(n.scheduler.Now(), sched.Never, vi.handshake("", ""), a) {
 		a.finish(ErrTimeout)
 	}
 	_, err := a.wait("a client to confirm")

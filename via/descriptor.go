@@ -67,7 +67,8 @@ type Descriptor struct {
 const statusDone = 1
 
 // Done reports whether the descriptor has completed. A program may spin on it,
-// and then read the results, but must still dequeue the descriptor.
+// and then read the results, but must still dequeue the descriptor. Done calls
+// nothing, so in the simulator the loop must also call Node.Yield.
 func (d *Descriptor) Done() bool { return d.status.Load()&statusDone != 0 }
 
 // Err returns the DescriptorError of a descriptor that has failed, or else nil.

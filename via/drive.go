@@ -128,7 +128,14 @@ func (n *NIC) step() {
 // every use of the transport.
 func (n *NIC) flush() {
 	d := &n.driver
-	for d.working() && (len(d.unsent) > 0 || n.fill()) {
+	for d.working() {
+		if len(d.unsent) == 0 && !n.fill() {
+			// A message that could not be read completes without a frame.
+			if n.endpoint.Flushed() {
+				continue
+			}
+			break
+		}
 		count, err := d.device.Send(d.unsent)
 		if err != nil {
 			n.fail(err)

@@ -65,7 +65,7 @@ const (
 	ErrFormat           DescriptorError = 0x002 // it asks for something that its queue or VI cannot do
 	ErrProtection       DescriptorError = 0x004 // a segment is outside registered memory, or under another tag
 	ErrLength           DescriptorError = 0x008 // the message is too long for the VI or the receive's segments
-	ErrPartial          DescriptorError = 0x010 // the connection ended part-way through the message
+	ErrPartial          DescriptorError = 0x010 // the connection ended part-way through the message, or before the response
 	ErrFlushed          DescriptorError = 0x020 // the VI is not connected, or no longer
 	ErrTransport        DescriptorError = 0x040 // the peer is gone or out of reach
 	ErrRDMAProtection   DescriptorError = 0x080 // the target refused the remote range

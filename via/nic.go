@@ -107,6 +107,7 @@ func Open(device nic.Device, config Config) (*NIC, error) {
 		FirstID:         firstID(cmp.Or(config.Incarnation, rand.Uint64())),
 		FirstSeq:        wire.Seq(config.FirstSeq),
 		Offer:           n.offer,
+		Invited:         n.invited,
 	})
 	n.startDriver(device)
 	return n, nil

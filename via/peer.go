@@ -12,7 +12,7 @@ import (
 
 // peerRequest is what makes an attempt one of two peers.
 //
-// The peer with the higher address asks until the other listens. So there is
+// The peer with the higher address asks, and the other invites it to. So there is
 // never a second connection, whichever calls first, and the fabric numbers
 // theirs alike in every run. Two peers on one host may share one address: then
 // both ask, and the names of their connections decide.
@@ -47,7 +47,7 @@ func (vi *VI) ConnectPeer(local string, remote Address, timeout time.Duration) e
 	if err := n.listen(key); err != nil {
 		return err
 	}
-	dial.Handshake.Patient, dial.Silent = true, own.compare(remote) < 0
+	dial.Handshake.Patient, dial.Invite = true, own.compare(remote) < 0
 	a := vi.beginAttempt()
 	a.peer = &peerRequest{local: own, remote: remote, dial: dial}
 	a.conn = n.endpoint.Connect(dial, a)
@@ -87,6 +87,12 @@ func (vi *VI) collectPeer(block bool) (VIAttributes, error) {
 
 func (n *NIC) unlistPeer(a *attempt) { unlist(n, n.peers, peerKeyOf(a.peer.local, a.peer.remote), a) }
 
+func (n *NIC) invited(key string) {
+	for _, a := range n.peers[key] {
+		a.conn.Hurry()
+	}
+}
+
 // offerToPeer gives a request to a pending peer that it outranks.
 func (n *NIC) offerToPeer(key string, conn *transport.Conn) bool {
 	if from, _ := conn.Remote(); n.peers[key] == nil || from.Addr != n.peers[key][0].peer.remote.Host {
@@ -117,5 +123,5 @@ func (a *attempt) acceptPeer(conn *transport.Conn) {
 		return
 	}
 	a.conn, a.peer.accepting = conn, conn
-	conn.Accept(now, a.vi().handshake("", ""), a)
+	conn.Accept(now, a.peer.dial.Deadline, a.vi().handshake("", ""), a)
 }

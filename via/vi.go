@@ -180,8 +180,14 @@ func (vi *VI) breakConnection(reason wire.Reason, oldestSend DescriptorError) {
 		vi.conn.Close(vi.nic.scheduler.Now(), reason)
 		vi.abortIncoming()
 	}
-	if d := vi.send.pending(0); d != nil {
+	if d := vi.send.pending(0); d != nil && oldestSend != ErrFlushed {
 		d.finish(oldestSend)
+	}
+	// The peer has carried these out, so they must not look untouched.
+	for i := range vi.traffic.asking.Len() {
+		if d := *vi.traffic.asking.At(i); d.acked {
+			d.finish(ErrPartial)
+		}
 	}
 	vi.state, vi.conn, vi.traffic = Broken, nil, traffic{}
 	vi.send.flush()

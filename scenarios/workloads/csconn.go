@@ -67,7 +67,7 @@ func (r *run) greet(vi *via.VI, echo *via.Descriptor, message int) error {
 	if err := vi.PostSend(&via.Descriptor{Segments: []via.Segment{r.filled(message, greetingSize)}}); err != nil {
 		return err
 	}
-	if _, err := vi.RecvWait(r.patience()); errors.Is(err, via.ErrTimeout) {
+	if _, err := r.receive(vi, r.patience()); errors.Is(err, via.ErrTimeout) {
 		return node.Failf(node.MessageLost, "the message or its echo never arrived")
 	} else if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (r *run) serveGreetings(waiter *via.ConnectWaiter) error {
 		_, slots, err = r.slots(2, greetingSize)
 	}
 	for err == nil {
-		greeting := awaitGreeting(waiter, vi, slots)
+		greeting := r.awaitGreeting(waiter, vi, slots)
 		// The client is back as soon as it has its echo, so be ready for it first.
 		waiter, err = r.nic.PostConnectWait(r.Name)
 		if greeting != nil && vi.PostSend(greeting) == nil {
@@ -105,8 +105,8 @@ func (r *run) serveGreetings(waiter *via.ConnectWaiter) error {
 }
 
 // awaitGreeting accepts a client, and returns its message or nil.
-func awaitGreeting(waiter *via.ConnectWaiter, vi *via.VI, slots []via.Descriptor) *via.Descriptor {
-	if vi.PostRecv(&slots[0]) != nil || vi.PostRecv(&slots[1]) != nil || accept(waiter, vi, via.Forever) != nil {
+func (r *run) awaitGreeting(waiter *via.ConnectWaiter, vi *via.VI, slots []via.Descriptor) *via.Descriptor {
+	if vi.PostRecv(&slots[0]) != nil || vi.PostRecv(&slots[1]) != nil || r.accept(waiter, vi, via.Forever) != nil {
 		return nil
 	}
 	if greeting, err := vi.RecvWait(via.Forever); err == nil {

@@ -59,7 +59,7 @@ func (e *flowEnd) sendAll() error {
 	ring, size := sendRing{vi: e.vi, descriptors: make([]via.Descriptor, e.depth)}, int(e.Size)
 	for message, consumed := 0, 0; message < e.Count; message++ {
 		for message-consumed >= e.depth {
-			credit, err := e.vi.RecvWait(2 * e.patience())
+			credit, err := e.receive(e.vi, 2*e.patience())
 			if errors.Is(err, via.ErrTimeout) {
 				return e.failf(node.MessageLost, message, "never got its credit")
 			} else if err != nil {
@@ -90,7 +90,7 @@ func (e *flowEnd) receiveAll() error {
 	credits := sendRing{vi: e.vi, descriptors: make([]via.Descriptor, creditsInFlight)}
 	step := max(e.depth/creditSteps, 1)
 	for message := range e.Count {
-		if err := e.receive(message); err != nil {
+		if err := e.consume(message); err != nil {
 			return err
 		}
 		if consumed := message + 1; consumed%step == 0 && consumed-step+e.depth < e.Count {
@@ -107,9 +107,9 @@ func (e *flowEnd) receiveAll() error {
 	return credits.drain()
 }
 
-func (e *flowEnd) receive(message int) error {
+func (e *flowEnd) consume(message int) error {
 	for early := false; ; early = true {
-		d, err := e.vi.RecvWait(e.patience())
+		d, err := e.receive(e.vi, e.patience())
 		switch {
 		case errors.Is(err, via.ErrTimeout) || early && errors.Is(err, via.ErrEmpty):
 			return e.failf(node.MessageLost, message, "never arrived")

@@ -76,7 +76,7 @@ func (r *run) checkAll(vi *via.VI) error {
 	seen, next := make([]bool, r.Threads*r.Messages), make([]int, r.Threads)
 	var disorder error
 	for arrived := range len(seen) {
-		d, err := r.nextArrival(vi)
+		d, err := r.receive(vi, straggle)
 		if errors.Is(err, via.ErrTimeout) {
 			lost := slices.Index(seen, false)
 			return node.Failf(node.MessageLost, "thread %d, message %d never arrived (%d of %d lost)",
@@ -101,16 +101,4 @@ func (r *run) checkAll(vi *via.VI) error {
 		seen[id], next[thread] = true, max(next[thread], number+1)
 	}
 	return disorder
-}
-
-// nextArrival times out only when no frame at all has come meanwhile, so a
-// slow machine cannot pass for a lossy network.
-func (r *run) nextArrival(vi *via.VI) (*via.Descriptor, error) {
-	for {
-		before := r.nic.Stats().Received
-		d, err := vi.RecvWait(straggle)
-		if !errors.Is(err, via.ErrTimeout) || r.nic.Stats().Received == before {
-			return d, err
-		}
-	}
 }

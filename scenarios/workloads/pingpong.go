@@ -87,7 +87,7 @@ func (r *run) pong(vi *via.VI) error {
 }
 
 func (r *run) awaitTrip(vi *via.VI, trip int) (*via.Descriptor, error) {
-	d, err := vi.RecvWait(r.patience())
+	d, err := r.receive(vi, r.patience())
 	if errors.Is(err, via.ErrTimeout) {
 		return nil, node.Failf(node.MessageLost, "a message of round trip %d never arrived", trip)
 	}

@@ -8,14 +8,15 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
 )
 
-// lossTimeout is how long a workload that is still running waits for an
-// unreliable message before it calls it lost.
+// lossTimeout is how long no data must move, on top of a few round trips, before
+// a workload that is still running calls an unreliable message lost.
 const lossTimeout = 2 * time.Second
 
 var programs = map[string]func(*run) error{
@@ -51,6 +52,8 @@ type run struct {
 	filler filler
 	nic    *via.NIC
 	source *via.Region // the filler
+	// handshake is how long the slowest has taken, which bounds the round trip.
+	handshake atomic.Int64
 	// crash is the failure for a peer that never reached the closing barrier.
 	crash error
 }
@@ -83,9 +86,34 @@ func (r *run) newVI() (*via.VI, error) {
 // patience is how long to wait for a message. A reliable VI reports its own failure.
 func (r *run) patience() time.Duration {
 	if r.Reliability == via.Unreliable {
-		return lossTimeout
+		return lossTimeout + 4*time.Duration(r.handshake.Load())
 	}
 	return via.Forever
+}
+
+// receive times out only when no data at all has moved meanwhile, so that a
+// slow link or machine cannot pass for a lossy one.
+func (r *run) receive(vi *via.VI, timeout time.Duration) (*via.Descriptor, error) {
+	if timeout < 0 {
+		return vi.RecvWait(timeout)
+	}
+	for {
+		before := r.nic.Stats().Data
+		d, err := vi.RecvWait(timeout)
+		if !errors.Is(err, via.ErrTimeout) || r.nic.Stats().Data == before {
+			return d, err
+		}
+	}
+}
+
+// timed runs one side of a handshake.
+func (r *run) timed(handshake func() error) error {
+	start := r.node.Now()
+	err := handshake()
+	if took := int64(r.node.Now() - start); err == nil && took > r.handshake.Load() {
+		r.handshake.Store(took)
+	}
+	return err
 }
 
 // connect asks a node for a connection until it has a waiter free.
@@ -96,7 +124,11 @@ func (r *run) connect(vi *via.VI, server int, discriminator string) error {
 	}
 	deadline, pause := r.node.Now()+r.ConnectTimeout, 20*time.Microsecond
 	for left := r.ConnectTimeout; left > 0; left = deadline - r.node.Now() {
-		if _, err := vi.Connect("", remote, left); errors.Is(err, via.ErrTimeout) {
+		err := r.timed(func() error {
+			_, err := vi.Connect("", remote, left)
+			return err
+		})
+		if errors.Is(err, via.ErrTimeout) {
 			break
 		} else if !errors.Is(err, via.ErrNoMatch) {
 			return err
@@ -110,18 +142,18 @@ func (r *run) connect(vi *via.VI, server int, discriminator string) error {
 // acceptClient is accept for a client that is connecting now. One that gives up
 // ends the run itself, and sooner, unless it has crashed.
 func (r *run) acceptClient(waiter *via.ConnectWaiter, vi *via.VI) error {
-	return accept(waiter, vi, 2*r.ConnectTimeout+lossTimeout)
+	return r.accept(waiter, vi, 2*r.ConnectTimeout+lossTimeout)
 }
 
 // accept connects vi to the client of a waiter.
-func accept(waiter *via.ConnectWaiter, vi *via.VI, timeout time.Duration) error {
+func (r *run) accept(waiter *via.ConnectWaiter, vi *via.VI, timeout time.Duration) error {
 	request, err := waiter.Wait(timeout)
 	if errors.Is(err, via.ErrTimeout) {
 		return node.Failf(node.ConnectTimeout, "no client connected within %v", timeout)
 	} else if err != nil {
 		return err
 	}
-	if err := request.Accept(vi); !errors.Is(err, via.ErrTimeout) {
+	if err := r.timed(func() error { return request.Accept(vi) }); !errors.Is(err, via.ErrTimeout) {
 		return err
 	}
 	return node.Failf(node.ConnectTimeout, "the client never confirmed its connection")

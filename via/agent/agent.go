@@ -95,6 +95,13 @@ func (a *Agent) Handle(f wire.Frame) (deliver, reply wire.Frame) {
 			return nil, answer(f, wire.NoMatch, 0)
 		}
 		return a.match(f, wire.AgentPort)
+	case wire.Invite:
+		if handshake, ok := f.Handshake(); ok {
+			if number, waits := a.waiter(handshake.Key, wire.AgentPort); waits {
+				f.Redirect(number)
+				return f, nil
+			}
+		}
 	case wire.Reset: // a requester gave up before it learnt the port
 		if a.reroute(f) {
 			return f, nil
@@ -145,17 +152,24 @@ func (a *Agent) match(request wire.Frame, above uint16) (deliver, reply wire.Fra
 		return nil, nil
 	}
 	a.routed.Size = rememberedRequests
-	for _, p := range a.ports {
-		if _, waits := p.keys[string(handshake.Key)]; waits && p.number > above {
-			a.routed.Put(request.Conn(), p.number)
-			request.Redirect(p.number)
-			return request, nil
-		}
+	if number, waits := a.waiter(handshake.Key, above); waits {
+		a.routed.Put(request.Conn(), number)
+		request.Redirect(number)
+		return request, nil
 	}
 	if !handshake.Patient {
 		a.routed.Put(request.Conn(), wire.AgentPort)
 	}
 	return nil, answer(request, wire.NoMatch, 0)
+}
+
+func (a *Agent) waiter(key []byte, above uint16) (uint16, bool) {
+	for _, p := range a.ports {
+		if _, waits := p.keys[string(key)]; waits && p.number > above {
+			return p.number, true
+		}
+	}
+	return 0, false
 }
 
 // answer turns f into a reply that keeps the first bytes of its body.

@@ -3,8 +3,8 @@ package transport
 import "math/bits"
 
 const (
-	// maxBuffered bounds what all the peers of an Endpoint can make it hold.
-	maxBuffered = 256 << 20
+	// maxBuffered bounds what all the peers of an Endpoint can make one pool hold.
+	maxBuffered = 128 << 20
 	// maxSpare bounds the memory that is kept for reuse.
 	maxSpare = 16 << 20
 )

@@ -38,7 +38,7 @@ const (
 	Disconnected                  // the peer ended the connection
 	Reset                         // the peer has forgotten the connection, or is gone
 	Violation                     // the peer broke the protocol
-	Unreadable                    // a message's Payload failed
+	Unreadable                    // a reliable message's Payload failed
 )
 
 type state uint8
@@ -91,7 +91,7 @@ func (c *Conn) Close(now sched.Time, reason wire.Reason) {
 		c.release()
 		c.state = closing
 		c.endpoint.closing++
-		c.exchange = exchange{due: true, interval: c.out.rtt.probeTimeout(), deadline: now.Add(linger), reason: reason}
+		c.exchange = exchange{due: true, interval: backOff(c.out.rtt.probeTimeout(), 0), deadline: now.Add(linger), reason: reason}
 		c.wake()
 	case offered:
 		c.Reject(reason)
@@ -119,7 +119,7 @@ func (c *Conn) end(now sched.Time, cause Cause, reason wire.Reason) {
 
 // abandon tells the peer once, in case it can hear, and does not linger.
 func (c *Conn) abandon() {
-	if !c.exchange.silent {
+	if !c.exchange.invites {
 		c.endpoint.send(c.header(wire.Reset))
 	}
 	c.forget()
@@ -142,7 +142,7 @@ func (c *Conn) forget() {
 // release lets go of everything that is in transit.
 func (c *Conn) release() {
 	c.out = sender{recovery: recovery{rtt: c.out.rtt}}
-	c.in.release(&c.endpoint.buffers)
+	c.in.release(c.endpoint)
 }
 
 // wake queues the connection to be polled, which also sets its timer.
@@ -228,9 +228,10 @@ func (c *Conn) poll(now sched.Time, buffer []byte) wire.Frame {
 	if c.state != open {
 		return nil
 	}
-	// A data frame acknowledges too, but has no room to describe holes.
-	if c.in.ackDue && c.in.hasHoles() {
-		return c.buildAck(now, buffer, wire.Ack)
+	// A data frame acknowledges too, but has no room to describe holes, and an
+	// unreliable one gets no answer.
+	if c.in.ackDue && c.in.hasHoles() || c.alive.ask != 0 {
+		return c.pollControl(now, buffer)
 	}
 	if f := c.pollData(now, buffer); f != nil {
 		return f

@@ -36,11 +36,15 @@ type Config struct {
 	// Offer is called with each new request, and reports whether someone takes
 	// it on. Whoever does must Accept, Reject or Close it.
 	Offer func(key string, request *Conn) bool
+	// Invited is called when a peer that listens for a request asks for it.
+	Invited func(key string)
 }
 
 // Stats counts an Endpoint's frames.
 type Stats struct {
 	Sent, Received uint64
+	// Data counts the data frames among both.
+	Data uint64
 	// Resent counts data frames that were taken for lost and sent again.
 	Resent uint64
 	// Duplicates counts data frames that had arrived before.
@@ -75,7 +79,9 @@ type Endpoint struct {
 	ready   queue.Queue[*Conn]      // connections that may have a frame to send
 	leaving []*Conn                 // unreliable connections with a message that waits for Flushed
 
-	buffers bufferPool
+	// Frames that came early, and unreliable messages that are not complete.
+	held, partials bufferPool
+	partialsBegun  uint64
 }
 
 // NewEndpoint returns an Endpoint with no connections.
@@ -104,6 +110,10 @@ func (e *Endpoint) Handle(now sched.Time, frame []byte) {
 		c.handle(now, f)
 	case f.Type() == wire.ConnectRequest:
 		e.handleRequest(now, f)
+	case f.Type() == wire.Invite:
+		if peer, ok := f.Handshake(); ok {
+			e.config.Invited(string(peer.Key))
+		}
 	case f.Type().WantsReset():
 		e.reply(f.Reply(wire.Reset))
 	}
@@ -130,13 +140,16 @@ func (e *Endpoint) Poll(now sched.Time, buffer []byte) []byte {
 	return nil
 }
 
-// Flushed says that every polled frame has left, which completes unreliable messages.
-func (e *Endpoint) Flushed() {
+// Flushed says that every polled frame has left, which completes unreliable messages. It
+// reports whether there were any, since their handlers may have sent more.
+func (e *Endpoint) Flushed() bool {
+	completes := len(e.leaving) > 0
 	for _, c := range e.leaving {
 		c.completeUnreliable()
 	}
 	clear(e.leaving)
 	e.leaving = e.leaving[:0]
+	return completes
 }
 
 // Expire runs the timers that are due.

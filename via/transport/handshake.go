@@ -29,8 +29,8 @@ type exchange struct {
 	retryAt    sched.Time
 	deadline   sched.Time
 
-	silent bool        // a requester only keeps the time
-	reason wire.Reason // why a connection is closing
+	invites bool        // a requester sends an Invite in place of its request
+	reason  wire.Reason // why a connection is closing
 }
 
 // verdict is what became of a request, kept to answer its repeats.
@@ -45,16 +45,16 @@ type Dial struct {
 	// Handshake needs no MTU or Patience.
 	Handshake wire.Handshake
 	Deadline  sched.Time
-	// Silent sends no request, and can only time out or be closed. It is for a
-	// caller that expects the request to come from the other side.
-	Silent bool
+	// Invite asks the other side for its request, in place of making one. The
+	// connection can then only time out or be closed.
+	Invite bool
 }
 
 // Connect starts a handshake, whose outcome goes to handler.
 func (e *Endpoint) Connect(dial Dial, handler Handler) *Conn {
 	c := e.newConn(requesting)
 	c.handler, c.remote, c.own = handler, dial.Remote, dial.Handshake
-	c.exchange = exchange{due: !dial.Silent, interval: firstRetry, retryAt: sched.Never, deadline: dial.Deadline, silent: dial.Silent}
+	c.exchange = exchange{due: true, interval: firstRetry, deadline: dial.Deadline, invites: dial.Invite}
 	c.takeID()
 	c.wake()
 	return c
@@ -74,6 +74,14 @@ func (c *Conn) takeID() {
 	c.id = e.nextID
 	e.nextID += 2
 	e.conns[c.id] = c
+}
+
+// Hurry repeats at once a request that has met with NoMatch.
+func (c *Conn) Hurry() {
+	if c.state == requesting && c.exchange.unanswered == 0 {
+		c.exchange.due = true
+		c.wake()
+	}
 }
 
 func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
@@ -113,12 +121,12 @@ func (c *Conn) meet(f wire.Frame, peer wire.Handshake) {
 }
 
 // Accept answers an offered request, and reports whether its requester is
-// still waiting. If so, the outcome goes to handler.
-func (c *Conn) Accept(now sched.Time, own wire.Handshake, handler Handler) bool {
+// still waiting. If so, the outcome goes to handler, by the deadline at the latest.
+func (c *Conn) Accept(now, deadline sched.Time, own wire.Handshake, handler Handler) bool {
 	if c.state != offered {
 		return false
 	}
-	deadline := min(c.exchange.deadline.Add(confirmGrace), now.Add(c.endpoint.config.PeerTimeout))
+	deadline = min(deadline, c.exchange.deadline.Add(confirmGrace), now.Add(c.endpoint.config.PeerTimeout))
 	c.state, c.own, c.handler = accepting, own, handler
 	c.exchange = exchange{due: true, interval: firstRetry, deadline: deadline}
 	c.wake()
@@ -216,6 +224,9 @@ func (c *Conn) pollExchange(now sched.Time, buffer []byte) wire.Frame {
 	c.own.MTU = uint16(min(config.MTU, math.MaxUint16))
 	switch c.state {
 	case requesting:
+		if x.invites {
+			return c.own.Append(c.begin(buffer, wire.Invite, 0, 0))
+		}
 		c.own.Patience = max(0, x.deadline.Sub(now))
 		return c.own.Append(c.begin(buffer, wire.ConnectRequest, config.FirstSeq, x.attempt))
 	case accepting:

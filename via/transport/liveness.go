@@ -31,16 +31,16 @@ type liveness struct {
 func (l *liveness) hear(now sched.Time) { l.heardAt, l.unanswered = now, 0 }
 
 func (c *Conn) probeDeadline() sched.Time {
-	l := &c.alive
+	// Whatever the round trip seems to be, enough probes must fit in the peer timeout.
+	l, longest := &c.alive, min(maxBackOff, max(c.endpoint.config.PeerTimeout/(2*minUnanswered), time.Microsecond))
 	switch {
 	case c.out.inFlight > 0:
 		// Probes that meet a full queue are lost too. Waiting only a share of the
 		// silence so far lets a starved flow come back soon after the queue clears.
-		wait := backOff(c.out.rtt.probeTimeout(), min(c.out.probes, 2))
-		wait = max(wait, min(l.askedAt.Sub(c.out.activeAt)/4, maxBackOff))
-		return max(c.out.activeAt, l.askedAt).Add(wait)
+		wait := max(backOff(c.out.rtt.probeTimeout(), min(c.out.probes, 2)), l.askedAt.Sub(c.out.activeAt)/4)
+		return max(c.out.activeAt, l.askedAt).Add(min(wait, longest))
 	case l.unanswered > 0:
-		return l.askedAt.Add(backOff(max(keepaliveWait, c.out.rtt.probeTimeout()), l.unanswered-1))
+		return l.askedAt.Add(min(backOff(keepaliveWait, l.unanswered-1), longest))
 	default:
 		return l.heardAt.Add(min(keepaliveEvery, c.endpoint.config.PeerTimeout/4))
 	}
@@ -65,7 +65,7 @@ func (c *Conn) expireProbe(now sched.Time) {
 	c.wake()
 }
 
-// pollControl builds the frame that an open connection with no data to send owes, if any.
+// pollControl builds the frame other than data that an open connection owes, if any.
 func (c *Conn) pollControl(now sched.Time, buffer []byte) wire.Frame {
 	l := &c.alive
 	switch {

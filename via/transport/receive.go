@@ -40,12 +40,12 @@ func (r *receiver) start(first wire.Seq) { r.next, r.ackAt = first, sched.Never 
 
 func (r *receiver) hasHoles() bool { return r.held.Len() > 0 }
 
-func (r *receiver) release(pool *bufferPool) {
+func (r *receiver) release(e *Endpoint) {
 	for r.held.Len() > 0 {
-		pool.put(r.held.Pop())
+		e.held.put(r.held.Pop())
 	}
 	for len(r.partial) > 0 {
-		r.dropPartial(pool, 0)
+		r.dropPartial(&e.partials, 0)
 	}
 }
 
@@ -53,10 +53,12 @@ func (c *Conn) handleData(now sched.Time, f wire.Frame) {
 	r := &c.in
 	feedback, body, ok := f.Feedback()
 	piece, decoded := r.fragment.Decode(body)
-	if !ok || !decoded || r.fragment.Length > c.own.MaxTransfer {
+	// The length of a response is for the handler to check, which asked for it.
+	if !ok || !decoded || r.fragment.Length > c.own.MaxTransfer && (r.fragment.Op != wire.OpResponse || !c.reliable) {
 		c.endpoint.Stats.Damaged++
 		return
 	}
+	c.endpoint.Stats.Data++
 	if !c.reliable {
 		c.handleUnreliable(now, f.Seq(), piece)
 		return
@@ -82,7 +84,7 @@ func (c *Conn) handleData(now sched.Time, f wire.Frame) {
 // hold keeps a frame that came early. One that finds no room counts as lost.
 func (c *Conn) hold(seq wire.Seq, body []byte) {
 	r := &c.in
-	buffer := c.endpoint.buffers.get(len(body))
+	buffer := c.endpoint.held.get(len(body))
 	if buffer == nil {
 		return
 	}
@@ -106,7 +108,7 @@ func (c *Conn) deliverHeld(now sched.Time) {
 		r.arrived.unset(r.next)
 		piece, _ := r.fragment.Decode(body)
 		c.deliver(now, piece)
-		c.endpoint.buffers.put(body)
+		c.endpoint.held.put(body)
 	}
 }
 

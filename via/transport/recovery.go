@@ -178,6 +178,7 @@ func (r *roundTrip) sample(rtt time.Duration) {
 		r.smoothed, r.deviation = rtt, rtt/2
 		return
 	}
+	rtt = min(rtt, 4*r.smoothed+time.Millisecond) // a peer that was descheduled is not a longer path
 	r.deviation += ((r.smoothed - rtt).Abs() - r.deviation) / 4
 	r.smoothed += (rtt - r.smoothed) / 8
 }

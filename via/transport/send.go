@@ -76,27 +76,20 @@ func (c *Conn) Send(m *Message) {
 // pieceSize returns how many bytes of m the frame at offset carries.
 func (c *Conn) pieceSize(m *Message, offset int) int {
 	room := nic.HeaderSize + c.mtu - wire.HeaderSize - wire.FeedbackSize - m.Op.FragmentSize()
-	if m.Op == wire.OpWrite {
-		room &^= 7 // so that a flag word at the end of a write is not split
+	left := int(m.Length) - offset
+	if m.Op == wire.OpWrite && left > room {
+		return min(room, left-8) // so that a flag word at the end of a write is not split
 	}
-	return min(room, int(m.Length)-offset)
+	return min(room, left)
 }
 
 // pollData builds the next data frame that the window allows, resends first.
 func (c *Conn) pollData(now sched.Time, buffer []byte) wire.Frame {
 	s := &c.out
-	unsent := s.cut < s.messages.Len()
 	if !c.reliable {
-		if !unsent {
-			return nil
-		}
-		seq, frame := c.cutFrame()
-		if frame.last && s.cut == 1 {
-			c.endpoint.leaving = append(c.endpoint.leaving, c)
-		}
-		return c.buildData(now, buffer, seq, &frame, false)
+		return c.pollUnreliable(now, buffer)
 	}
-
+	unsent := s.cut < s.messages.Len()
 	if s.inFlight >= s.window.size {
 		s.window.filled = s.window.filled || unsent
 		return nil
@@ -120,8 +113,26 @@ func (c *Conn) pollData(now sched.Time, buffer []byte) wire.Frame {
 		lazy = more && s.inFlight+1 < s.window.size
 	}
 	f := c.buildData(now, buffer, seq, frame, lazy)
-	if f != nil {
-		s.launch(now, seq, frame)
+	if f == nil {
+		c.end(now, Unreadable, 0)
+		return nil
+	}
+	s.launch(now, seq, frame)
+	return f
+}
+
+// pollUnreliable gives up a message that cannot be read, and goes on with the next.
+func (c *Conn) pollUnreliable(now sched.Time, buffer []byte) (f wire.Frame) {
+	s := &c.out
+	for f == nil && s.cut < s.messages.Len() {
+		before := s.cut
+		seq, frame := c.cutFrame()
+		if f = c.buildData(now, buffer, seq, &frame, false); f == nil {
+			s.cut, s.offset = before+1, 0
+		}
+		if before == 0 && s.cut == 1 {
+			c.endpoint.leaving = append(c.endpoint.leaving, c)
+		}
 	}
 	return f
 }
@@ -140,7 +151,7 @@ func (c *Conn) cutFrame() (wire.Seq, sentFrame) {
 	return s.next - 1, frame
 }
 
-// buildData returns nil, and ends the connection, if the payload cannot be read.
+// buildData returns nil if the payload cannot be read.
 func (c *Conn) buildData(now sched.Time, buffer []byte, seq wire.Seq, frame *sentFrame, lazy bool) wire.Frame {
 	m := frame.message
 	frame.attempt++
@@ -152,9 +163,9 @@ func (c *Conn) buildData(now sched.Time, buffer []byte, seq wire.Seq, frame *sen
 	headers := len(f)
 	f = f[:headers+c.pieceSize(m, frame.offset)]
 	if len(f) > headers && !m.Payload.Gather(f[headers:], frame.offset) {
-		c.end(now, Unreadable, 0)
 		return nil
 	}
+	c.endpoint.Stats.Data++
 	return f
 }
 

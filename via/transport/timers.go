@@ -11,10 +11,7 @@ const maxBackOff = 100 * time.Millisecond
 
 // backOff doubles d the given number of times, up to maxBackOff.
 func backOff(d time.Duration, times int) time.Duration {
-	if d >= maxBackOff {
-		return d
-	}
-	return min(d<<min(times, 20), maxBackOff)
+	return min(min(d, maxBackOff)<<min(times, 20), maxBackOff)
 }
 
 // deadline returns the earliest of the connection's timers.

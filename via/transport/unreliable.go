@@ -17,10 +17,11 @@ type partialMessage struct {
 	data    []byte
 	missing int
 	lastSeq wire.Seq
+	age     uint64 // its place among all that the Endpoint has begun
 }
 
 func (c *Conn) handleUnreliable(now sched.Time, seq wire.Seq, piece []byte) {
-	r, pool := &c.in, &c.endpoint.buffers
+	r, pool := &c.in, &c.endpoint.partials
 	if !r.admit(seq) {
 		c.endpoint.Stats.Duplicates++
 		return
@@ -29,10 +30,7 @@ func (c *Conn) handleUnreliable(now sched.Time, seq wire.Seq, piece []byte) {
 		c.handler.Deliver(now, &r.fragment.Message, 0, piece)
 		return
 	}
-	i, ok := r.findPartial(pool)
-	if !ok {
-		return
-	}
+	i := c.findPartial()
 	p := &r.partial[i]
 	p.missing -= copy(p.data[r.fragment.Offset:], piece)
 	p.lastSeq = seq
@@ -58,27 +56,40 @@ func (r *receiver) admit(seq wire.Seq) bool {
 	return true
 }
 
-// findPartial returns the place of the message that r.fragment belongs to,
-// which it starts if there is memory for it.
-func (r *receiver) findPartial(pool *bufferPool) (int, bool) {
+// findPartial returns the place of the message that the fragment in hand
+// belongs to, and starts that message if need be.
+func (c *Conn) findPartial() int {
+	r, e := &c.in, c.endpoint
 	for i := len(r.partial) - 1; i >= 0; i-- {
 		// Message numbers wrap, but not before this has dropped their last holder.
 		if r.next-r.partial[i].lastSeq > 2*Window {
-			r.dropPartial(pool, i)
+			r.dropPartial(&e.partials, i)
 		} else if r.partial[i].message == r.fragment.Message {
-			return i, true
+			return i
 		}
 	}
+	if len(r.partial) == maxPartial {
+		r.dropPartial(&e.partials, 0)
+	}
 	size := int(r.fragment.Length)
-	for len(r.partial) == maxPartial || len(r.partial) > 0 && !pool.fits(size) {
-		r.dropPartial(pool, 0)
+	for !e.partials.fits(size) {
+		e.dropOldestPartial()
 	}
-	data := pool.get(size)
-	if data == nil {
-		return 0, false
+	e.partialsBegun++
+	r.partial = append(r.partial, partialMessage{message: r.fragment.Message, data: e.partials.get(size), missing: size, age: e.partialsBegun})
+	return len(r.partial) - 1
+}
+
+// dropOldestPartial looks at every connection, since an idle one keeps what it
+// could not complete for as long as it lasts.
+func (e *Endpoint) dropOldestPartial() {
+	var oldest *receiver
+	for _, c := range e.conns {
+		if len(c.in.partial) > 0 && (oldest == nil || c.in.partial[0].age < oldest.partial[0].age) {
+			oldest = &c.in
+		}
 	}
-	r.partial = append(r.partial, partialMessage{message: r.fragment.Message, data: data, missing: size})
-	return len(r.partial) - 1, true
+	oldest.dropPartial(&e.partials, 0)
 }
 
 func (r *receiver) dropPartial(pool *bufferPool, i int) {

@@ -14,7 +14,7 @@ type Handshake struct {
 	MaxTransfer uint32
 	// MTU is the largest frame that the sender can receive.
 	MTU uint16
-	// Patience is how much longer the requester will wait, in whole milliseconds.
+	// Patience is how much longer the requester will wait, rounded up to milliseconds.
 	Patience time.Duration
 	// Patient says that the requester asks again after a NoMatch.
 	Patient bool
@@ -36,7 +36,7 @@ func (h *Handshake) Append(f Frame) Frame {
 	f = append(f, h.Level, bit(h.RDMAWrite, flagRDMAWrite)|bit(h.RDMARead, flagRDMARead)|bit(h.Patient, flagPatient))
 	f = be.AppendUint32(f, h.MaxTransfer)
 	f = be.AppendUint16(f, h.MTU)
-	f = be.AppendUint32(f, uint32(min(h.Patience.Milliseconds(), 1<<32-1)))
+	f = be.AppendUint32(f, uint32(min((h.Patience-1).Milliseconds()+1, 1<<32-1)))
 	f = append(f, byte(len(h.Key)), byte(len(h.Discriminator)))
 	return append(append(f, h.Key...), h.Discriminator...)
 }

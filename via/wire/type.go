@@ -25,6 +25,7 @@ const (
 	Reset                          // the connection is unknown; never answered
 	Ping                           // asks an agent for a Pong
 	Pong                           // echoes a Ping
+	Invite                         // a peer listens for the ConnectRequest of the one with this key
 	Listen                         // tells a port's own agent of a waiter; the body is its key
 	Unlisten                       // withdraws a Listen
 	Pass                           // hands a ConnectRequest, its body, back to the port's own agent
@@ -33,7 +34,7 @@ const (
 var typeNames = []string{
 	"data", "ack", "probe", "keepalive", "keepalive-ack",
 	"connect-request", "connect-accept", "connect-confirm", "connect-reject", "no-match",
-	"disconnect", "disconnect-ack", "reset", "ping", "pong", "listen", "unlisten", "pass",
+	"disconnect", "disconnect-ack", "reset", "ping", "pong", "invite", "listen", "unlisten", "pass",
 }
 
 func (t Type) String() string {
@@ -44,7 +45,7 @@ func (t Type) String() string {
 }
 
 // TypeNames lists the types that travel between nodes, in order from Data.
-func TypeNames() []string { return slices.Clone(typeNames[:Pong]) }
+func TypeNames() []string { return slices.Clone(typeNames[:Invite]) }
 
 // Numbered reports whether sequence number and attempt tell a frame of this
 // type from all others of its connection and direction.
