@@ -35,8 +35,8 @@ type exchange struct {
 
 // verdict is what became of a request, kept to answer its repeats.
 type verdict struct {
-	rejected bool
-	reason   wire.Reason
+	rejected, passed bool
+	reason           wire.Reason
 }
 
 // Dial says whom to connect to, and how.
@@ -91,9 +91,12 @@ func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
 		return
 	}
 	if v, repeat := e.settled.Get(f.Conn()); repeat {
-		if v.rejected {
+		switch {
+		case v.rejected:
 			e.reply(f.Reply(wire.ConnectReject), byte(v.reason))
-		} else {
+		case v.passed:
+			e.reply(e.toAgent(wire.Pass), f...)
+		default:
 			e.reply(f.Reply(wire.Reset))
 		}
 		return
@@ -110,6 +113,10 @@ func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
 	// Another process of this node may be waiting for it.
 	delete(e.conns, c.id)
 	e.reply(e.toAgent(wire.Pass), f...)
+	if !peer.Patient {
+		// A repeat may be on its way here, and must not meet a waiter that has come since.
+		e.settled.Put(c.id, verdict{passed: true})
+	}
 }
 
 // meet keeps what the peer's handshake frame says.
