@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/vianet/vianet/via"
 )
@@ -52,7 +53,8 @@ func (f *Failure) Error() string {
 	return fmt.Sprintf("%s on %s: %s", f.Kind, f.Node, f.Detail)
 }
 
-// Failf returns an error that fails the run with the given kind.
+// Failf returns an error that fails the run with the given kind. One that is not
+// among Kinds is an Error, since no scenario file could name it.
 func Failf(kind Kind, format string, args ...any) error {
 	return &Failure{Kind: kind, Detail: fmt.Sprintf(format, args...)}
 }
@@ -60,7 +62,7 @@ func Failf(kind Kind, format string, args ...any) error {
 // failureOf classes an error that a task of the named node returned.
 func failureOf(name string, err error) *Failure {
 	var known *Failure
-	if errors.As(err, &known) {
+	if errors.As(err, &known) && slices.Contains(Kinds(), known.Kind) {
 		return &Failure{Kind: known.Kind, Node: name, Detail: known.Detail}
 	}
 	kind := Error

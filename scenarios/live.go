@@ -40,7 +40,7 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 	if err != nil {
 		return CaseResult{}, err
 	}
-	if err := c.fits(status); err != nil {
+	if err := c.fits(status, options.recording); err != nil {
 		return CaseResult{}, fmt.Errorf("case %s cannot run on cluster %s: %w", text.Quote(c.Name), text.Quote(status.Name), err)
 	}
 	terms := cluster.Terms{Rings: map[string]topology.RxRing{}}
@@ -62,13 +62,17 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 		}
 		delete(own, s.Name)
 	}
+	if options.recording && len(standing) > 0 {
+		return CaseResult{}, fmt.Errorf("a recording would lack the rules of cluster %s\n  hint: move them into the scenario; 'vianet fault ls' shows them as YAML", text.Quote(status.Name))
+	}
 	terms.Rules = slices.Collect(maps.Keys(own))
 	return c.runOn(ctx, named, terms, standing, options)
 }
 
 // fits returns why the case would not be itself on a cluster that is up, if it
-// would not. One that says nothing of links or NICs takes the cluster's.
-func (c Case) fits(status cluster.Status) error {
+// would not. One that says nothing of links or NICs takes the cluster's, unless
+// it is to be recorded.
+func (c Case) fits(status cluster.Status, recording bool) error {
 	const hint = "\n  hint: leave out --name, or start the cluster from the same file"
 	t := c.Topology
 	for _, n := range t.Nodes {
@@ -80,18 +84,23 @@ func (c Case) fits(status cluster.Status) error {
 			return fmt.Errorf("its node %s has another kind of NIC%s", n.Name, hint)
 		}
 	}
-	if t.Shape == "" && t.Links == nil && t.Link == (topology.LinkSettings{}) {
+	if !recording && t.Shape == "" && t.Links == nil && t.Link == (topology.LinkSettings{}) {
 		return nil
 	}
 	layout, err := topology.Build(t, topology.LinkSettings{})
 	if err != nil {
 		return err
 	}
-	if !slices.EqualFunc(layout.Cables, status.Links, func(c topology.Cable, l cluster.LinkStatus) bool {
-		return l.Endpoints == [2]string{layout.Name(c.Ends[0]), layout.Name(c.Ends[1])} &&
-			l.Rate == c.Rate && l.Delay == c.Delay && l.MTU == c.MTU && l.Limit == c.Limit
-	}) {
-		return errors.New("it has other links" + hint)
+	// The cluster may have more nodes than the case, and so more links.
+	links := map[cluster.LinkStatus]bool{}
+	for _, l := range status.Links {
+		links[cluster.LinkStatus{Endpoints: l.Endpoints, Rate: l.Rate, Delay: l.Delay, MTU: l.MTU, Limit: l.Limit}] = true
+	}
+	for _, c := range layout.Cables {
+		ends := [2]string{layout.Name(c.Ends[0]), layout.Name(c.Ends[1])}
+		if !links[cluster.LinkStatus{Endpoints: ends, Rate: c.Rate, Delay: c.Delay, MTU: c.MTU, Limit: c.Limit}] {
+			return errors.New("it has other links" + hint)
+		}
 	}
 	return nil
 }

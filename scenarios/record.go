@@ -42,7 +42,8 @@ var ErrNondeterministic = errors.New("the same seed gave two different runs\n" +
 // Recordings returns the ways to repeat a traced run of c, the plainest first.
 // That one has no queue limits or receive rings, but a rule cannot always lose
 // a frame just where a queue did. The second keeps the queues. The last is c
-// itself, which needs its seed.
+// itself, which needs its seed. Of a run with too many faults, the first two have
+// only the earliest.
 func (c Case) Recordings(run CaseResult) []Case {
 	if run.Failure == nil {
 		c.Found = nil
@@ -50,9 +51,6 @@ func (c Case) Recordings(run CaseResult) []Case {
 		c.Found = c.FoundAs(run.Failure)
 	}
 	c.Seed, c.Expect = run.Seed, Expect{}
-	if run.Trace.Overrun {
-		return []Case{c}
-	}
 	placed, queued := c.WithoutFaults(), c
 	placed.Faults = recordedRules(c.Faults, run.Trace.Faults)
 	queued.Faults = recordedRules(c.Faults, slices.DeleteFunc(slices.Clone(run.Trace.Faults), func(f trace.Fault) bool { return f.Overflow }))

@@ -37,6 +37,8 @@ type Options struct {
 	Registered string
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
+
+	recording bool
 }
 
 // Run runs every case. A case that fails is part of the result, not an error.
@@ -99,7 +101,7 @@ func (c Case) Run(ctx context.Context, options Options) (r CaseResult, err error
 	switch err = cmp.Or(c.Check(options), ctx.Err()); {
 	case err != nil:
 	case !options.Live:
-		r, err = c.simulate(options)
+		r, err = c.simulate(ctx, options)
 	case options.Cluster != "":
 		r, err = c.runOnNamedCluster(ctx, options)
 	default:
@@ -109,12 +111,12 @@ func (c Case) Run(ctx context.Context, options Options) (r CaseResult, err error
 	return r, err
 }
 
-func (c Case) simulate(options Options) (CaseResult, error) {
+func (c Case) simulate(ctx context.Context, options Options) (CaseResult, error) {
 	program, err := c.program(options)
 	if err != nil {
 		return CaseResult{}, err
 	}
-	run, err := sim.Run(sim.Config{
+	run, err := sim.RunContext(ctx, sim.Config{
 		Topology: c.Topology, Faults: c.Faults, Seed: c.Seed, Timeout: c.Timeout, Trace: options.Trace, Log: options.Log,
 	}, program)
 	if err != nil {

@@ -146,6 +146,7 @@ cases:
   - {name: unreachable, faults: [{drop: true}], expect: connect-timeout}
   - {name: thin-link, link: {rate: 10mbit}, faults: [], workload: {size: 4MiB, count: 3}}
   - {name: long-link, faults: [{delay: 1.1s}], workload: {name: pingpong, count: 3}}
+  - {name: held-keepalives, faults: [{hold: 4s}], timeout: 1000s, workload: {name: multivisend, threads: 2, messages: 8}}
   - {name: slow, link: {rate: 1kbit}, faults: [], timeout: 3s, expect: timeout}
 `, scenarios.Options{})
 	requireOK(t, cases)

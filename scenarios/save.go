@@ -41,7 +41,7 @@ func (s *Scenario) Record(ctx context.Context, options Options, path string) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	options.Trace = max(options.Trace, trace.Excerpt)
+	options.Trace, options.recording = max(options.Trace, trace.Excerpt), true
 	result, err := s.Run(ctx, options)
 	if err != nil {
 		return Result{}, err

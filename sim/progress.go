@@ -34,7 +34,7 @@ func (s *simulation) checkProgress(next sched.Time) *node.Failure {
 
 func (s *simulation) onlyKeepalives() bool {
 	since := s.now.Add(-quiet)
-	return s.ranAt <= since && s.fabric.LastBusy() <= since && s.fabric.NextRuleChange(since) == sched.Never
+	return !s.settling && s.ranAt <= since && s.fabric.LastBusy() <= since && s.fabric.NextRuleChange(since) == sched.Never
 }
 
 // describeWaits says who waits for what. The tasks of a node that wait for the

@@ -5,6 +5,7 @@ package sim
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -84,6 +85,11 @@ type simulation struct {
 // Run runs program on every node until all have finished, or the first failure.
 // It returns an error only for a bad Config.
 func Run(config Config, program node.Program) (Result, error) {
+	return RunContext(context.Background(), config, program)
+}
+
+// RunContext is Run that gives up, with the context's error, when that ends.
+func RunContext(ctx context.Context, config Config, program node.Program) (Result, error) {
 	delay := time.Microsecond
 	network, err := topology.Build(config.Topology, topology.LinkSettings{Rate: 10 * units.Gbit, Delay: &delay})
 	if err != nil {
@@ -101,7 +107,7 @@ func Run(config Config, program node.Program) (Result, error) {
 		s.hosts[i] = via.Host{Name: host.Name, Addr: host.MAC}
 		s.boot(i, 0, nil)
 	}
-	return s.watch(), nil
+	return s.watch(ctx)
 }
 
 func (s *simulation) run() Result {

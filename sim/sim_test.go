@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -74,6 +75,7 @@ func TestFailures(t *testing.T) {
 			program: onFirst(func(*node.Node) error { return fmt.Errorf("wrapped: %w", node.Failf(node.WrongData, "byte %d", 3)) }),
 			want:    "wrong-data on n1: byte 3",
 		},
+		"unknown kind": {program: onFirst(func(*node.Node) error { return node.Failf("split", "two") }), want: "error on n1: split: two"},
 		"panic in a task": {
 			program: onFirst(func(n *node.Node) error { n.Go("t", func() error { panic("boom") }); return nil }),
 			want:    "panic on n1: boom\n",
@@ -224,5 +226,19 @@ func TestPollingSeesAMessageAsSoonAsItComes(t *testing.T) {
 	})
 	if took := seen - sent; took < 2*time.Microsecond || took > 2500*time.Nanosecond {
 		t.Errorf("two hops of 1us took %v", took)
+	}
+}
+
+func TestContextEndsARun(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := sim.RunContext(ctx, sim.Config{Topology: topology.Config{Nodes: topology.Numbered(1)}, Timeout: time.Hour}, func(n *node.Node) error {
+		for cancel(); ; {
+			n.Sleep(1)
+		}
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }

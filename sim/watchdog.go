@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"context"
 	"fmt"
 	"runtime"
 	"strings"
@@ -22,7 +23,7 @@ const (
 
 // watch runs the simulation on a goroutine that can be given up, since a task
 // that blocks outside the simulator takes that goroutine with it.
-func (s *simulation) watch() Result {
+func (s *simulation) watch(ctx context.Context) (Result, error) {
 	done := make(chan Result, 1)
 	go s.loop(done)
 
@@ -32,8 +33,14 @@ func (s *simulation) watch() Result {
 	for silent := 0; ; {
 		select {
 		case result := <-done:
-			return result
+			if s.abandoned.Load() {
+				return Result{}, ctx.Err()
+			}
+			return result, nil
 		case <-ticker.C:
+		}
+		if ctx.Err() != nil {
+			s.abandoned.Store(true)
 		}
 		silent++
 		if t := s.entered.Swap(nil); t != nil {
@@ -47,7 +54,7 @@ func (s *simulation) watch() Result {
 			detail := fmt.Sprintf("%s does not return to the simulator; use package node's tasks, locks and clock\n%s", suspect.name, stack)
 			// The rest of the run's state still belongs to that task.
 			failure := &node.Failure{Kind: node.Stuck, Node: suspect.machine.name, Detail: detail}
-			return Result{Report: node.Report{Failure: failure}, Trace: &trace.Trace{}}
+			return Result{Report: node.Report{Failure: failure}, Trace: &trace.Trace{}}, nil
 		}
 	}
 }

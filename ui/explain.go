@@ -78,8 +78,8 @@ func account(run scenarios.CaseResult) (lines []string) {
 func ruleLines(rules []faults.Status) (lines []string) {
 	for _, rule := range rules {
 		line := rule.Rule.String()
-		if rule.Applied > 1 {
-			line += fmt.Sprintf("  %d times", rule.Applied)
+		if rule.Applied > 1 && len(rule.Rule.Pause) == 0 {
+			line += "  hit " + plural(rule.Applied, "frame")
 		}
 		lines = append(lines, line)
 	}
@@ -89,8 +89,12 @@ func ruleLines(rules []faults.Status) (lines []string) {
 // WriteSearch says what a hunt or a shrink came to. Unit is what its runs were, such as "seed".
 func WriteSearch(w io.Writer, result search.Result, unit string) error {
 	covered := plural(result.Runs, unit)
+	if result.Shard != "" {
+		covered += " of shard " + result.Shard
+	}
 	var lines []string
 	switch find := result.Find; {
+	case find == nil && result.Interrupted && result.Runs == 0:
 	case find == nil:
 		lines = append(lines, "No failure in "+covered+".")
 	case find.Unrepeatable:
@@ -98,6 +102,8 @@ func WriteSearch(w io.Writer, result search.Result, unit string) error {
 		if find.Run.Digest != "" {
 			lines = append(lines, "The program is nondeterministic: "+scenarios.ErrNondeterministic.Error())
 		}
+	case find.Unplaced:
+		lines = append(lines, fmt.Sprintf("Seed %d fails, but NOT ALL OF ITS FAULTS COULD BE PLACED: random rules or queues remain (%s).", find.Seed, covered))
 	case find.Faults == 0 && !result.Interrupted:
 		lines = append(lines, fmt.Sprintf("It fails with no faults at all, on seed %d.", find.Seed))
 	default:
@@ -105,6 +111,12 @@ func WriteSearch(w io.Writer, result search.Result, unit string) error {
 	}
 	if result.Interrupted {
 		lines = append(lines, "The search was interrupted.")
+	}
+	if result.Incomplete {
+		lines = append(lines, "The time ran out BEFORE EVERY PLACEMENT WAS TRIED.")
+	}
+	if result.Idle {
+		lines = append(lines, "NO FAULT MET A FRAME, so this says nothing about the network.")
 	}
 	for _, name := range result.Unmatched {
 		lines = append(lines, fmt.Sprintf("Rule %s matched no frame in any run.", text.Quote(name)))

@@ -29,8 +29,9 @@ func WriteNext(w io.Writer, next Next) error {
 }
 
 // AfterRun follows a run of source, which is a file or a built-in scenario.
-// Recorded is the file that the run was recorded in, if any.
-func AfterRun(source string, overrides scenarios.Overrides, s *scenarios.Scenario, result scenarios.Result, recorded string) Next {
+// Cluster is the one that it was told to use, and recorded is the file that it
+// was recorded in, if any.
+func AfterRun(source, cluster string, overrides scenarios.Overrides, s *scenarios.Scenario, result scenarios.Result, recorded string) Next {
 	live := result.Backend == scenarios.Live
 	if recorded != "" {
 		return Next{withLive([]string{"replay", recorded}, s.Cases[0].Check(scenarios.Options{}) != nil), "the same faults again"}
@@ -56,6 +57,9 @@ func AfterRun(source string, overrides scenarios.Overrides, s *scenarios.Scenari
 		return withLive(again(verb, append(words, more...)...), live)
 	}
 	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return !c.OK }); i >= 0 {
+		if cluster != "" {
+			return Next{one("replay", i, "--name", cluster), "that case, explained"}
+		}
 		return Next{one("replay", i), "that case, explained"}
 	}
 	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Failure != nil }); i >= 0 {

@@ -92,7 +92,7 @@ func (test Test) Hunt(t *testing.T) {
 		switch {
 		case result.Found:
 			t.Fatalf("%s\n%s", &account, save(t, scenario, result.Case, options))
-		case len(result.Unmatched) > 0 && len(result.Unmatched) == len(c.Faults):
+		case result.Idle && len(c.Topology.Nodes) > 1:
 			t.Errorf("the hunt tested nothing\n%s", &account)
 		default:
 			t.Log(strings.TrimSpace(account.String()))
@@ -181,7 +181,7 @@ func howToRepeat(test, path string, options scenarios.Options) string {
 	if options.Live {
 		words = append(words, "-vianet.live")
 	}
-	how := "To repeat it: " + strings.Join(words, " ")
+	how := "To repeat it, in this package and with the same flags: " + strings.Join(words, " ")
 	if path != "" {
 		how = "It is saved in " + path + "\n" + how
 	}

@@ -18,7 +18,8 @@ import (
 const (
 	statusFailed      = 1 // a case did not meet its expectation
 	statusBadInput    = 2
-	statusUnsupported = 3 // this machine cannot do it
+	statusUnsupported = 3   // this machine cannot do it
+	statusInterrupted = 130 // as a shell gives it for Ctrl-C
 )
 
 // exitError ends the command with a status of its own. Its cause, if it has

@@ -72,6 +72,8 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 		switch {
 		case options.Repeat < 1:
 			return usageError(cmd, errors.New("--repeat must be 1 or more"))
+		case flags.Changed("record") && f.output == "":
+			return usageError(cmd, errors.New("--record needs the name of a file"))
 		case !options.Live && (options.Keep || options.Cluster != ""):
 			return usageError(cmd, errors.New("--name and --keep need --live"))
 		}
@@ -92,7 +94,9 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 		} else {
 			result, err = scenario.Record(cmd.Context(), *options, f.output)
 		}
-		if err != nil {
+		if cmd.Context().Err() != nil {
+			return exitError{status: statusInterrupted}
+		} else if err != nil {
 			return err
 		}
 		if f.asJSON {

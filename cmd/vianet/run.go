@@ -21,6 +21,6 @@ func runCommand() *cobra.Command {
 		if err := ui.WriteResult(w, s, result); err != nil {
 			return err
 		}
-		return ui.WriteNext(w, ui.AfterRun(source, *f.overrides, s, result, f.output))
+		return ui.WriteNext(w, ui.AfterRun(source, f.options.Cluster, *f.overrides, s, result, f.output))
 	})
 }

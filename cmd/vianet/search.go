@@ -12,9 +12,6 @@ import (
 	"github.com/vianet/vianet/ui"
 )
 
-// statusInterrupted is what a shell gives a command that Ctrl-C has ended.
-const statusInterrupted = 130
-
 // searchFlags are those that hunt and shrink share.
 type searchFlags struct {
 	*scenarioFlags
@@ -32,8 +29,8 @@ func bindSearchFlags(cmd *cobra.Command) *searchFlags {
 func (f *searchFlags) run(cmd *cobra.Command, source, unit string,
 	find func(context.Context, scenarios.Case, search.Options) (search.Result, error),
 ) (result search.Result, err error) {
-	if f.search.Trials < 1 {
-		return result, usageError(cmd, errors.New("--trials must be 1 or more"))
+	if f.search.Trials < 1 || cmd.Flags().Changed("trials") && !f.options.Live {
+		return result, usageError(cmd, errors.New("--trials needs --live, and a number above zero"))
 	}
 	scenario, err := f.load(source)
 	if err != nil {

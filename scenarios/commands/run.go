@@ -77,8 +77,19 @@ func (r *run) direct(ctx context.Context) (err error) {
 			err = r.next(watch)
 		}
 	}
+	if err == nil && r.report.Failure == nil {
+		r.requireACheck()
+	}
 	r.report.Elapsed = time.Since(r.since)
 	return err
+}
+
+// requireACheck fails a case whose foreground commands were all excused.
+func (r *run) requireACheck() {
+	foreground := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.Background })
+	if !slices.ContainsFunc(foreground, func(j *job) bool { return j.state == exited }) {
+		r.report.Failure = foreground[0].failure(node.Signal, "is on a node that has crashed for good, and no other command finished")
+	}
 }
 
 // next handles one event.

@@ -61,6 +61,9 @@ func (p *placer) extend(ctx context.Context, c scenarios.Case, more, frame, acti
 		return p.yield(c)
 	}
 	run, err := c.Run(ctx, p.options)
+	if err == nil && run.Failure != nil {
+		return true // another shard has found that
+	}
 	if err == nil && !run.Trace.Complete {
 		err = fmt.Errorf("a run has more than %d frames, which is too many for an exhaustive hunt\n  hint: make the workload shorter, or try seeds", trace.MaxFrames)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -15,7 +16,9 @@ import (
 // It starts with a run that has no faults at all.
 func Hunt(ctx context.Context, c scenarios.Case, options Options) (Result, error) {
 	s := newSearcher(options)
-	c.Found = nil
+	if c.Found = nil; s.Shard.Count > 1 {
+		s.result.Shard = s.Shard.String()
+	}
 	found, err := s.hunt(ctx, c)
 	if found != nil {
 		err = s.pursue(ctx, found)
@@ -43,7 +46,7 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 	s.Progress(Progress{Stage: Passed})
 
 	var placeErr error
-	cases, total := s.seeds(c)
+	cases, total := s.seeds(c, (c.Timeout-clean.run.Elapsed)/2)
 	if s.Exhaustive > 0 {
 		cases, total = s.placements(ctx, c, &placeErr), 0
 	}
@@ -51,13 +54,15 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 	for _, rule := range c.Faults {
 		idle[rule.Name] = true
 	}
-	found, err := s.first(within(s.For, cases), try, func(t *trial) {
+	matched := false
+	found, err := s.first(s.within(cases), try, func(t *trial) {
 		if t.run.Outcome == scenarios.Inconclusive && t.run.Failure != nil {
 			s.result.Inconclusive++
 		}
 		for _, rule := range t.run.Rules {
 			if rule.Matched > 0 {
 				delete(idle, rule.Name)
+				matched = true
 			}
 		}
 		s.result.Runs++
@@ -66,7 +71,7 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 	if found != nil {
 		s.result.Runs = found.index + 1
 	} else if s.result.Runs > 0 {
-		s.result.Unmatched = slices.Sorted(maps.Keys(idle))
+		s.result.Unmatched, s.result.Idle = slices.Sorted(maps.Keys(idle)), !matched
 	}
 	if err == nil {
 		err = placeErr
@@ -96,9 +101,10 @@ func (s *searcher) pursue(ctx context.Context, found *trial) error {
 }
 
 // seeds yields the shard's share of the seeds from the case's own on, and
-// returns how many that is, or 0 if there is no end to them.
-func (s *searcher) seeds(c scenarios.Case) (cases iter.Seq[scenarios.Case], count int) {
-	seeds := s.Seeds
+// returns how many that is, or 0 if there is no end to them. A mix of faults
+// lasts for the given time.
+func (s *searcher) seeds(c scenarios.Case, lasts time.Duration) (cases iter.Seq[scenarios.Case], count int) {
+	seeds := min(s.Seeds, math.MaxInt/2)
 	switch {
 	case seeds > 0 || s.For > 0:
 	case s.Run.Live:
@@ -111,7 +117,7 @@ func (s *searcher) seeds(c scenarios.Case) (cases iter.Seq[scenarios.Case], coun
 		for i := start; seeds == 0 || i < seeds; i += step {
 			seeded := c
 			if seeded.Seed = (c.Seed + uint64(i)) % (scenarios.MaxSeed + 1); len(c.Faults) == 0 {
-				seeded.Faults = mixOf(seeded.Seed)
+				seeded.Faults = mixOf(seeded.Seed, lasts)
 			}
 			if !yield(seeded) {
 				return
@@ -120,14 +126,15 @@ func (s *searcher) seeds(c scenarios.Case) (cases iter.Seq[scenarios.Case], coun
 	}, max(seeds-start+step-1, 0) / step
 }
 
-// within ends cases once the given time has passed, unless that is zero.
-func within(limit time.Duration, cases iter.Seq[scenarios.Case]) iter.Seq[scenarios.Case] {
+// within ends cases once the time for the hunt has passed.
+func (s *searcher) within(cases iter.Seq[scenarios.Case]) iter.Seq[scenarios.Case] {
 	return func(yield func(scenarios.Case) bool) {
-		start := time.Now()
+		start, late := time.Now(), false
 		for c := range cases {
-			if !yield(c) || limit > 0 && time.Since(start) >= limit {
+			if s.result.Incomplete = late && s.Exhaustive > 0; late || !yield(c) {
 				return
 			}
+			late = s.For > 0 && time.Since(start) >= s.For
 		}
 	}
 }

@@ -10,8 +10,9 @@ import (
 
 // mixOf returns the faults of a hunt's run when the case has none. Each kind is
 // in half of the runs, since one kind can hide the bugs that another would
-// show. None is so harsh that a sound protocol has to give up.
-func mixOf(seed uint64) []faults.Rule {
+// show. None is so harsh that a sound protocol has to give up, and all end in
+// time for a program that they merely slow down to finish.
+func mixOf(seed uint64, lasts time.Duration) []faults.Rule {
 	d := dice{seed: seed}
 	chance := func() units.Chance {
 		return pick(&d, units.Percent/2, 2*units.Percent, 5*units.Percent, 20*units.Percent)
@@ -30,7 +31,7 @@ func mixOf(seed uint64) []faults.Rule {
 	var rules []faults.Rule
 	for len(rules) == 0 {
 		for _, rule := range all {
-			if pick(&d, true, false) {
+			if rule.For = max(lasts, time.Millisecond); pick(&d, true, false) {
 				rules = append(rules, rule)
 			}
 		}

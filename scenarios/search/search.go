@@ -18,7 +18,8 @@ import (
 type Options struct {
 	// Run says how to run each trial. Simulated trials run side by side.
 	Run scenarios.Options
-	// Seeds and For end a hunt, whichever comes first. With neither, it tries
+	// Seeds and For end the search for a failure, whichever comes first, but not
+	// its shrinking. With neither, it tries
 	// 1,000 seeds, or 100 live.
 	Seeds int
 	For   time.Duration
@@ -54,6 +55,12 @@ type Result struct {
 	Found bool `json:"found"`
 	// Interrupted says that the context ended the search. What it had found by then stands.
 	Interrupted bool `json:"interrupted,omitzero"`
+	// Incomplete says that an exhaustive hunt ran out of time.
+	Incomplete bool `json:"incomplete,omitzero"`
+	// Shard is the part of the hunt that this was, as "I/N".
+	Shard string `json:"shard,omitzero"`
+	// Idle says that a hunt that found nothing put no fault on any frame.
+	Idle bool `json:"idle,omitzero"`
 	// Unmatched names the rules that matched no frame in any run of a hunt that found nothing.
 	Unmatched []string `json:"unmatched,omitzero"`
 	// Inconclusive counts the live runs that failed during unplanned loss, and so prove nothing.
@@ -68,6 +75,9 @@ type Find struct {
 	// Faults remain of the Recorded ones.
 	Faults   int `json:"faults"`
 	Recorded int `json:"recorded"`
+	// Unplaced says that the failure needs random rules or queues that could not
+	// be turned into single faults, and so is not as small as it might be.
+	Unplaced bool `json:"unplaced,omitzero"`
 	// Unrepeatable says that the failure did not come again, and so was not shrunk.
 	Unrepeatable bool `json:"unrepeatable,omitzero"`
 

@@ -231,3 +231,17 @@ func TestSlurmShard(t *testing.T) {
 		}
 	}
 }
+
+func TestFindSaysWhenItsFaultsCouldNotBePlaced(t *testing.T) {
+	release := make(chan struct{})
+	defer close(release)
+	result := must(search.Shrink(t.Context(), caseOf("faults: [{match: {type: data}, loss: 50%}]"), burst(20, func(arrived []uint32) error {
+		if len(arrived) < 20 {
+			<-release
+		}
+		return nil
+	})))
+	if !result.Unplaced || result.Failure.Kind != node.Stuck {
+		t.Errorf("%+v", result.Find)
+	}
+}

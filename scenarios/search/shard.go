@@ -12,13 +12,15 @@ import (
 // placement, starting with number Index, from 1. The zero value is all of it.
 type Shard struct{ Index, Count int }
 
+const maxShards = 10_000_000
+
 // ParseShard reads "I/N". Shard 0 is shard N, so that a script may count from 0 or from 1.
 func ParseShard(text string) (Shard, error) {
 	left, right, _ := strings.Cut(text, "/")
 	index, indexErr := strconv.Atoi(left)
 	count, countErr := strconv.Atoi(right)
-	if indexErr != nil || countErr != nil || count < 1 || index < 0 || index > count {
-		return Shard{}, errors.New("a shard is I/N with I from 1 to N, as in 2/8")
+	if indexErr != nil || countErr != nil || count < 1 || count > maxShards || index < 0 || index > count {
+		return Shard{}, errors.New("a shard is I/N with I from 1 to N, and N at most 10,000,000, as in 2/8")
 	}
 	if index == 0 {
 		index = count
