@@ -12,6 +12,7 @@ import (
 
 	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -132,6 +133,21 @@ faults: [{match: {type: data}, loss: 2%, duplicate: 2%}]
 	for _, live := range []bool{false, true} {
 		if again := replay(t, recording, live); !again.OK || !strings.HasPrefix(again.Failure.Detail, strings.Split(run.Failure.Detail, "(")[0]) {
 			t.Errorf("live %v: %v became %v", live, run.Failure, again.Failure)
+		}
+	}
+}
+
+// What a release has written must open whole in every later one, so never edit the file.
+func TestRecordingOfVersion1StillReproduces(t *testing.T) {
+	scenario, err := scenarios.Load("testdata/version-1.yaml", scenarios.Overrides{})
+	testenv.Must(t, err)
+	run := replay(t, scenario.Cases[0], false)
+	if !run.OK || run.Failure.Kind != node.MessageLost {
+		t.Errorf("%+v", run)
+	}
+	for _, rule := range run.Rules {
+		if rule.Applied == 0 {
+			t.Errorf("%v no longer acts", rule.Rule)
 		}
 	}
 }

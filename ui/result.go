@@ -27,11 +27,12 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	fmt.Fprintln(&out)
 
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME")
+	rows := "CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME\n"
 	for _, c := range result.Cases {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%v\n",
+		rows += fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%v\n",
 			text.Printable(c.Name), verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed, 1000))
 	}
+	_, _ = io.WriteString(table, rows) // a Builder cannot fail
 	if err := table.Flush(); err != nil {
 		return err
 	}
@@ -95,10 +96,17 @@ const listedRules = 10
 func summary(c scenarios.CaseResult) []string {
 	var hit, idle []string
 	for _, rule := range c.Rules {
-		if rule.Matched == 0 {
-			idle = append(idle, fmt.Sprintf("rule %s matched no frame", text.Quote(rule.Name)))
-		} else if rule.Applied > 0 && c.Failure != nil {
-			hit = append(hit, fmt.Sprintf("rule %s hit %d of %s", text.Quote(rule.Name), rule.Applied, plural(rule.Matched, "frame")))
+		name, halts := "rule "+text.Quote(rule.Name), len(rule.Rule.Crash)+len(rule.Rule.Pause) > 0
+		switch {
+		case rule.Matched == 0 && halts:
+			idle = append(idle, name+" had not started when the run ended")
+		case rule.Matched == 0:
+			idle = append(idle, name+" matched no frame")
+		case rule.Applied == 0 || c.Failure == nil:
+		case halts:
+			hit = append(hit, name+" halted its nodes")
+		default:
+			hit = append(hit, fmt.Sprintf("%s hit %d of %s", name, rule.Applied, plural(rule.Matched, "frame")))
 		}
 	}
 	return slices.Concat(failureLines(c.Failure), shorten(hit), overflows(c), shorten(idle), remarks(c))

@@ -142,7 +142,7 @@ var errKilled = errors.New("killed")
 
 func (s *switchable) kill() {
 	s.killed = true
-	check(s.Device.Close())
+	check(s.Close())
 }
 
 func (s *switchable) Send(frames [][]byte) (int, error) {

@@ -205,7 +205,7 @@ func (c *connection) Sent(m *transport.Message) { (*VI)(c).sent(m) }
 
 func (c *connection) Ended(_ sched.Time, cause transport.Cause, reason wire.Reason) {
 	vi := (*VI)(c)
-	oldestSend, detail := ErrTransport, ""
+	oldestSend, detail := ErrTransport, "the peer is out of reach"
 	switch cause {
 	case transport.Unreadable: // the descriptor that failed says so itself
 		vi.breakConnection(wire.Broken, ErrFlushed)
@@ -217,7 +217,6 @@ func (c *connection) Ended(_ sched.Time, cause transport.Cause, reason wire.Reas
 	case transport.Violation:
 		detail = "the peer broke the protocol"
 	default:
-		detail = "the peer is out of reach"
 	}
 	vi.breakConnection(wire.Broken, oldestSend)
 	vi.nic.report(&AsyncError{Code: ConnectionLost, VI: vi, Detail: detail})

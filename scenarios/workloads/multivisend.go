@@ -75,7 +75,7 @@ func (r *run) sendAll(vi *via.VI, thread int, label via.Segment) (err error) {
 func (r *run) checkAll(vi *via.VI) error {
 	seen, next := make([]bool, r.Threads*r.Messages), make([]int, r.Threads)
 	var disorder error
-	for arrived := range len(seen) {
+	for arrived := range seen {
 		d, err := r.receive(vi, straggle)
 		if errors.Is(err, via.ErrTimeout) {
 			lost := slices.Index(seen, false)

@@ -12,7 +12,7 @@ const (
 	minWindow     = 1
 	// queueAllowance is the queueing delay that is tolerated beyond a second
 	// round trip. Live, it is what lets each process work in batches.
-	queueAllowance = 250 * time.Microsecond
+	queueAllowance = time.Millisecond
 )
 
 // congestionWindow limits the frames in flight. It is judged once a round
