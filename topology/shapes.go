@@ -76,7 +76,7 @@ func (t *Topology) layShape(c *Config, common Cable) error {
 
 // planShape reads a spec such as "tree,fanout=4".
 func planShape(spec string, nodes int) (plan, error) {
-	words := strings.Split(spec, ",")
+	words := strings.Split(strings.ToLower(spec), ",")
 	name := strings.TrimSpace(words[0])
 	s, known := shapes[name]
 	if !known {

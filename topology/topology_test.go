@@ -50,7 +50,7 @@ func TestShapes(t *testing.T) {
 		{"ring", 5, 5, 10, 2, 1},
 		{"mesh", 5, 5, 15, 2, 1},
 		{"tree", 8, 7, 14, 5, 1},
-		{"tree, fanout=4", 17, 8, 24, 5, 1},
+		{"Tree, Fanout=4", 17, 8, 24, 5, 1},
 		{"leaf-spine", 8, 4, 12, 3, 2},
 		{"leaf-spine,leaves=4,spines=3", 9, 7, 21, 3, 3},
 		{"fat-tree", 16, 20, 48, 5, 4},

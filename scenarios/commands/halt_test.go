@@ -8,6 +8,7 @@ import (
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -111,5 +112,12 @@ workload:
 	f.pass()
 	if output, _ := testenv.Output(t, f.cluster, cluster.Command{Node: "n2", Args: []string{"echo", "awake"}}); output != "awake\n" {
 		t.Errorf("after the run, n2 says %q", output)
+	}
+}
+
+func TestACaseWhoseOnlyCheckDiesDoesNotPass(t *testing.T) {
+	const file = "faults: [{crash: n2, at: 20ms}]\nworkload:\n  commands:\n    - {node: n2, run: [sleep, 999]}\n"
+	if failure := setUp(t, file).run().Failure; failure == nil || failure.Kind != node.Signal || failure.Node != "n2" {
+		t.Errorf("got %v", failure)
 	}
 }
