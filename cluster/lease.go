@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
@@ -22,9 +23,12 @@ type Terms struct {
 	Trace trace.Level
 	// Rules names those to remove when the lease ends.
 	Rules []string
+	// Restore has those to add then.
+	Restore []faults.Rule
 }
 
-// A Lease gives one run the use of a cluster. It ends with its holder, however that dies.
+// A Lease gives one run the use of a cluster. It ends with its holder, however
+// that dies. Meanwhile Begin adds to the rules in force, in place of replacing them.
 type Lease struct {
 	cluster *Cluster
 	conn    *net.UnixConn

@@ -17,15 +17,20 @@ func (s *supervisor) serveLeases(server control.Server) {
 				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it, or leave out --name", s.name)
 			}
 			leased = true
+			f.KeepRules(true)
 			f.SetRings(terms.Rings)
 			f.Trace(terms.Trace)
 			call.Then = func() {
 				control.AwaitHangUp(call.Conn)
 				_ = s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
 					leased = false
+					f.KeepRules(false)
 					f.SetRings(nil)
 					f.Trace(trace.Off)
 					f.RemoveRules(now, terms.Rules)
+					for _, rule := range terms.Restore {
+						_, _ = f.AddRule(now, rule) // it was in force here before
+					}
 					return nil
 				})
 			}

@@ -88,6 +88,9 @@ func (config Config) layout(mtu int) (*topology.Topology, error) {
 		layout.Hosts[i].Remote = false
 	}
 	for _, host := range layout.Hosts {
+		if host.Name == "localhost" {
+			return nil, errors.New("a live node cannot be named localhost, since programs would reach themselves\n  hint: choose another name")
+		}
 		if err := config.checkDevice(host); err != nil {
 			return nil, err
 		}

@@ -128,8 +128,27 @@ func (e *Engine) add(now sched.Time, rule Rule) *topology.Error {
 	if err != nil {
 		return err
 	}
+	e.enlist(r)
+	return nil
+}
+
+// Inherit moves here the rules of old whose names are free. They go on as they
+// were, with their own times, seed and counters.
+func (e *Engine) Inherit(old *Engine) {
+	old.dropIndex()
+	old.rules = slices.DeleteFunc(old.rules, func(r *Instance) bool {
+		free := e.names[r.rule.Name] == nil
+		if free {
+			e.enlist(r)
+		}
+		return free
+	})
+	old.Clear()
+}
+
+func (e *Engine) enlist(r *Instance) {
 	e.dropIndex()
-	e.rules, e.names[rule.Name] = append(e.rules, r), r
+	e.rules, e.names[r.rule.Name] = append(e.rules, r), r
 	if r.timed() {
 		e.timed = append(e.timed, r)
 	}
@@ -142,7 +161,6 @@ func (e *Engine) add(now sched.Time, rule Rule) *topology.Error {
 	if r.OnLink() {
 		e.linkRules++
 	}
-	return nil
 }
 
 // Remove takes out the rule with the given name.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/vianet/vianet/cluster"
@@ -47,26 +46,28 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 	for _, n := range c.Topology.Nodes {
 		terms.Rings[n.Name] = cmp.Or(n.RxRing, c.Topology.RxRing)
 	}
-	// A cluster that was started from the same file has the case's rules already, and keeps them.
 	own := map[string]faults.Rule{}
 	for _, rule := range c.Faults {
-		own[rule.Name] = rule
+		own[rule.Name], terms.Rules = rule, append(terms.Rules, rule.Name)
 	}
-	var standing []faults.Rule
+	// A cluster that was started from the same file has the case's rules already.
+	// They must wait for the run to begin. Afterwards the timed ones have had their turn.
+	var shared []string
 	for _, s := range status.Rules {
-		if rule, shared := own[s.Name]; !shared {
-			standing = append(standing, s.Rule)
-		} else if rule.String() != s.Rule.String() {
+		switch rule, both := own[s.Name]; {
+		case !both && options.recording:
+			return CaseResult{}, fmt.Errorf("a recording would lack the rules of cluster %s\n  hint: move them into the scenario; 'vianet fault ls' shows them as YAML", text.Quote(status.Name))
+		case !both:
+		case rule.String() != s.Rule.String():
 			return CaseResult{}, fmt.Errorf("case %s and cluster %s have different rules named %s\n  hint: remove the cluster's with 'vianet fault rm'",
 				text.Quote(c.Name), text.Quote(status.Name), text.Quote(s.Name))
+		default:
+			if shared = append(shared, rule.Name); rule.At == 0 && rule.For == 0 {
+				terms.Restore = append(terms.Restore, rule)
+			}
 		}
-		delete(own, s.Name)
 	}
-	if options.recording && len(standing) > 0 {
-		return CaseResult{}, fmt.Errorf("a recording would lack the rules of cluster %s\n  hint: move them into the scenario; 'vianet fault ls' shows them as YAML", text.Quote(status.Name))
-	}
-	terms.Rules = slices.Collect(maps.Keys(own))
-	return c.runOn(ctx, named, terms, standing, options)
+	return c.runOn(ctx, named, terms, shared, options)
 }
 
 // fits returns why the case would not be itself on a cluster that is up, if it
@@ -105,14 +106,20 @@ func (c Case) fits(status cluster.Status, recording bool) error {
 	return nil
 }
 
-func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Terms, standing []faults.Rule, options Options) (r CaseResult, err error) {
+// runOn first removes the rules that shared names.
+func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Terms, shared []string, options Options) (r CaseResult, err error) {
 	terms.Trace = options.Trace
 	lease, err := on.Lease(terms)
 	if err != nil {
 		return CaseResult{}, err
 	}
 	defer func() { err = cmp.Or(err, lease.Close()) }()
-	report, status, err := c.runLive(ctx, on, slices.Concat(c.Faults, standing), options)
+	for _, name := range shared {
+		if err := on.RemoveRule(name); err != nil {
+			return CaseResult{}, err
+		}
+	}
+	report, status, err := c.runLive(ctx, on, options)
 	if err != nil {
 		return CaseResult{}, err
 	}

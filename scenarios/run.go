@@ -75,6 +75,7 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 		}
 		if r.Failure != nil {
 			repeats.Failed++
+			options.Discard = true // the files of one are enough
 		}
 		if !r.OK {
 			repeats.Unexpected++

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/commands"
@@ -46,20 +45,20 @@ func (c Case) program(options Options) (node.Program, error) {
 	return c.Workload.Program()
 }
 
-// runLive runs the workload on a cluster, under the given rules.
-func (c Case) runLive(ctx context.Context, on *cluster.Cluster, rules []faults.Rule, options Options) (node.Report, cluster.Status, error) {
+// runLive runs the workload on a cluster.
+func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options) (node.Report, cluster.Status, error) {
 	if options.Registered == "" && len(c.Workload.Commands) > 0 {
 		dir, err := c.workDir()
 		if err != nil {
 			return node.Report{}, cluster.Status{}, err
 		}
 		return commands.Run(ctx, on, commands.Config{
-			Commands: c.Workload.Commands, Dir: dir, Seed: c.Seed, Faults: rules, Timeout: c.Timeout, Discard: options.Discard,
+			Commands: c.Workload.Commands, Dir: dir, Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout, Discard: options.Discard,
 		})
 	}
 	program := cluster.Program{
 		Name: options.Registered, Nodes: nodeNames(c.Topology.Nodes),
-		Seed: c.Seed, Faults: rules, Timeout: c.Timeout, Log: options.Log,
+		Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout, Log: options.Log,
 	}
 	if program.Name == "" {
 		args, err := json.Marshal(c.Workload)

@@ -53,7 +53,7 @@ func (f *scenarioFlags) results(cmd *cobra.Command) io.Writer {
 
 // interruptible makes Ctrl-C end the command's context, and a second one the process.
 func interruptible(cmd *cobra.Command) {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop)
 	cmd.SetContext(ctx)
 }

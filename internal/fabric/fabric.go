@@ -24,6 +24,9 @@ type Config struct {
 	// valid only during the call, which must not call the Fabric. A well-formed VI
 	// frame is for an open port; anything else comes as it is, however malformed.
 	Deliver func(at sched.Time, node int, frame []byte)
+	// ShowPings also delivers the pings that a node's agent answers, which no
+	// port takes, so that a capture in the node shows them.
+	ShowPings bool
 	// Export, if set, is offered each frame between nodes as it arrives, on the same
 	// terms. One that it takes counts as delivered, and is for some fabric's Import.
 	Export func(from, to int, frame []byte) (taken bool)
@@ -54,6 +57,8 @@ type Fabric struct {
 	serial, marked uint64
 	unsettled      int
 
+	keepsRules, showsPings bool
+
 	level   trace.Level
 	journal *journal // nil unless the run is traced
 	// The entries of the present run's journal are numbered from firstEntry.
@@ -78,19 +83,23 @@ type node struct {
 func New(c Config) *Fabric {
 	rules, _ := faults.NewEngine(c.Topology, 0, 0, nil) // only a rule can be wrong
 	f := &Fabric{
-		topology: c.Topology,
-		deliver:  c.Deliver,
-		export:   c.Export,
-		nodes:    make([]node, len(c.Topology.Hosts)),
-		lanes:    make([]*lane, 2*len(c.Topology.Cables)),
-		routes:   routes{healthy: topology.NewRouter(c.Topology, nil), until: sched.Never},
-		rules:    rules,
-		census:   newCensus(len(c.Topology.Hosts)),
-		pool:     pool{limit: memoryLimit},
+		topology:   c.Topology,
+		deliver:    c.Deliver,
+		showsPings: c.ShowPings,
+		export:     c.Export,
+		nodes:      make([]node, len(c.Topology.Hosts)),
+		lanes:      make([]*lane, 2*len(c.Topology.Cables)),
+		routes:     routes{healthy: topology.NewRouter(c.Topology, nil), until: sched.Never},
+		rules:      rules,
+		census:     newCensus(len(c.Topology.Hosts)),
+		pool:       pool{limit: memoryLimit},
 	}
 	f.SetRings(nil)
 	return f
 }
+
+// KeepRules sets whether Begin adds a run's rules to those in force, in place of replacing them.
+func (f *Fabric) KeepRules(keep bool) { f.keepsRules = keep }
 
 // SetRings gives some nodes, by name, another receive ring than the topology's,
 // and gives all others theirs back.
@@ -108,6 +117,9 @@ func (f *Fabric) Begin(now sched.Time, seed uint64, rules []faults.Rule) error {
 	engine, err := faults.NewEngine(f.topology, now, seed, rules)
 	if err != nil {
 		return err
+	}
+	if f.Advance(now); f.keepsRules {
+		engine.Inherit(f.rules)
 	}
 	f.ClearRules(now)
 	f.rules, f.origin, f.census = engine, f.now, newCensus(len(f.nodes))

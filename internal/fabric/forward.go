@@ -180,6 +180,9 @@ func (f *Fabric) handOver(node int, data []byte) {
 		f.deliver(f.now, node, data)
 		return
 	}
+	if f.showsPings && frame.Type() == wire.Ping && frame.Dst().Port == wire.AgentPort {
+		f.deliver(f.now, node, frame)
+	}
 	switch deliver, reply := f.nodes[node].agent.Handle(frame); {
 	case deliver != nil:
 		f.deliver(f.now, node, deliver)

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/vianet/vianet/cluster"
@@ -62,6 +63,9 @@ func newRoot() (string, error) {
 	parent, err := filepath.Abs(os.TempDir())
 	if err != nil {
 		return "", err
+	}
+	if resolved, _ := filepath.EvalSymlinks(parent); strings.HasPrefix(resolved+"/", "/dev/shm/") {
+		return "", errors.New("TMPDIR is under /dev/shm, and each node has its own\n  hint: set TMPDIR to another folder")
 	}
 	root, err := os.MkdirTemp(parent, "vianet-run-")
 	if err != nil {

@@ -94,6 +94,7 @@ func (j *job) reset() {
 	if j.process != nil {
 		j.process.Close()
 	}
+	j.log.close()
 	j.state, j.ready, j.process = waiting, false, nil
 }
 

@@ -17,24 +17,32 @@ const (
 	shownWidth  = 200 // characters
 )
 
-// A log is the file that takes a job's standard output and error, over all its
-// starts. Unlike a pipe, it never makes the command wait for a reader.
+// A log is the file that takes a job's standard output and error, over all its starts.
 type log struct {
 	path string
+	pipe *pipe // of the latest start
 	// searched is the start of the first line that find has not ruled out.
 	searched int64
 }
 
-// open returns the file for a start of the job. What earlier ones printed will not be found.
-func (l *log) open() (*os.File, error) {
+// open returns the output for a start of the job. What earlier ones printed will not be found.
+func (l *log) open() (output *os.File, err error) {
+	l.close()
 	if info, err := os.Stat(l.path); err == nil {
 		l.searched = info.Size()
 	}
-	return os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	l.pipe, output, err = newPipe(l.path)
+	return output, err
+}
+
+func (l *log) close() {
+	l.pipe.close()
+	l.pipe = nil
 }
 
 // find reports whether a line matches, even one that has no end yet.
 func (l *log) find(pattern *regexp.Regexp) (bool, error) {
+	l.pipe.flush()
 	// The size is read once, or a command that prints without a pause would keep this here.
 	info, err := os.Stat(l.path)
 	for more := err == nil; more; {
@@ -64,6 +72,7 @@ func (l *log) read(from int64) ([]byte, error) {
 
 // tail returns the end of the output, or nothing if the job never started.
 func (l *log) tail() string {
+	l.pipe.flush()
 	info, err := os.Stat(l.path)
 	if err != nil {
 		return ""

@@ -74,7 +74,7 @@ func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device) (
 	for i := range l.inlets {
 		l.rings = append(l.rings, &l.inlets[i])
 	}
-	config := fabric.Config{Topology: layout, Deliver: l.deliver}
+	config := fabric.Config{ShowPings: true, Topology: layout, Deliver: l.deliver}
 	for _, k := range l.links {
 		l.rings, config.Export = append(l.rings, &k.inlet), l.export
 	}
