@@ -17,7 +17,7 @@ import (
 )
 
 // drainPatience is for the last frames of a crashed node to leave its ring. It
-// runs out only while a rule holds some other frame for longer.
+// runs out only while an emulated NIC's backlog waits for a slow link.
 const drainPatience = time.Second
 
 // halts is the supervisor's state for crash and pause rules.
@@ -120,23 +120,23 @@ func (s *supervisor) halt(changes []fabric.Change) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.nodes = maps.Clone(h.nodes)
-	crashed := false
+	var crashed []int
 	for _, change := range changes {
 		node := s.nodes[change.Node]
 		halt := h.nodes[node.Host.Name]
 		halt.Health, halt.Rule = change.To, change.Rule
 		if change.To.Down() && !change.From.Down() {
-			halt.Crashes, halt.CrashedBy, crashed = halt.Crashes+1, change.Rule, true
+			halt.Crashes, halt.CrashedBy, crashed = halt.Crashes+1, change.Rule, append(crashed, change.Node)
 		}
 		h.nodes[node.Host.Name] = halt
 		if err := obey(node, change); err != nil {
 			fmt.Fprintf(os.Stderr, "%s: node %s: %v\n", supervisorName, node.Host.Name, err)
 		}
 	}
-	if crashed {
+	if len(crashed) > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
 		defer cancel()
-		_ = s.loop.Settle(ctx) // see drainPatience
+		_ = s.loop.Drain(ctx, crashed) // see drainPatience
 	}
 	close(h.changed)
 	h.changed = make(chan struct{})

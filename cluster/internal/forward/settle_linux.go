@@ -16,18 +16,32 @@ type settler struct {
 	arrived         []uint32 // of each ring
 	backlog         []backlog
 	marked, crossed bool
-	done            chan struct{}
+	// drain makes it wait for the rings alone.
+	drain bool
+	done  chan struct{}
 }
 
 // Settle returns once every frame that a node has sent so far has been
 // delivered or lost.
 func (l *Loop) Settle(ctx context.Context) error {
-	s := &settler{ctx: ctx, done: make(chan struct{})}
+	return l.await(&settler{ctx: ctx}, nil)
+}
+
+// Drain returns once the fabric has taken in every frame that some nodes have
+// sent so far. It does not wait for frames that links or rules hold.
+func (l *Loop) Drain(ctx context.Context, nodes []int) error {
+	return l.await(&settler{ctx: ctx, drain: true}, nodes)
+}
+
+func (l *Loop) await(s *settler, drained []int) error {
+	s.done = make(chan struct{})
 	err := l.Do(func(*fabric.Fabric, sched.Time) error {
 		if err := l.noteArrivals(s); err != nil {
 			return err
 		}
-		s.backlog = l.channels.backlog()
+		s.backlog = slices.DeleteFunc(l.channels.backlog(), func(b backlog) bool {
+			return s.drain && !slices.Contains(drained, b.channel.node)
+		})
 		l.settling = append(l.settling, s)
 		return nil
 	})
@@ -37,22 +51,27 @@ func (l *Loop) Settle(ctx context.Context) error {
 	select {
 	case <-s.done:
 		return nil
-	case <-ctx.Done():
+	case <-s.ctx.Done():
 		l.waiter.Wake() // for the next in line
-		return ctx.Err()
+		return s.ctx.Err()
 	}
 }
 
-// checkSettled serves settlers in turn, since the fabric has one mark.
+// checkSettled serves settlers in turn, since the fabric has one mark. A drain
+// needs no mark, and so no turn.
 func (l *Loop) checkSettled() {
-	for ; len(l.settling) > 0; l.settling = l.settling[1:] {
-		if s := l.settling[0]; s.ctx.Err() == nil {
-			if !l.settled(s) {
-				return
-			}
+	markTaken := false
+	l.settling = slices.DeleteFunc(l.settling, func(s *settler) bool {
+		switch {
+		case s.ctx.Err() != nil:
+			return true
+		case (s.drain || !markTaken) && l.settled(s):
 			close(s.done)
+			return true
 		}
-	}
+		markTaken = markTaken || !s.drain
+		return false
+	})
 }
 
 func (l *Loop) noteArrivals(s *settler) error {
@@ -73,6 +92,9 @@ func (l *Loop) settled(s *settler) bool {
 	s.arrived = nil // the counts wrap
 	if s.backlog = slices.DeleteFunc(s.backlog, backlog.cleared); len(s.backlog) > 0 || l.crowd.to != nil {
 		return false
+	}
+	if s.drain {
+		return true
 	}
 	if !s.marked {
 		s.marked = true
