@@ -14,6 +14,7 @@ import (
 	"github.com/vianet/vianet/internal/packet"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/via/wire"
 )
 
 // devicesBytes is the memory of the rings of all devices together.
@@ -71,6 +72,9 @@ func findDevice(name string) (*net.Interface, error) {
 		return nil, control.Mark(errors.ErrUnsupported, "device %v\n  hint: 'ip link' lists this machine's interfaces", err)
 	case link.Flags&net.FlagUp == 0:
 		return nil, control.Mark(errors.ErrUnsupported, "device %s is down\n  hint: run 'sudo ip link set %[1]s up'", name)
+	case link.MTU < wire.MinMTU:
+		return nil, control.Mark(errors.ErrUnsupported, "device %s has an MTU of %d, and a link needs at least %d\n  hint: run 'sudo ip link set %[1]s mtu %[3]d'",
+			name, link.MTU, wire.MinMTU)
 	}
 	return link, nil
 }

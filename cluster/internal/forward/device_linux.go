@@ -35,6 +35,9 @@ func (l *Loop) openLinks(devices []Device) (err error) {
 	for _, device := range devices {
 		k := &link{name: device.Name, outlet: newOutlet(device.Socket, l.lost), spare: make([]byte, packet.LongestMerged)}
 		k.socket = device.Socket
+		if k.outlet.carrier, err = packet.NewCarrier(device.Socket, device.Name); err != nil {
+			return err
+		}
 		if k.ring, err = packet.Map(device.Socket, device.Geometry); err != nil {
 			return err
 		}

@@ -16,6 +16,8 @@ type outlet struct {
 	ifindexes []int
 	waiting   int
 	lost      []uint64
+	// carrier is nil unless the socket is on a real interface.
+	carrier *packet.Carrier
 }
 
 func newOutlet(socket packet.Socket, lost []uint64) *outlet {
@@ -51,6 +53,9 @@ func (o *outlet) add(node int, parts ...[]byte) {
 
 // flush never waits: a frame that its interface refuses is lost.
 func (o *outlet) flush() {
+	if o.carrier != nil && o.waiting > 0 {
+		o.carrier.Check()
+	}
 	for next := 0; next < o.waiting; {
 		sent, errno := o.sender.Send(o.frames[next:o.waiting], o.ifindexes[min(next, len(o.ifindexes)):])
 		next += sent
