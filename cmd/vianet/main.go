@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/node"
 )
 
@@ -67,7 +68,7 @@ func report(err error) int {
 		return 0
 	case errors.As(err, &exit):
 		status, err = exit.status, exit.cause
-	case errors.Is(err, errors.ErrUnsupported):
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, control.ErrWentDown):
 		status = statusUnsupported
 	}
 	if err != nil {

@@ -73,7 +73,7 @@ func Locate(name string) (*Address, error) {
 	if err := Supported(); err != nil {
 		return nil, err
 	}
-	if name == os.Getenv(EnvCluster) {
+	if name == os.Getenv(EnvCluster) && inside(name) {
 		if address, err := Enter(name, 1); err == nil {
 			return address, nil
 		}
@@ -84,6 +84,13 @@ func Locate(name string) (*Address, error) {
 	}
 	defer conn.Close()
 	return Enter(name, pid)
+}
+
+// inside reports whether PID 1 bears the name, as a supervisor does in its last
+// argument. The environment alone may name any cluster.
+func inside(name string) bool {
+	args, _ := os.ReadFile("/proc/1/cmdline") // a supervisor's can always be read
+	return strings.HasSuffix(string(args), "\x00"+name+"\x00")
 }
 
 // Enter returns the address of the supervisor that has the given process number.
@@ -123,8 +130,13 @@ func (a *Address) dial() (*net.UnixConn, error) {
 	}); closed != nil {
 		return nil, fmt.Errorf("cluster %q: %w", a.Name, os.ErrClosed)
 	}
+	if errors.Is(err, ErrNotUp) {
+		err = a.wentDown()
+	}
 	return conn, err
 }
+
+func (a *Address) wentDown() error { return Mark(ErrWentDown, "cluster %q went down", a.Name) }
 
 // dial connects to a socket of the named cluster, if it is this user's.
 func dial(name, path string) (conn *net.UnixConn, pid int, err error) {

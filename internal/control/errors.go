@@ -16,6 +16,9 @@ var (
 	ErrNotExecutable = errors.New("the program cannot be run")
 )
 
+// ErrWentDown is the ErrNotUp of a cluster that was up when it was found.
+var ErrWentDown = Mark(ErrNotUp, "the cluster went down")
+
 // kinds are the errors that keep their identity across a connection.
 var kinds = map[string]error{
 	"unsupported":    errors.ErrUnsupported,

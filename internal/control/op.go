@@ -90,7 +90,7 @@ func (op Op[Q, A]) OpenContext(ctx context.Context, address *Address, question Q
 // only by dying.
 func (a *Address) Lost(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
-		return Mark(ErrNotUp, "cluster %q went down", a.Name)
+		return a.wentDown()
 	}
 	return err
 }
