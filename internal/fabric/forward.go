@@ -29,7 +29,11 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 		group = data[0]&1 != 0 && len(f.nodes) > 1
 	}
 	if known && to == from {
-		f.handOver(from, data)
+		if by := f.nodes[from].crash(); by != nil {
+			by.CountSilenced()
+		} else {
+			f.handOver(from, data)
+		}
 		return
 	}
 	f.serial++

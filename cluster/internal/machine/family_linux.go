@@ -52,18 +52,42 @@ func (n *Node) family() family {
 	return family{"net": n.network, "mnt": n.rest[0], "ipc": n.rest[2]}
 }
 
-// Pause returns when every process in the node has stopped. The threads of one
-// run on until the thread that got the signal has had a turn.
+// Pause returns when every process in the node has stopped. A parent has stopped
+// before its children do, or it would see them stop, as a shell does its jobs.
 func (n *Node) Pause() error {
-	f := n.family()
-	if err := f.signal(unix.SIGSTOP); err != nil {
-		return err
+	f, seen := n.family(), map[int]bool{}
+	for deadline := time.Now().Add(stopPatience); ; {
+		pids, err := f.members()
+		if pids = slices.DeleteFunc(pids, func(pid int) bool { return seen[pid] }); err != nil || len(pids) == 0 {
+			return err
+		}
+		var generation []int
+		for _, pid := range pids {
+			stopped, parent := describe(pid)
+			if slices.Contains(pids, parent) {
+				continue
+			}
+			// One that somebody else has stopped is theirs to resume.
+			if seen[pid] = true; !stopped {
+				_ = unix.Kill(pid, unix.SIGSTOP) // it may have exited
+				generation = append(generation, pid)
+			}
+		}
+		n.paused = append(n.paused, generation...)
+		// The threads of a process run on until the one that got the signal has had a turn.
+		for slices.ContainsFunc(generation, awake) && time.Now().Before(deadline) {
+			time.Sleep(100 * time.Microsecond)
+		}
 	}
-	pids, err := f.members()
-	for deadline := time.Now().Add(stopPatience); slices.ContainsFunc(pids, awake) && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
-	return err
+}
+
+// describe returns zeros for a process that has gone.
+func describe(pid int) (stopped bool, parent int) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	var state string
+	// The name, which comes before these, may hold anything.
+	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
+	return state == "T", parent
 }
 
 // awake reports whether any thread of a process is running or in a sleep that a signal ends.
@@ -75,19 +99,25 @@ func awake(pid int) bool {
 	})
 }
 
-// Resume lets every process in the node go on.
+// Resume lets the processes that Pause stopped go on, children first.
 func (n *Node) Resume() error {
-	// Once only, as those that go on may fork for ever.
-	pids, err := n.family().members()
-	for _, pid := range pids {
-		_ = unix.Kill(pid, unix.SIGCONT) // it may have exited
+	members, err := n.family().members()
+	for _, pid := range slices.Backward(n.paused) {
+		// The number of one that was killed meanwhile may be another's by now.
+		if err != nil || slices.Contains(members, pid) {
+			_ = unix.Kill(pid, unix.SIGCONT) // it may have exited
+		}
 	}
+	n.paused = nil
 	return err
 }
 
 // Crash returns when every process in the node has gone, and the kernel has
 // nothing left to send for them.
-func (n *Node) Crash() error { return errors.Join(n.family().kill(), n.forgetConnections()) }
+func (n *Node) Crash() error {
+	n.paused = nil
+	return errors.Join(n.family().kill(), n.forgetConnections())
+}
 
 // signal repeats until no member is new, to catch the children of those that were forking.
 func (f family) signal(sig unix.Signal) error {

@@ -26,6 +26,9 @@ type Node struct {
 	Host    topology.Host
 	network *os.File
 	ifindex int // of Interface
+	// paused is what Pause has stopped, in order. Calls of Pause, Resume and Crash
+	// must not overlap.
+	paused []int
 
 	mu sync.Mutex
 	// rest holds the mount, UTS and IPC namespaces. They are made for the first
