@@ -3,7 +3,9 @@ package console
 import (
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,8 +19,21 @@ var forwarded = []os.Signal{
 }
 
 // Run runs a command in a node and waits for it. It takes over this process's
-// signals and inherited files, so call it once and then exit.
-func Run(c *cluster.Cluster, node string, args []string) (cluster.Exit, error) {
+// signals and inherited files, so call it once and then exit. If an interrupt that
+// was meant for this process kills the command, it kills this process too.
+func Run(c *cluster.Cluster, node string, args []string) (exit cluster.Exit, err error) {
+	var t *terminal
+	var interrupted atomic.Bool
+	// This runs last, when the terminal and the signals are as they were.
+	defer func() {
+		switch {
+		case exit.Signal != unix.SIGINT:
+		case t != nil && t.interrupted.Load():
+			interrupt(0) // our whole group, as the terminal would have if it were not raw
+		case interrupted.Load():
+			interrupt(os.Getpid())
+		}
+	}()
 	extra, err := inherit.Files(3)
 	if err != nil {
 		return cluster.Exit{}, err
@@ -31,7 +46,6 @@ func Run(c *cluster.Cluster, node string, args []string) (cluster.Exit, error) {
 		}
 	}
 	defer signal.Stop(signals)
-	var t *terminal
 	if interactive() {
 		if t, err = openTerminal(&command); err != nil {
 			return cluster.Exit{}, err
@@ -48,6 +62,9 @@ func Run(c *cluster.Cluster, node string, args []string) (cluster.Exit, error) {
 		for {
 			select {
 			case sig := <-signals:
+				if sig == unix.SIGINT {
+					interrupted.Store(true)
+				}
 				forward(sig.(syscall.Signal), process, t)
 			case <-ended:
 				return
@@ -55,6 +72,15 @@ func Run(c *cluster.Cluster, node string, args []string) (cluster.Exit, error) {
 		}
 	}()
 	return process.Wait()
+}
+
+// interrupt sends SIGINT to a target that includes this process. A shell takes a
+// mere status of 130 to mean that the command has dealt with the interrupt, and
+// goes on with its script.
+func interrupt(target int) {
+	if unix.Kill(target, unix.SIGINT) == nil && !signal.Ignored(unix.SIGINT) {
+		time.Sleep(time.Second) // another thread may be the one to take it
+	}
 }
 
 func forward(sig syscall.Signal, process *cluster.Process, t *terminal) {

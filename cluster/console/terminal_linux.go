@@ -1,9 +1,11 @@
 package console
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -25,6 +27,10 @@ type terminal struct {
 	// Closing ending tells the relay that the command is over; ended is its other end.
 	ended, ending *os.File
 	relayed       chan struct{}
+	// interruptKey is Ctrl-C unless the user has chosen another, or 0 for none.
+	interruptKey byte
+	// interrupted is set once it has been typed.
+	interrupted atomic.Bool
 }
 
 // interactive reports whether the terminal is the command's to take. In a
@@ -48,7 +54,7 @@ func openTerminal(command *cluster.Command) (*terminal, error) {
 		command.Files[2] = t.slave
 	}
 	t.resize()
-	go io.Copy(t.master, os.Stdin) //nolint:errcheck // a terminal that goes sends SIGHUP
+	go io.Copy(t, os.Stdin) //nolint:errcheck // a terminal that goes sends SIGHUP
 	go t.relayOutput()
 	return t, nil
 }
@@ -67,8 +73,19 @@ func (t *terminal) open() (err error) {
 	if err := unix.IoctlSetTermios(int(t.slave.Fd()), unix.TCSETS, modes); err != nil {
 		return err
 	}
+	if modes.Lflag&unix.ISIG != 0 {
+		t.interruptKey = modes.Cc[unix.VINTR]
+	}
 	t.saved, err = term.MakeRaw(unix.Stdin)
 	return err
+}
+
+// Write passes on what the user types.
+func (t *terminal) Write(keys []byte) (int, error) {
+	if t.interruptKey != 0 && bytes.IndexByte(keys, t.interruptKey) >= 0 {
+		t.interrupted.Store(true)
+	}
+	return t.master.Write(keys)
 }
 
 func (t *terminal) resize() { _ = pty.InheritSize(os.Stdin, t.master) }

@@ -92,6 +92,25 @@ func TestTerminalCtrlC(t *testing.T) {
 	}
 }
 
+func TestTerminalCtrlCStopsAScript(t *testing.T) {
+	s := openScreen(t)
+	for _, redirection := range []string{"", "</dev/null"} {
+		// A script that went on would end with the 0 of its last command.
+		s.send(`bash -c 'vianet exec n1 -- "$@"`+redirection+`; true' - `+announced+"\n", "is running")
+		s.send("\x03", "host> ")
+		s.send("echo status=$?\n", "status=130", "host> ")
+	}
+	// An interrupt that the user did not cause is for the command alone.
+	s.send(`bash -c 'vianet rsh n1 "kill -INT \$\$"; echo inner=$?'`+"\n", "inner=130", "host> ")
+}
+
+func TestTerminalShellDoesNotSeeAPause(t *testing.T) {
+	s := openScreen(t)
+	s.send("vianet exec n2 -- bash --norc --noediting -i\n", "n2> ")
+	const nap = "vianet fault add --rule-name nap --pause n2 --for 1ms && vianet fault rm nap"
+	s.send(`sh -c 'for i in 1 2 3 4 5 6 7 8; do `+nap+`; done'; echo status=$?`+"\n", "status=0", "n2> ")
+}
+
 func TestTerminalIsLeftToPipelinesAndJobs(t *testing.T) {
 	s := openScreen(t)
 	s.send(`vianet exec n1 -- printf 'a\nb\n' | wc -c`+"\n", "4\r\n", "host> ")
