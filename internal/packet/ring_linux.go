@@ -1,6 +1,7 @@
 package packet
 
 import (
+	"encoding/binary"
 	"os"
 	"sync/atomic"
 	"unsafe"
@@ -47,11 +48,26 @@ func (*Ring) Rouse() {}
 func (r *Ring) Peek() (frame []byte, ifindex int) {
 	s := r.front()
 	if s.Snaplen == s.Len {
+		if atomic.LoadUint32(&s.Status)&unix.TP_STATUS_VLAN_VALID != 0 {
+			r.restoreTag(s)
+		}
 		start := int(r.head.Load()) + int(s.Mac)
 		end := start + int(s.Len)
 		frame = r.memory[start:end:end]
 	}
 	return frame, int(s.from.Ifindex)
+}
+
+// restoreTag puts back the VLAN tag that the kernel has moved from the frame that
+// waits to its slot. The addresses move into the padding ahead of the frame.
+func (r *Ring) restoreTag(s *slot) {
+	const addressBytes, tagBytes = 12, 4
+	s.Mac, s.Len, s.Snaplen = s.Mac-tagBytes, s.Len+tagBytes, s.Snaplen+tagBytes
+	frame := r.memory[int(r.head.Load())+int(s.Mac):]
+	copy(frame[:addressBytes], frame[tagBytes:])
+	binary.BigEndian.PutUint16(frame[addressBytes:], s.Vlan_tpid)
+	binary.BigEndian.PutUint16(frame[addressBytes+2:], s.Vlan_tci)
+	atomic.AndUint32(&s.Status, ^uint32(unix.TP_STATUS_VLAN_VALID)) // for a second Peek
 }
 
 // Ahead returns the interface of the frame so many behind the one that waits, if
