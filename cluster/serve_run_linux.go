@@ -34,6 +34,7 @@ func (s *supervisor) run(call *control.Call, asked runRequest) (none Halt, err e
 		Files:     []*os.File{null, null, null},
 		Terminal:  asked.Terminal,
 		Contained: asked.Contained,
+		Client:    call.PID,
 	}
 	if err := placeFiles(&program, asked.Descriptors, call.Files); err != nil {
 		return none, err

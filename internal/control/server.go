@@ -14,6 +14,8 @@ type Server map[string]func(*Call, json.RawMessage) (json.RawMessage, error)
 // Call is a call in progress.
 type Call struct {
 	Conn *net.UnixConn
+	// PID is the client, or 0 if that is outside this PID namespace.
+	PID int
 	// Files came with the question, and are closed when the handler returns.
 	Files []*os.File
 	// AnswerFiles go with the answer, and stay the handler's.
@@ -58,11 +60,12 @@ func Accept(listener *net.UnixListener, serve func(*net.UnixConn)) {
 
 // Serve answers the call on one connection, if it comes from this user.
 func (s Server) Serve(conn *net.UnixConn) {
-	if _, uid, err := peer(conn); err != nil || uid != os.Geteuid() {
+	pid, uid, err := peer(conn)
+	if err != nil || uid != os.Geteuid() {
 		return
 	}
 	asked, files, err := Receive[request](conn)
-	call := Call{Conn: conn, Files: files}
+	call := Call{Conn: conn, PID: pid, Files: files}
 	var body json.RawMessage
 	if err == nil {
 		body, err = s.answer(&call, asked)

@@ -3,8 +3,10 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -26,6 +28,9 @@ type Program struct {
 	Terminal bool
 	// Contained lets Close find all that the program starts.
 	Contained bool
+	// Client is the process that asks, or 0. If a contained program started it,
+	// this one is contained with that.
+	Client int
 }
 
 // Reaper starts processes, and waits for them and for every orphan. PID 1 can
@@ -33,6 +38,11 @@ type Program struct {
 type Reaper struct {
 	mu      sync.Mutex
 	running map[int]*Process
+
+	// containing guards contained and their guests. It is held while a guest starts,
+	// so that none slips past Close.
+	containing sync.Mutex
+	contained  map[*Process]struct{}
 }
 
 // Process is a program that leads its own session.
@@ -43,11 +53,13 @@ type Process struct {
 	reaper *Reaper
 	// family is nil unless the program is contained.
 	family family
+	// guests are what it has had the supervisor start, in each node.
+	guests map[*Node]family
 }
 
 // NewReaper starts reaping, for the life of the process.
 func NewReaper() *Reaper {
-	r := &Reaper{running: map[int]*Process{}}
+	r := &Reaper{running: map[int]*Process{}, contained: map[*Process]struct{}{}}
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, unix.SIGCHLD)
 	go func() {
@@ -83,10 +95,15 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 		if err := unix.Chdir(program.Dir); err != nil {
 			return fmt.Errorf("cannot enter %s in node %s: %w", text.Printable(program.Dir), node.Host.Name, err)
 		}
+		r.containing.Lock()
+		defer r.containing.Unlock()
 		if program.Contained {
-			if p.family, err = newFamily(); err != nil {
-				return err
-			}
+			p.family, err = newFamily()
+		} else if host := r.container(program.Client); host != nil {
+			err = host.admit(node)
+		}
+		if err != nil {
+			return err
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -94,6 +111,9 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 			return startError(program.Args[0], err)
 		}
 		r.running[p.pid] = p
+		if program.Contained {
+			p.guests, r.contained[p] = map[*Node]family{}, struct{}{}
+		}
 		return nil
 	})
 	if err != nil {
@@ -102,13 +122,52 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 	return p, err
 }
 
+// container returns the contained program that a process belongs to, or nil.
+func (r *Reaper) container(pid int) *Process {
+	mark, err := os.Stat(fmt.Sprintf("/proc/%d/ns/uts", pid))
+	if err != nil {
+		return nil // it is outside the cluster, or has gone
+	}
+	for p := range r.contained {
+		for _, f := range p.families() {
+			if its, err := f["uts"].Stat(); err == nil && os.SameFile(its, mark) {
+				return p
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Process) families() []family {
+	return slices.AppendSeq([]family{p.family}, maps.Values(p.guests))
+}
+
+// admit makes guests of the future children of the calling thread, which is in node.
+func (p *Process) admit(node *Node) error {
+	if f := p.guests[node]; f != nil {
+		return join(f["uts"])
+	}
+	f, err := newFamily()
+	if err == nil {
+		p.guests[node] = f
+	}
+	return err
+}
+
 // Close kills what is left of a contained program, and returns when it has gone.
-func (p *Process) Close() error {
+func (p *Process) Close() (err error) {
 	if p.family == nil {
 		return nil
 	}
-	defer p.family.close()
-	return p.family.kill()
+	p.reaper.containing.Lock()
+	defer p.reaper.containing.Unlock()
+	// A guest that is asked for meanwhile finds its client gone, and is killed for that.
+	for _, f := range p.families() {
+		err = errors.Join(err, f.kill())
+		f.close()
+	}
+	delete(p.reaper.contained, p)
+	return err
 }
 
 func startError(name string, err error) error {
