@@ -92,7 +92,7 @@ func (r *programRun) direct(ctx context.Context) error {
 	defer cancel()
 	r.began = time.Now()
 	err := r.runBarriers(running)
-	r.report.Elapsed = time.Since(r.began)
+	r.report.Failure, r.report.Elapsed = cmp.Or(r.report.Failure, r.barrier.Failure()), time.Since(r.began)
 	if err != nil && ctx.Err() == nil && running.Err() != nil {
 		r.report.Failure = &node.Failure{Kind: node.Timeout, Detail: fmt.Sprintf("not finished after %v", timeout)}
 		return nil

@@ -193,3 +193,16 @@ func TestWorkloadsReportACrash(t *testing.T) {
 		}
 	}
 }
+
+func TestARunWhoseEveryWorkerDiesDoesNotPass(t *testing.T) {
+	bothDrivers(t, 3, func(t *testing.T, options scenarios.Options) {
+		requireOK(t, runFile(t, `
+faults: [{at: 1ms, crash: [n1, n2]}]
+workload: {name: pingpong, count: 1000000}
+cases:
+  - {name: all, expect: {kind: signal, output: every node crashed}}
+  - {name: bystanders, nodes: 4, expect: connection-lost}
+  - {name: stream, nodes: 3, workload: {name: stream}, expect: connection-lost}
+`, options))
+	})
+}

@@ -114,7 +114,7 @@ func (s *simulation) run() Result {
 	for !s.barrier.AllFinished() && s.report.Failure == nil && !s.abandoned.Load() {
 		s.step()
 	}
-	s.report.Elapsed = s.now.Sub(0)
+	s.report.Failure, s.report.Elapsed = cmp.Or(s.report.Failure, s.barrier.Failure()), s.now.Sub(0)
 	result := Result{Report: s.report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(), Digest: fmt.Sprintf("%016x", s.digest), Trace: s.fabric.Traced()}
 	s.unwind()
 	return result

@@ -1,7 +1,11 @@
 // Package barrier keeps the count for the barrier of a run's nodes, under both drivers.
 package barrier
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/vianet/vianet/node"
+)
 
 // A Barrier is complete when every node waits at it or has finished, and at least one waits.
 type Barrier struct {
@@ -18,6 +22,7 @@ type Barrier struct {
 type member struct {
 	passed   int // rounds, since its program last started
 	finished bool
+	dead     bool // which counts as finished
 }
 
 // New returns the barrier of so many nodes.
@@ -65,11 +70,21 @@ func (b *Barrier) Crash(node int, staysDown bool) {
 	}
 	if b.members[node] = (member{}); staysDown {
 		b.Finish(node)
+		b.members[node].dead = true
 	}
 }
 
 // AllFinished reports whether the run is over.
 func (b *Barrier) AllFinished() bool { return b.finished == len(b.members) }
+
+// Failure returns the failure of a run that ended because every node crashed
+// for good, and so checked nothing. Otherwise it returns nil.
+func (b *Barrier) Failure() *node.Failure {
+	if slices.ContainsFunc(b.members, func(m member) bool { return !m.dead }) {
+		return nil
+	}
+	return &node.Failure{Kind: node.Signal, Detail: "every node crashed and stays down, so no program finished"}
+}
 
 // Complete reports whether the waiting nodes may go on.
 func (b *Barrier) Complete() bool {

@@ -21,7 +21,7 @@ const (
 // multivisend has many threads of the first node send on one VI to the second.
 func multivisend(r *run) error {
 	if r.node.Index() > 1 {
-		return nil
+		return r.standBy()
 	}
 	total := r.Threads * r.Messages
 	var labels []via.Descriptor

@@ -39,6 +39,18 @@ func (r *run) connectPair(prepareClient, prepareServer func(*via.VI) error) (p p
 	return p, nil
 }
 
+// standBy is the part of a node outside the pair. One of them follows the pair
+// through its two opening barriers and its closing one, or else a run in which
+// both had crashed would end with nobody to fail it.
+func (r *run) standBy() error {
+	if r.node.Index() == 2 {
+		r.node.Barrier()
+		r.node.Barrier()
+		r.finish(r.node.Now())
+	}
+	return nil
+}
+
 func (r *run) preparedVI(prepare func(*via.VI) error) (*via.VI, error) {
 	vi, err := r.newVI()
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 // pingpong bounces a message between the first two nodes.
 func pingpong(r *run) error {
 	if r.node.Index() > 1 {
-		return nil
+		return r.standBy()
 	}
 	// With two receives posted, a reply never has to wait for a PostRecv.
 	prepare := func(vi *via.VI) error {

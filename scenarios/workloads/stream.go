@@ -19,7 +19,7 @@ const (
 func stream(r *run) error {
 	ends, flows := r.flowEnds()
 	if len(ends) == 0 {
-		return nil
+		return r.standBy()
 	}
 	if err := r.open(); err != nil {
 		return err
