@@ -23,7 +23,6 @@ import (
 
 func TestMain(m *testing.M) {
 	cluster.Init()
-	actIfAsked()
 	goleak.VerifyTestMain(m)
 }
 

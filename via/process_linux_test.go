@@ -52,7 +52,8 @@ func step() {
 	must(os.Stdin.Read(make([]byte, 1)))
 }
 
-func actIfAsked() {
+// A process that was started for a role plays it, and never reaches the tests.
+func init() {
 	name, config := os.Getenv(roleVariable), via.Config{Log: func(string) {}}
 	if name == "" {
 		return
