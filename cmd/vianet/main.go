@@ -52,7 +52,23 @@ func rootCommand() *cobra.Command {
 		upCommand(), downCommand(), lsCommand(), statusCommand(), execCommand(), rshCommand(), pingCommand(), faultCommand(),
 		doctorCommand(), versionCommand(),
 	)
+	explainArguments(root)
 	return root
+}
+
+// explainArguments adds each command's usage to cobra's bare count of arguments.
+func explainArguments(cmd *cobra.Command) {
+	if check := cmd.Args; check != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			if err := check(cmd, args); err != nil {
+				return fmt.Errorf("%w\n  hint: the usage is '%s'", err, cmd.UseLine())
+			}
+			return nil
+		}
+	}
+	for _, below := range cmd.Commands() {
+		explainArguments(below)
+	}
 }
 
 func usageError(cmd *cobra.Command, err error) error {
