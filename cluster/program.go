@@ -87,7 +87,7 @@ func (r *programRun) direct(ctx context.Context) error {
 	if err := r.cluster.Begin(r.program.Seed, r.program.Faults); err != nil {
 		return err
 	}
-	timeout := cmp.Or(r.program.Timeout, time.Minute)
+	timeout := cmp.Or(r.program.Timeout, node.DefaultTimeout)
 	running, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	r.began = time.Now()

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -109,10 +108,8 @@ func (config Config) checkDevice(host topology.Host) error {
 	return nil
 }
 
-var label = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-
 func checkName(name string) error {
-	if !label.MatchString(name) {
+	if !topology.IsLabel(name) {
 		return fmt.Errorf("%s cannot name a cluster\n  hint: use up to 63 lower-case letters, digits and hyphens", text.Quote(name))
 	}
 	return nil

@@ -40,6 +40,9 @@ type Config struct {
 	Stored   []byte
 }
 
+// DefaultTimeout is how long a run may take, under either driver, unless it is given a timeout.
+const DefaultTimeout = time.Minute
+
 // A Report is what came of running a program on all nodes.
 type Report struct {
 	// Failure is nil if the program passed.

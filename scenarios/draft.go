@@ -8,6 +8,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/topology"
 )
 
@@ -76,7 +77,7 @@ func (d *draft) resolved() Case {
 		Topology:    d.Config,
 		Faults:      slices.Clone(d.Faults),
 		Workload:    d.Workload.WithDefaults(),
-		Timeout:     cmp.Or(d.Timeout, defaultTimeout),
+		Timeout:     cmp.Or(d.Timeout, node.DefaultTimeout),
 		Expect:      *cmp.Or(d.Expect, &Expect{}),
 		Found:       d.Found,
 	}

@@ -18,10 +18,9 @@ import (
 const (
 	formatVersion = 1
 
-	defaultCase    = "default"
-	defaultSeed    = 1
-	defaultNodes   = 2
-	defaultTimeout = 60 * time.Second
+	defaultCase  = "default"
+	defaultSeed  = 1
+	defaultNodes = 2
 )
 
 // document is the keys at the top of a file.

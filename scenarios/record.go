@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
@@ -19,10 +20,10 @@ const longestDetail = 200 // characters
 // drop, overflow, copy, corruption and reordering is a rule of its own. If the
 // run was simulated, the recording has the same digest.
 func (c Case) recording(ctx context.Context, run CaseResult, options Options) (Case, error) {
-	recordings := c.Recordings(run)
 	if run.Trace.Overrun {
 		return Case{}, fmt.Errorf("the run had more than %d faults, which is too many to record\n  hint: make the workload shorter", trace.MaxFaults)
 	}
+	recordings := c.Recordings(run)
 	if options.Live {
 		return recordings[0], nil
 	}
@@ -60,10 +61,7 @@ func (c Case) Recordings(run CaseResult) []Case {
 // FoundAs describes a failure of c, with the output pattern that c knows it by, if any.
 func (c Case) FoundAs(failure *node.Failure) *Found {
 	detail, _, _ := strings.Cut(failure.Detail, "\n")
-	if runes := []rune(detail); len(runes) > longestDetail {
-		detail = string(runes[:longestDetail]) + "..."
-	}
-	found := &Found{Kind: failure.Kind, Node: failure.Node, Command: failure.Command, Detail: detail}
+	found := &Found{Kind: failure.Kind, Node: failure.Node, Command: failure.Command, Detail: text.Shorten(detail, longestDetail)}
 	if c.Found != nil && c.Found.Matches(failure) {
 		found.Output = c.Found.Output
 	} else if c.Expect.matches(failure) {

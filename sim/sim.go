@@ -95,7 +95,7 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 	if err != nil {
 		return Result{}, err
 	}
-	config.Timeout = cmp.Or(config.Timeout, time.Minute)
+	config.Timeout = cmp.Or(config.Timeout, node.DefaultTimeout)
 	s := &simulation{config: config, program: program, network: network, barrier: barrier.New(len(network.Hosts))}
 	s.fabric = fabric.New(fabric.Config{Topology: network, Deliver: s.deliver})
 	s.fabric.Trace(config.Trace)

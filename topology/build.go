@@ -100,7 +100,7 @@ func (h *Host) chooseNIC(node Node, common NICKind) *Error {
 
 // claim gives v a name. The caller adds the path to the error.
 func (t *Topology) claim(name string, v Vertex) *Error {
-	if !isLabel(name) {
+	if !IsLabel(name) {
 		return &Error{
 			Message: text.Quote(name) + " is not a valid name",
 			Hint:    "use 1 to 63 lower-case letters, digits and inner hyphens, as in a host name",
@@ -113,7 +113,9 @@ func (t *Topology) claim(name string, v Vertex) *Error {
 	return nil
 }
 
-func isLabel(name string) bool {
+// IsLabel reports whether name is a lower-case DNS label, as those of nodes,
+// switches and clusters are.
+func IsLabel(name string) bool {
 	foreign := func(r rune) bool { return r != '-' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }
 	return name != "" && len(name) <= longestName && strings.Trim(name, "-") == name && !strings.ContainsFunc(name, foreign)
 }

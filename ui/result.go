@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/vianet/vianet/internal/text"
@@ -26,14 +25,12 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	}
 	fmt.Fprintln(&out)
 
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	rows := "CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME\n"
+	rows := []string{"CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME"}
 	for _, c := range result.Cases {
-		rows += fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%v\n",
-			text.Printable(c.Name), verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed, 1000))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%v",
+			text.Printable(c.Name), verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed, 1000)))
 	}
-	_, _ = io.WriteString(table, rows) // a Builder cannot fail
-	if err := table.Flush(); err != nil {
+	if err := WriteColumns(&out, rows...); err != nil {
 		return err
 	}
 	// Figures would only distract from a failure.

@@ -17,9 +17,6 @@ import (
 // Forever is the timeout that never runs out. Any negative timeout is the same.
 const Forever time.Duration = -1
 
-// closeLinger bounds how long Close waits for peers to hear of it.
-const closeLinger = 2 * time.Second
-
 // Config tunes a NIC. The zero value suits a live program.
 type Config struct {
 	// Scheduler is sched.Real() unless set.
@@ -149,7 +146,7 @@ func (n *NIC) Close() error {
 	n.handlers.cancel()
 	n.abandonConnections(ErrFlushed, errClosed)
 	n.flush()
-	n.await(&n.driver.quiet, n.deadline(closeLinger), "its peers to hear that it closed", n.isQuiet)
+	n.await(&n.driver.quiet, n.deadline(transport.Linger), "its peers to hear that it closed", n.isQuiet)
 	return n.stopDriver()
 }
 

@@ -33,11 +33,14 @@ func Printable(s string) string {
 }
 
 // Quote returns the start of s in double quotes, safe to print.
-func Quote(s string) string {
-	if runes := []rune(s); len(runes) > longestExcerpt {
-		s = string(runes[:longestExcerpt]) + "..."
+func Quote(s string) string { return strconv.Quote(Shorten(s, longestExcerpt)) }
+
+// Shorten cuts s after so many characters, and marks the cut.
+func Shorten(s string, characters int) string {
+	if runes := []rune(s); len(runes) > characters {
+		return string(runes[:characters]) + "..."
 	}
-	return strconv.Quote(s)
+	return s
 }
 
 // Suggest returns a hint for a word that is not among the choices: the one that

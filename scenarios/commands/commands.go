@@ -45,7 +45,7 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	if err != nil {
 		return report, status, err
 	}
-	config.Timeout = cmp.Or(config.Timeout, time.Minute)
+	config.Timeout = cmp.Or(config.Timeout, node.DefaultTimeout)
 	r := newRun(on, status, config, root)
 	if err = r.direct(ctx); err == nil {
 		status, err = on.Status()

@@ -90,10 +90,7 @@ func lastLines(output string) string {
 	lines := strings.Split(output, "\n")
 	for _, line := range lines[max(len(lines)-shownLines, 0):] {
 		line = strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", " ")
-		if runes := []rune(line); len(runes) > shownWidth {
-			line = string(runes[:shownWidth]) + "..."
-		}
-		shown.WriteString("\n| " + text.Printable(line))
+		shown.WriteString("\n| " + text.Printable(text.Shorten(line, shownWidth)))
 	}
 	return shown.String()
 }

@@ -89,7 +89,7 @@ func (s *searcher) pursue(ctx context.Context, found *trial) error {
 			return err
 		}
 		if again.Digest != found.run.Digest || !found.FoundAs(found.run.Failure).Matches(again.Failure) {
-			found.Seed, found.Expect = found.run.Seed, scenarios.Expect{}
+			found.Expect = scenarios.Expect{}
 			s.keep(found.Case, found.run, len(found.Faults))
 			s.result.Unrepeatable = true
 			return nil

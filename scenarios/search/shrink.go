@@ -63,7 +63,6 @@ func (s *searcher) shrink(ctx context.Context, failed *trial) (trials int, err e
 	}
 	s.keep(best.Case, best.run, len(best.Faults))
 	unplaced := best.index > 0
-	defer func() { s.result.Unplaced = unplaced }()
 
 	// Remove runs of faults, ever shorter ones, until not even one can go.
 	for size, needed, removed := max(len(best.Faults)/2, 1), 0, false; err == nil && len(best.Faults) > 0; {
@@ -77,6 +76,7 @@ func (s *searcher) shrink(ctx context.Context, failed *trial) (trials int, err e
 			break
 		}
 	}
+	s.result.Unplaced = unplaced
 	return trials, err
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/vianet/vianet/via/wire"
 )
 
-// linger is how long a Disconnect is repeated to a peer that does not answer.
-const linger = 2 * time.Second
+// Linger is how long a Disconnect is repeated to a peer that does not answer.
+const Linger = 2 * time.Second
 
 // A Handler is the owner of a connection. It may call the connection's methods
 // from its own, and hears nothing more once it has called Close.
@@ -88,10 +88,10 @@ func (c *Conn) Close(now sched.Time, reason wire.Reason) {
 	c.handler = nil
 	switch c.state {
 	case open:
+		c.exchange = exchange{due: true, interval: min(c.out.rtt.probeTimeout(), maxBackOff), deadline: now.Add(Linger), reason: reason}
 		c.release()
 		c.state = closing
 		c.endpoint.closing++
-		c.exchange = exchange{due: true, interval: backOff(c.out.rtt.probeTimeout(), 0), deadline: now.Add(linger), reason: reason}
 		c.wake()
 	case offered:
 		c.Reject(reason)
@@ -141,7 +141,7 @@ func (c *Conn) forget() {
 
 // release lets go of everything that is in transit.
 func (c *Conn) release() {
-	c.out = sender{recovery: recovery{rtt: c.out.rtt}}
+	c.out = sender{}
 	c.in.release(c.endpoint)
 }
 
