@@ -1,14 +1,9 @@
 package cluster
 
 import (
-	"net/netip"
-	"time"
-
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/fabric"
-	"github.com/vianet/vianet/topology"
-	"github.com/vianet/vianet/units"
+	"github.com/vianet/vianet/watch"
 )
 
 const opStatus control.Op[control.None, statusReply] = "status"
@@ -19,40 +14,12 @@ type statusReply struct {
 	Rules  []faults.Rule
 }
 
-// Status is a cluster at one instant. Its counters run from the start, or from
-// the last Begin.
-type Status struct {
-	Name   string          `json:"name"`
-	PID    int             `json:"pid"`
-	Seed   uint64          `json:"seed"`
-	Nodes  []NodeStatus    `json:"nodes"`
-	Links  []LinkStatus    `json:"links"`
-	Frames fabric.Counters `json:"frames"`
-	Rules  []faults.Status `json:"rules"`
-}
-
-// NodeStatus is one node of a Status.
-type NodeStatus struct {
-	Name   string           `json:"name"`
-	IP     netip.Addr       `json:"ip"`
-	MAC    string           `json:"mac"`
-	NIC    topology.NICKind `json:"nic"`
-	Device string           `json:"device,omitzero"`
-	// Remote is set if another machine runs the node, and so counts what it sends.
-	Remote bool                `json:"remote,omitzero"`
-	Frames fabric.NodeCounters `json:"frames"`
-}
-
-// LinkStatus is one link of a Status. A zero Rate or Limit sets no bound.
-type LinkStatus struct {
-	Endpoints [2]string     `json:"endpoints"`
-	Rate      units.Rate    `json:"rate,omitzero"`
-	Delay     time.Duration `json:"delay_ns,omitzero"`
-	MTU       int           `json:"mtu"`
-	Limit     int           `json:"limit,omitzero"`
-	// From counts what left each endpoint.
-	From [2]fabric.LinkCounters `json:"from"`
-}
+// The parts of a cluster's status, which a simulation has too.
+type (
+	Status     = watch.Status
+	NodeStatus = watch.NodeStatus
+	LinkStatus = watch.LinkStatus
+)
 
 // Status reads the kernel's drop counters first, so unplanned loss is current.
 func (c *Cluster) Status() (Status, error) {

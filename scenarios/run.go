@@ -8,6 +8,7 @@ import (
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/watch"
 )
 
 // Options say how to run a scenario. The zero value simulates each case once.
@@ -37,9 +38,15 @@ type Options struct {
 	Registered string
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
+	// Watchers are each given the network of every run.
+	Watchers []Watcher
 
 	recording bool
 }
+
+// A Watcher is called before a run sends its first frame. The run calls done when
+// it is over, while the network can still be read, and waits for it.
+type Watcher func(c Case, network watch.Network) (done func() error, err error)
 
 // Run runs every case. A case that fails is part of the result, not an error.
 func (s *Scenario) Run(ctx context.Context, options Options) (Result, error) {

@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -23,6 +25,8 @@ type scenarioFlags struct {
 	asJSON    bool
 	// output is the file for a recording or a find, if one is wanted.
 	output string
+	// written lists the files that the command will write.
+	written []string
 }
 
 func bindScenarioFlags(cmd *cobra.Command) *scenarioFlags {
@@ -38,14 +42,23 @@ func bindScenarioFlags(cmd *cobra.Command) *scenarioFlags {
 func (f *scenarioFlags) load(source string) (*scenarios.Scenario, error) {
 	scenario, err := scenarios.Load(source, *f.overrides)
 	if err == nil && f.output != "" {
-		err = outfile.Check(f.output, source)
+		err = f.claim(f.output, source)
 	}
 	return scenario, err
 }
 
-// results is where results go: out of the way, if the output file is standard output.
+// claim refuses an output file that could not be written, or that another flag names too.
+func (f *scenarioFlags) claim(path, source string) error {
+	if slices.ContainsFunc(f.written, func(other string) bool { return outfile.Same(path, other) }) {
+		return fmt.Errorf("two outputs would both go to %s", text.Quote(path))
+	}
+	f.written = append(f.written, path)
+	return outfile.Check(path, source)
+}
+
+// results is where results go: out of the way, if an output file is standard output.
 func (f *scenarioFlags) results(cmd *cobra.Command) io.Writer {
-	if f.output != "" && outfile.Stdout(f.output) {
+	if slices.ContainsFunc(f.written, outfile.Stdout) {
 		return cmd.ErrOrStderr()
 	}
 	return cmd.OutOrStdout()
@@ -58,6 +71,20 @@ func interruptible(cmd *cobra.Command) {
 	cmd.SetContext(ctx)
 }
 
+// A player runs a scenario.
+type player func(context.Context, *scenarios.Scenario, scenarios.Options) (scenarios.Result, error)
+
+// An extra adds to a player what one flag asks for, if it was given. It first
+// refuses what could not work with the scenario from source.
+type extra func(source string, next player) (player, error)
+
+func (f *scenarioFlags) play(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (scenarios.Result, error) {
+	if f.output != "" {
+		return s.Record(ctx, options, f.output)
+	}
+	return s.Run(ctx, options)
+}
+
 // playCommand completes run and replay, which differ in what they check and show.
 func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *scenarioFlags, *scenarios.Scenario, scenarios.Result) error) *cobra.Command {
 	f := bindScenarioFlags(cmd)
@@ -67,6 +94,7 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 	flags.IntVar(&options.Repeat, "repeat", 1, "run each case `N` times; simulated, each run takes the next seed")
 	flags.StringVar(&f.output, "record", "", "write the run's faults to `FILE`, as a scenario that repeats it")
 	cmd.MarkFlagsMutuallyExclusive("name", "keep")
+	extras := []extra{bindPcap(cmd, f), bindWatch(cmd, f), bindHTML(cmd, f)}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -88,12 +116,13 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 		options.Log = func(node string, at time.Duration, line string) {
 			cmd.PrintErrf("%v %s: %s\n", at, node, text.Printable(line))
 		}
-		var result scenarios.Result
-		if f.output == "" {
-			result, err = scenario.Run(cmd.Context(), *options)
-		} else {
-			result, err = scenario.Record(cmd.Context(), *options, f.output)
+		play := f.play
+		for _, add := range extras {
+			if play, err = add(args[0], play); err != nil {
+				return err
+			}
 		}
+		result, err := play(cmd.Context(), scenario, *options)
 		if cmd.Context().Err() != nil {
 			return exitError{status: statusInterrupted}
 		} else if err != nil {

@@ -50,6 +50,17 @@ func Stdout(path string) bool {
 	return err == nil && outErr == nil && os.SameFile(info, out)
 }
 
+// Same reports whether two paths lead to one file, which need not exist yet.
+func Same(a, b string) bool {
+	a, b = target(a), target(b)
+	if filepath.Base(a) == filepath.Base(b) {
+		a, b = filepath.Dir(a), filepath.Dir(b)
+	}
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
 // Write replaces the file, or the one that it is a symbolic link to.
 func Write(path string, data []byte) (err error) {
 	switch {

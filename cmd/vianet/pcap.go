@@ -1,0 +1,7 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func bindPcap(*cobra.Command, *scenarioFlags) extra {
+	return func(_ string, next player) (player, error) { return next, nil }
+}

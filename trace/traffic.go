@@ -1,0 +1,47 @@
+package trace
+
+import "time"
+
+// A Pair counts what one node sent to another. Nodes are indices.
+type Pair struct {
+	From, To            int
+	Frames, Bytes, Lost uint64
+}
+
+// A Connection is a pair of VIs, as far as their frames show it.
+type Connection struct {
+	// Nodes and Ports are the requester's, and then the acceptor's. Nodes are indices.
+	Nodes [2]int
+	Ports [2]uint16
+	// Number counts the connections of the two nodes, as a rule's conn does.
+	Number uint32
+	// Discriminator is the acceptor's, and may hold any bytes.
+	Discriminator string
+	// Level is a via.Reliability, or zero if the handshake was not seen.
+	Level uint8
+	State State
+	// RoundTrip is the latest, or zero if there has been none.
+	RoundTrip time.Duration
+	// The counts are for both directions.
+	Frames, Bytes, Resent, Lost uint64
+}
+
+// State is how far a Connection has come.
+type State string
+
+// The states.
+const (
+	Connecting State = "connecting"
+	Connected  State = "connected"
+	Closed     State = "closed"
+	Refused    State = "refused"
+	Broken     State = "broken"
+)
+
+// A Sighting is a frame as it left the fabric, or was lost in it. Its At is
+// that time, and its Hits include the rules that only delayed it.
+type Sighting struct {
+	Frame
+	// Data is the frame's first bytes, or all of them.
+	Data []byte
+}
