@@ -15,6 +15,7 @@ const (
 	// OpWrite is an RDMA Write of the segments to Remote. It lands in order,
 	// and its last byte last. If it ends on an aligned 64- or 32-bit word,
 	// that word is stored atomically, so the target can poll it with sync/atomic.
+	// A target with Config.PlacementLag breaks that order.
 	OpWrite
 	// OpRead is an RDMA Read from Remote into the segments.
 	OpRead

@@ -117,6 +117,7 @@ func (n *NIC) step() {
 		n.endpoint.Handle(now, frame)
 	}
 	d.in.grow(2 * count)
+	n.placement.expire(now)
 	n.endpoint.Expire(now)
 	n.flush()
 	if n.closed {
@@ -146,15 +147,21 @@ func (n *NIC) flush() {
 		}
 		n.endpoint.Flushed()
 	}
-	if at := n.endpoint.Deadline(); d.sleeper != nil && at < d.sleepUntil {
+	if at := n.nextTimer(); d.sleeper != nil && at < d.sleepUntil {
 		d.sleepUntil = at
 		d.device.Wake()
 	}
 }
 
+// nextTimer returns when the NIC has work to do though nothing arrives.
+func (n *NIC) nextTimer() sched.Time { return min(n.endpoint.Deadline(), n.placement.due) }
+
 // fill builds the next batch to send, and reports whether there is one.
 func (n *NIC) fill() bool {
 	d := &n.driver
+	if n.placement.silent() {
+		return false
+	}
 	now, count := n.scheduler.Now(), 0
 	for ; count < batchSize; count++ {
 		d.out.grow(count + 1)
@@ -170,7 +177,7 @@ func (n *NIC) fill() bool {
 
 func (n *NIC) sleepInDevice(w *waiter, deadline sched.Time) {
 	d := &n.driver
-	deadline = min(deadline, n.endpoint.Deadline())
+	deadline = min(deadline, n.nextTimer())
 	d.sleeper, d.sleepUntil = w, deadline
 	n.mu.Unlock()
 	defer func() {

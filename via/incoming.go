@@ -11,6 +11,7 @@ import (
 
 // deliver takes a piece of an incoming message. An unreliable message comes in one piece.
 func (vi *VI) deliver(m *wire.Message, offset int, piece []byte) {
+	vi.nic.placement.finish()
 	vi.traffic.arriving = nil
 	switch {
 	case m.Op == wire.OpSend:
@@ -129,6 +130,8 @@ func (vi *VI) receiveWrite(m *wire.Message, offset int, piece []byte) {
 		vi.failReceive(d, ErrRDMAProtection, wire.RDMARefused)
 	case !ok:
 		vi.refuseRDMA(WriteRefused)
+	case vi.placesLate(m):
+		vi.placeEnds(m, offset, piece, memory, d)
 	case offset+len(piece) < len(memory):
 		copy(memory[offset:], piece)
 	default:
@@ -179,6 +182,7 @@ func (vi *VI) receiveRead(m *wire.Message) {
 
 // abortIncoming reports the message, if any, that the end of the connection cuts off.
 func (vi *VI) abortIncoming() {
+	vi.nic.placement.finish()
 	switch m := vi.traffic.arriving; {
 	case m == nil:
 	case m.Op == wire.OpResponse:

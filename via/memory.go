@@ -128,6 +128,7 @@ func (r *Region) Deregister() error {
 	if err := r.check(); err != nil {
 		return err
 	}
+	n.placement.finish()
 	r.registered = false
 	delete(n.regions, r.handle)
 	n.registeredBytes -= int64(len(r.memory))

@@ -30,6 +30,12 @@ type Config struct {
 	// Unless set, it is repeated until the request times out.
 	ConnectAttempts int
 	Limits          Limits
+	// PlacementLag, if set, models a NIC that places the data of an incoming RDMA
+	// Write out of order: the first and the last 8 bytes, and the rest up to this
+	// much later. Immediate data, later messages and the writer's completion still
+	// come only when all is in place, so only a program that polls the memory can
+	// tell. The NIC sends nothing meanwhile. Writes from its own host land in order.
+	PlacementLag time.Duration
 	// Log takes asynchronous errors while the NIC has no handler for them. It
 	// is the standard logger unless set.
 	Log func(message string)
@@ -57,6 +63,8 @@ type NIC struct {
 	endpoint *transport.Endpoint
 	driver   driver
 	handlers handlers
+
+	placement placement
 
 	tags, cqs       int
 	vis             list.List // of *VI, so that Close treats them in a repeatable order
@@ -89,6 +97,7 @@ func Open(device nic.Device, config Config) (*NIC, error) {
 		hosts:     config.Hosts,
 		log:       config.Log,
 		scheduler: cmp.Or(config.Scheduler, sched.Real()),
+		placement: placement{lag: config.PlacementLag, due: sched.Never},
 		regions:   map[MemHandle]*Region{},
 		waiting:   map[string][]*ConnectWaiter{},
 		peers:     map[string][]*attempt{},

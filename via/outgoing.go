@@ -19,6 +19,7 @@ type traffic struct {
 	answered responseBudget // responses that the peer has not acknowledged
 	// arriving is set between the first and the last piece of an incoming message.
 	arriving *wire.Message
+	staged   []byte // an incoming write, on a NIC that places it out of order
 }
 
 type responseBudget struct{ count, bytes int }
