@@ -18,7 +18,9 @@ const (
 	WrongData      Kind = "wrong-data"
 	ConnectTimeout Kind = "connect-timeout"
 	ConnectionLost Kind = "connection-lost"
-	Error          Kind = "error" // a program returned an error of no other kind
+	Protocol       Kind = "protocol" // a message is malformed, or of an unknown type
+	Misuse         Kind = "misuse"   // a checker caught a wrong use of a library
+	Error          Kind = "error"    // a program returned an error of no other kind
 	Exit           Kind = "exit"
 	Signal         Kind = "signal"
 	Panic          Kind = "panic"
@@ -30,7 +32,7 @@ const (
 // Kinds lists every kind of failure.
 func Kinds() []Kind {
 	return []Kind{
-		MessageLost, OutOfOrder, WrongData, ConnectTimeout, ConnectionLost,
+		MessageLost, OutOfOrder, WrongData, ConnectTimeout, ConnectionLost, Protocol, Misuse,
 		Error, Exit, Signal, Panic, Timeout, Deadlock, Stuck,
 	}
 }

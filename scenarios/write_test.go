@@ -128,6 +128,9 @@ func drawCase(t *rapid.T) scenarios.Case {
 		Reliability: maybe(t, via.ReliableReception), ConnectAttempts: maybe(t, 1), Threads: maybe(t, anyFew.Draw(t, "threads")),
 		Size: maybe(t, 1500*units.Size(anyFew.Draw(t, "size"))/100+8), Op: maybe(t, workloads.Read), Pattern: maybe(t, workloads.AllToAll),
 	}.As(rapid.SampledFrom(workloads.Names()).Draw(t, "workload")).WithDefaults())
+	if c.Workload.Validate() != nil || c.Workload.CheckNodes([]string{a, b}) != nil {
+		c.Workload = workloads.Config{Name: "pingpong"}.WithDefaults() // the drawn values do not suit every workload
+	}
 	c.Expect = maybe(t, scenarios.Expect{
 		Fail: true, Kind: maybe(t, node.WrongData), Node: maybe(t, a),
 		Output: maybe(t, regexp.MustCompile(regexp.QuoteMeta(anyText.Draw(t, "output")))),

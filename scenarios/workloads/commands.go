@@ -35,8 +35,8 @@ type Ready struct {
 // WithCommands returns c as a workload of commands, without the keys that only a named one takes.
 func (c Config) WithCommands() Config { return Config{Commands: c.Commands, Dir: c.Dir} }
 
-// CheckNodes returns an error for a command whose node is not among these.
-func (c Config) CheckNodes(names []string) error {
+// checkCommandNodes returns an error for a command whose node is not among these.
+func (c Config) checkCommandNodes(names []string) error {
 	known := map[string]int{} // the last command to name each, from 1
 	for _, name := range names {
 		known[name] = 0

@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,8 +12,8 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// Config chooses a workload and sets it up. A zero field is not set. Every
-// named workload takes a key, unless the key's "of" tag lists those that do.
+// Config chooses a workload and sets it up. A zero field is not set. Each workload
+// takes only some of the keys, which Keys lists.
 type Config struct {
 	// Name is empty if there is no workload, or it is Commands.
 	Name        string          `json:"name,omitzero" file:"short"`
@@ -24,19 +23,30 @@ type Config struct {
 	ConnectAttempts int           `json:"connect_attempts,omitzero" file:"nonzero"`
 	ConnectTimeout  time.Duration `json:"connect_timeout,omitzero" file:"nonzero"`
 
-	Threads int `json:"threads,omitzero" file:"nonzero" of:"multivisend csconn"`
+	Threads int `json:"threads,omitzero" file:"nonzero"`
 	// Messages and Connections are for each thread.
-	Messages    int `json:"messages,omitzero" file:"nonzero" of:"multivisend"`
-	Connections int `json:"connections,omitzero" file:"nonzero" of:"csconn"`
+	Messages    int `json:"messages,omitzero" file:"nonzero"`
+	Connections int `json:"connections,omitzero" file:"nonzero"`
 	// Count is the round trips of pingpong, or the messages of each flow of stream.
-	Count   int        `json:"count,omitzero" file:"nonzero" of:"pingpong stream"`
-	Size    units.Size `json:"size,omitzero" file:"nonzero" of:"multivisend pingpong stream"`
-	Op      Op         `json:"op,omitzero" of:"stream"`
-	Pattern Pattern    `json:"pattern,omitzero" of:"stream"`
+	Count   int        `json:"count,omitzero" file:"nonzero"`
+	Size    units.Size `json:"size,omitzero" file:"nonzero"`
+	Op      Op         `json:"op,omitzero"`
+	Pattern Pattern    `json:"pattern,omitzero"`
+
+	// Ranks is how many processes of a parallel job each node has.
+	Ranks int `json:"ranks,omitzero" file:"nonzero"`
+	// Each workload that takes one of these has its own words for it. Variant
+	// chooses among versions of a program, such as one with a bug and one without.
+	Variant   string `json:"variant,omitzero"`
+	Placement string `json:"placement,omitzero"`
+	Memory    string `json:"memory,omitzero"`
+	Copy      string `json:"copy,omitzero"`
+	Type      string `json:"type,omitzero"`
+	Check     string `json:"check,omitzero"`
 
 	// Dir is where the Commands run, from the folder of their file.
-	Dir      string    `json:"dir,omitzero" of:"commands"`
-	Commands []Command `json:"commands,omitzero" file:"nonzero" of:"commands"`
+	Dir      string    `json:"dir,omitzero"`
+	Commands []Command `json:"commands,omitzero" file:"nonzero"`
 }
 
 // Op is how a stream moves its data.
@@ -66,27 +76,7 @@ const (
 // Patterns lists every pattern.
 func Patterns() []Pattern { return []Pattern{Pair, Ring, Incast, AllToAll} }
 
-const (
-	maxThreads = 4096
-	// multivisend posts a receive for every message before it starts.
-	maxPostedReceives = 1 << 20
-	maxPostedBytes    = units.GiB
-	// Each of its messages starts with its thread and number.
-	minMultivisendSize = 8
-)
-
-var (
-	sharedDefaults = Config{Reliability: via.ReliableDelivery, ConnectTimeout: 10 * time.Second}
-	ownDefaults    = map[string]Config{
-		"multivisend": {Threads: 64, Messages: 100, Size: 64},
-		"csconn":      {Threads: 64, Connections: 4},
-		"pingpong":    {Size: 64, Count: 10000},
-		"stream":      {Size: 64 * units.KiB, Count: 1000, Op: Send, Pattern: Pair},
-	}
-)
-
-// Names lists the workloads in alphabetical order.
-func Names() []string { return slices.Sorted(maps.Keys(ownDefaults)) }
+const maxThreads = 4096
 
 // Keys lists the keys that c's workload takes.
 func (c Config) Keys() []string {
@@ -100,11 +90,12 @@ func (c Config) Keys() []string {
 }
 
 func (c Config) takes(field reflect.StructField) bool {
-	takers, limited := field.Tag.Lookup("of")
-	if c.Name == "" && len(c.Commands) > 0 {
-		return takers == "commands"
+	if key := configKey(field); c.Name == "" && len(c.Commands) > 0 {
+		return key == "dir" || key == "commands"
+	} else if c.Name == "" {
+		return key == "name" || slices.Contains(connectionKeys, key)
 	}
-	return !limited || slices.Contains(strings.Fields(takers), c.Name)
+	return registry[c.Name].takes(field)
 }
 
 func configKey(field reflect.StructField) string {
@@ -112,11 +103,11 @@ func configKey(field reflect.StructField) string {
 	return key
 }
 
-// As returns c for another workload, without the keys that that one does not take.
+// As returns c for another workload, without the keys and words that that one does not take.
 func (c Config) As(name string) Config {
 	c.Name = name
 	for field, value := range reflect.ValueOf(&c).Elem().Fields() {
-		if !c.takes(field) {
+		if !c.takes(field) || !registry[name].allows(field, value) {
 			value.SetZero()
 		}
 	}
@@ -128,11 +119,12 @@ func (c Config) WithDefaults() Config {
 	if c.Name == "" {
 		return c
 	}
-	for _, defaults := range []Config{ownDefaults[c.Name], sharedDefaults} {
-		for field, value := range reflect.ValueOf(&c).Elem().Fields() {
-			if value.IsZero() {
-				value.Set(reflect.ValueOf(defaults).FieldByIndex(field.Index))
-			}
+	for field, value := range reflect.ValueOf(&c).Elem().Fields() {
+		if value.IsZero() {
+			value.Set(registry[c.Name].defaultOf(field))
+		}
+		if registry[c.Name].choices[configKey(field)] != nil {
+			value.SetString(strings.ToLower(value.String()))
 		}
 	}
 	return c
@@ -156,6 +148,10 @@ func (c Config) Validate() error {
 			return yamldoc.Errorf(configKey(field), "%s does not take this key", subject).
 				Hintf("it takes %s", strings.Join(keys, ", "))
 		}
+		if key, w := configKey(field), registry[c.Name]; !value.IsZero() && !w.allows(field, value) {
+			return yamldoc.Errorf(key, "%s has no %s %s", subject, key, text.Quote(value.String())).
+				Hintf("%s", text.Suggest(value.String(), w.choices[key]))
+		}
 	}
 	return c.WithDefaults().validateValues()
 }
@@ -169,20 +165,16 @@ func (c Config) validateValues() error {
 	case c.Size > via.MaxTransferSize:
 		return yamldoc.Errorf("size", "%s is more than a message holds", c.Size).
 			Hintf("the most is %s", units.Size(via.MaxTransferSize))
-	case c.Op == Read && c.Reliability == via.Unreliable:
-		return yamldoc.Errorf("op", "an unreliable VI cannot read remote memory").
-			Hintf("set reliability to %s or %s", via.ReliableDelivery, via.ReliableReception)
-	case c.Name != "multivisend":
-		return nil
-	case c.Size < minMultivisendSize:
-		return yamldoc.Errorf("size", "%d bytes cannot hold a message's thread and number", c.Size).
-			Hintf("the least is %d", minMultivisendSize)
-	case c.Messages > maxPostedReceives/c.Threads:
-		return yamldoc.Errorf("messages", "%d threads of %d messages are too many", c.Threads, c.Messages).
-			Hintf("a receive is posted for each first, so threads times messages is at most %d", maxPostedReceives)
-	case c.Size > maxPostedBytes/units.Size(c.Threads*c.Messages):
-		return yamldoc.Errorf("size", "%d messages of %s are too much", c.Threads*c.Messages, c.Size).
-			Hintf("a receive is posted for each first, so together they take at most %s", maxPostedBytes)
+	case registry[c.Name].validate != nil:
+		return registry[c.Name].validate(c)
 	}
 	return nil
+}
+
+// CheckNodes returns why c cannot run on the nodes of these names, if it cannot.
+func (c Config) CheckNodes(names []string) error {
+	if least := registry[c.Name].leastNodes; len(names) < least {
+		return yamldoc.Errorf("name", "%s needs %d nodes, and the cluster has %d", c.Name, least, len(names)).Hintf("set nodes to %d or more", least)
+	}
+	return c.checkCommandNodes(names)
 }

@@ -11,6 +11,10 @@ import (
 
 const greetingSize = 32
 
+func init() {
+	register(workload{name: "csconn", defaults: Config{Threads: 64, Connections: 4}, connects: true, program: csconn})
+}
+
 // csconn has threads on the other nodes connect to the first, again and again.
 func csconn(r *run) error {
 	if err := r.open(); err != nil {

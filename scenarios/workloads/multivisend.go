@@ -6,23 +6,51 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
 
 const (
 	// A message starts with its thread and its number.
-	labelSize = minMultivisendSize
+	labelSize = 8
+	// A receive is posted for every message before the first is sent.
+	maxPostedReceives = 1 << 20
+	maxPostedBytes    = units.GiB
 	// straggle is how long the receiver waits after the closing barrier, by
 	// which every frame is already in its ring.
 	straggle = 100 * time.Millisecond
 )
 
+func init() {
+	register(workload{
+		name:     "multivisend",
+		defaults: Config{Threads: 64, Messages: 100, Size: 64},
+		connects: true,
+		validate: validateMultivisend,
+		inPair:   always,
+		program:  multivisend,
+	})
+}
+
+func validateMultivisend(c Config) error {
+	switch {
+	case c.Size < labelSize:
+		return yamldoc.Errorf("size", "%d bytes cannot hold a message's thread and number", c.Size).
+			Hintf("the least is %d", labelSize)
+	case c.Messages > maxPostedReceives/c.Threads:
+		return yamldoc.Errorf("messages", "%d threads of %d messages are too many", c.Threads, c.Messages).
+			Hintf("a receive is posted for each first, so threads times messages is at most %d", maxPostedReceives)
+	case c.Size > maxPostedBytes/units.Size(c.Threads*c.Messages):
+		return yamldoc.Errorf("size", "%d messages of %s are too much", c.Threads*c.Messages, c.Size).
+			Hintf("a receive is posted for each first, so together they take at most %s", maxPostedBytes)
+	}
+	return nil
+}
+
 // multivisend has many threads of the first node send on one VI to the second.
 func multivisend(r *run) error {
-	if r.node.Index() > 1 {
-		return r.standBy()
-	}
 	total := r.Threads * r.Messages
 	var labels []via.Descriptor
 	p, err := r.connectPair(

@@ -2,6 +2,8 @@ package workloads
 
 import "github.com/vianet/vianet/via"
 
+const pairSize = 2
+
 // pair is one connection from the first node to the second, or to itself if it
 // is alone. Each VI is nil except on its own node.
 type pair struct {
@@ -43,7 +45,7 @@ func (r *run) connectPair(prepareClient, prepareServer func(*via.VI) error) (p p
 // through its two opening barriers and its closing one, or else a run in which
 // both had crashed would end with nobody to fail it.
 func (r *run) standBy() error {
-	if r.node.Index() == 2 {
+	if r.node.Index() == pairSize {
 		r.node.Barrier()
 		r.node.Barrier()
 		r.finish(r.node.Now())

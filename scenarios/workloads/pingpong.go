@@ -8,11 +8,12 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
+func init() {
+	register(workload{name: "pingpong", defaults: Config{Size: 64, Count: 10000}, connects: true, inPair: always, program: pingpong})
+}
+
 // pingpong bounces a message between the first two nodes.
 func pingpong(r *run) error {
-	if r.node.Index() > 1 {
-		return r.standBy()
-	}
 	// With two receives posted, a reply never has to wait for a PostRecv.
 	prepare := func(vi *via.VI) error {
 		_, err := r.receives(vi, 2, int(r.Size))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strconv"
 
+	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
@@ -15,12 +16,30 @@ const (
 	maxDepth     = 4096
 )
 
+func init() {
+	register(workload{
+		name:     "stream",
+		defaults: Config{Size: 64 * units.KiB, Count: 1000},
+		choices:  map[string][]string{"op": words(Ops()), "pattern": words(Patterns())},
+		connects: true,
+		validate: validateStream,
+		inPair:   func(c Config) bool { return c.Pattern == Pair },
+		program:  stream,
+	})
+}
+
+func validateStream(c Config) error {
+	switch {
+	case c.Op == Read && c.Reliability == via.Unreliable:
+		return yamldoc.Errorf("op", "an unreliable VI cannot read remote memory").
+			Hintf("set reliability to %s or %s", via.ReliableDelivery, via.ReliableReception)
+	}
+	return nil
+}
+
 // stream sends Count messages along each flow of the pattern, as fast as they go.
 func stream(r *run) error {
 	ends, flows := r.flowEnds()
-	if len(ends) == 0 {
-		return r.standBy()
-	}
 	if err := r.open(); err != nil {
 		return err
 	}

@@ -19,26 +19,26 @@ import (
 // a workload that is still running calls an unreliable message lost.
 const lossTimeout = 2 * time.Second
 
-var programs = map[string]func(*run) error{
-	"multivisend": multivisend,
-	"csconn":      csconn,
-	"pingpong":    pingpong,
-	"stream":      stream,
-}
-
 // Program returns the workload that c describes.
 func (c Config) Program() (node.Program, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
 	c = c.WithDefaults()
-	program, ok := programs[c.Name]
+	w, ok := registry[c.Name]
 	if !ok {
 		return nil, errors.New("there is no workload")
 	}
 	filler := newFiller(max(int(c.Size), greetingSize))
 	return func(n *node.Node) error {
 		r := &run{Config: c, node: n, filler: filler, last: len(n.Hosts()) - 1}
+		if r.last+1 < w.leastNodes {
+			return c.CheckNodes(make([]string, r.last+1))
+		}
+		program := w.program
+		if n.Index() >= c.actors(r.last+1) {
+			program = (*run).standBy
+		}
 		err := program(r)
 		return cmp.Or(r.crash, err)
 	}, nil
@@ -204,7 +204,7 @@ func (r *run) finish(start time.Duration) time.Duration {
 	for i, took := range r.node.Exchange(binary.BigEndian.AppendUint64(nil, uint64(r.node.Now()-start))) {
 		if took != nil {
 			longest = max(longest, time.Duration(binary.BigEndian.Uint64(took)))
-		} else if i < 2 || r.Name == "csconn" || r.Name == "stream" && r.Pattern != Pair { // the others take no part
+		} else if i < r.actors(r.last+1) {
 			r.crash = r.lostPeer(i)
 		}
 	}
