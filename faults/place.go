@@ -4,17 +4,19 @@ import "github.com/vianet/vianet/via/wire"
 
 // Selectable reports whether a Match can name the frame's protocol and type.
 func (f *Frame) Selectable() bool {
-	return f.proto() != "" && f.Type <= wire.Invite && (f.Type != 0) == (f.Protocol == ProtocolVIA)
+	if f.Protocol == ProtocolVIA {
+		return f.Type != 0 && f.Type <= wire.Invite
+	}
+	return f.Type == 0 && protoOf[f.Protocol] != ""
 }
 
-func (f *Frame) proto() Proto {
+var protoOf = func() map[Protocol]Proto {
+	names := map[Protocol]Proto{}
 	for name, protocol := range protocols {
-		if protocol == f.Protocol {
-			return name
-		}
+		names[protocol] = name
 	}
-	return ""
-}
+	return names
+}()
 
 // Match returns what selects this frame alone among those of its direction. If
 // its type is not Numbered, it is the nth of its kind, or of all frames if it is
@@ -30,7 +32,7 @@ func (f *Frame) Match(nth int) Match {
 	case f.Protocol == ProtocolVIA:
 		return Match{Type: f.Type, Conn: int(f.Conn), Nth: nth}
 	}
-	return Match{Proto: f.proto(), Nth: nth}
+	return Match{Proto: protoOf[f.Protocol], Nth: nth}
 }
 
 // Outage reports whether the rule cuts traffic off, rather than picking frames.

@@ -1,5 +1,10 @@
 package trace
 
+import (
+	"maps"
+	"slices"
+)
+
 const (
 	// An excerpt has this many faulted frames from each end of a run,
 	edgeFaults = 4
@@ -7,13 +12,21 @@ const (
 	context = 3
 )
 
+// An Entry points to a Frame, or to something cheaper that stands for one.
+type Entry[F any] interface {
+	*F
+	Faulted() bool
+	Idle() bool
+	With(other *F) bool
+}
+
 // Around returns the first and last few faulted frames, the frames of the same
 // conversation around each, and the last frames of all. It leaves out keepalives that
 // nothing happened to.
-func Around(frames []Frame) []Frame {
+func Around[F any, E Entry[F]](frames []F) []F {
 	var faulted []int
 	for i := range frames {
-		if frames[i].Faulted() {
+		if E(&frames[i]).Faulted() {
 			faulted = append(faulted, i)
 		}
 	}
@@ -22,9 +35,9 @@ func Around(frames []Frame) []Frame {
 	}
 	keep := map[int]bool{}
 	// walk keeps the nearest frames in one direction that go with like.
-	walk := func(i, step int, like *Frame) {
+	walk := func(i, step int, like *F) {
 		for left := context; left > 0 && i >= 0 && i < len(frames); i += step {
-			if f := &frames[i]; (like == nil || f.With(like)) && (f.Faulted() || !f.Match.Type.Idle()) {
+			if f := E(&frames[i]); (like == nil || f.With(like)) && (f.Faulted() || !f.Idle()) {
 				keep[i] = true
 				left--
 			}
@@ -37,11 +50,9 @@ func Around(frames []Frame) []Frame {
 	}
 	walk(len(frames)-1, -1, nil)
 
-	var excerpt []Frame
-	for i := range frames {
-		if keep[i] {
-			excerpt = append(excerpt, frames[i])
-		}
+	var excerpt []F
+	for _, i := range slices.Sorted(maps.Keys(keep)) {
+		excerpt = append(excerpt, frames[i])
 	}
 	return excerpt
 }

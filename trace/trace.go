@@ -37,6 +37,9 @@ type Trace struct {
 	// than MaxFaults.
 	Faults  []Fault
 	Overrun bool
+	// Timeline counts every frame, and Links every one that met a fault.
+	Timeline Timeline
+	Links    []Link
 }
 
 // A Fault is one thing that happened to one frame.
@@ -101,6 +104,9 @@ func (f *Frame) Rule() faults.Rule {
 
 // Faulted reports whether anything out of the ordinary happened to the frame.
 func (f *Frame) Faulted() bool { return len(f.Hits) > 0 || f.Fate > Delivered || f.Late }
+
+// Idle reports whether the frame only keeps its connection alive.
+func (f *Frame) Idle() bool { return f.Match.Type.Idle() }
 
 // With reports whether two frames are of one conversation: they have the same
 // two nodes, and the same VI connection or none.

@@ -1,44 +1,50 @@
 package fabric
 
 import (
-	"cmp"
 	"slices"
+	"time"
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // journal keeps the trace of a run. The fabric calls it only if there is one.
 type journal struct {
-	trace.Trace
 	level trace.Level
-	// entries numbers each of Frames, so that a packet can find its own after
-	// others have been let go. The numbers rise over all runs.
-	entries []uint64
-	// counts holds how many frames each selection has had, at each place.
-	counts  map[selection]int
-	numbers map[conversation]int
+	// entries are an excerpt of so many older frames, and then every frame since.
+	entries []entry
+	older   int
+	thinned bool
+
+	faults   []trace.Fault
+	overrun  bool
+	counts   tallies
+	timeline trace.Timeline
+	links    map[int]*trace.Link // by cable
 }
 
-type conversation struct {
-	nodes pair
-	conn  uint32
+// An entry is what a trace.Frame is made from. Few ever become one.
+type entry struct {
+	frame faults.Frame
+	// serial lets a packet find its own entry. It rises over all runs.
+	serial      uint64
+	nth, number int
+	at          time.Duration
+	fate        trace.Fate
+	late        bool
+	Hits        []trace.Hit
 }
 
-// A selection is the frames that one nth counts: those between two nodes or on
-// one cable, of one kind or of any.
-type selection struct {
-	from, to uint16
-	cable    int
-	protocol faults.Protocol
-	conn     uint32
-	kind     wire.Type
-}
+func (e *entry) Faulted() bool { return len(e.Hits) > 0 || e.fate > trace.Delivered || e.late }
 
-const betweenNodes = -1
+func (e *entry) Idle() bool { return e.frame.Type.Idle() }
+
+func (e *entry) With(other *entry) bool {
+	a, b := &e.frame, &other.frame
+	return a.Conn == b.Conn && (a.From == b.From && a.To == b.To || a.From == b.To && a.To == b.From)
+}
 
 // A mark is a packet's place in the journal.
 type mark struct {
@@ -54,7 +60,7 @@ func (f *Fabric) Trace(level trace.Level) { f.level, f.journal = level, nil }
 
 func (f *Fabric) beginJournal() {
 	if f.level != trace.Off {
-		f.journal = &journal{Trace: trace.Trace{Complete: true}, level: f.level, counts: map[selection]int{}, numbers: map[conversation]int{}}
+		f.journal = &journal{level: f.level, counts: tallies{evicted: map[selection]int{}}, links: map[int]*trace.Link{}}
 		f.firstEntry = f.lastEntry + 1
 	}
 }
@@ -65,73 +71,64 @@ func (f *Fabric) Traced() *trace.Trace {
 	if j == nil {
 		return nil
 	}
-	t := j.Trace
-	if t.Faults, t.Frames = slices.Clone(t.Faults), slices.Clone(t.Frames); j.level != trace.Full || !t.Complete {
-		t.Frames, t.Complete = trace.Around(t.Frames), false
+	t := &trace.Trace{
+		Complete: j.level == trace.Full && !j.thinned, Faults: slices.Clone(j.faults), Overrun: j.overrun,
+		Timeline: j.timeline.Clone(), Links: j.faultedLinks(),
 	}
-	return &t
+	entries := j.entries
+	if !t.Complete {
+		entries = trace.Around(entries)
+	}
+	for _, e := range entries {
+		frame := f.frameOf(&e.frame, e.nth)
+		frame.Number, frame.At, frame.Fate, frame.Hits, frame.Late = e.number, e.at, e.fate, slices.Clone(e.Hits), e.late
+		t.Frames = append(t.Frames, frame)
+	}
+	return t
 }
 
 // identify gives a packet that has its destination the rest of its identity.
 func (f *Fabric) identify(p *packet) {
 	f.census.identify(p)
 	if j := f.journal; j != nil {
-		talk := conversation{pair{min(p.frame.From, p.frame.To), max(p.frame.From, p.frame.To)}, p.frame.Conn}
-		j.numbers[talk]++
-		p.mark = mark{crossed: f.topology.Uplink(int(p.frame.From)), nth: j.count(&p.frame, betweenNodes)}
-		frame := f.describe(p, p.nth)
-		frame.Number = j.numbers[talk]
-		p.entry = f.enter(frame)
+		p.mark = mark{crossed: f.topology.Uplink(int(p.frame.From)), nth: j.counts.nth(&p.frame, betweenNodes)}
+		e := f.enter(p)
+		e.number, p.entry = j.counts.number(&p.frame), e.serial
 	}
 }
 
-// count returns the frame's place among those that its placed rule would select.
-func (j *journal) count(d *faults.Frame, cable int) int {
-	s := selection{from: d.From, to: d.To, cable: cable}
-	j.counts[s]++
-	if d.Type.Numbered() {
-		return 0
-	}
-	if d.Selectable() {
-		s.protocol, s.conn, s.kind = d.Protocol, d.Conn, d.Type
-		j.counts[s]++
-	}
-	return j.counts[s]
-}
+func (f *Fabric) describe(p *packet, nth int) trace.Frame { return f.frameOf(&p.frame, nth) }
 
-func (f *Fabric) describe(p *packet, nth int) trace.Frame {
+func (f *Fabric) frameOf(d *faults.Frame, nth int) trace.Frame {
 	hosts := f.topology.Hosts
-	return trace.Frame{
-		From: hosts[p.frame.From].Name, To: hosts[p.frame.To].Name,
-		Match: p.frame.Match(nth), Size: p.frame.Size, At: f.now.Sub(f.origin),
-	}
+	return trace.Frame{From: hosts[d.From].Name, To: hosts[d.To].Name, Match: d.Match(nth), Size: d.Size, At: f.now.Sub(f.origin)}
 }
 
-// enter adds a frame, and returns its number.
-func (f *Fabric) enter(frame trace.Frame) uint64 {
+// enter adds an entry for the packet, which is valid until the next.
+func (f *Fabric) enter(p *packet) *entry {
 	j := f.journal
-	if len(j.Frames) == trace.MaxFrames {
+	if len(j.entries) == trace.MaxFrames {
 		j.thin()
 	}
 	f.lastEntry++
-	j.Frames, j.entries = append(j.Frames, frame), append(j.entries, f.lastEntry)
-	return f.lastEntry
+	j.entries = append(j.entries, entry{frame: p.frame, serial: f.lastEntry, nth: p.nth, at: f.now.Sub(f.origin)})
+	return &j.entries[len(j.entries)-1]
 }
 
-// thin cuts the older half of the frames, whose fates are as good as known, to an excerpt.
+// thin cuts the older half of the entries, whose fates are as good as known, to an excerpt.
 func (j *journal) thin() {
 	const half = trace.MaxFrames / 2
-	kept := trace.Around(j.Frames[:half])
-	j.Frames, j.Complete = append(kept, j.Frames[half:]...), false
-	j.entries = append(make([]uint64, len(kept), len(j.Frames)), j.entries[half:]...)
+	j.older, j.thinned = copy(j.entries, trace.Around(j.entries[:half])), true
+	j.entries = append(j.entries[:j.older], j.entries[half:]...)
 }
 
-// entry returns the packet's frame, or nil if that is no longer kept.
-func (j *journal) entry(p *packet) *trace.Frame {
-	if i, found := slices.BinarySearch(j.entries, p.entry); found {
-		return &j.Frames[i]
+// entry returns the packet's entry, or nil if it is too old to change.
+func (j *journal) entry(p *packet) *entry {
+	recent := j.entries[j.older:]
+	if p.entry < recent[0].serial {
+		return nil
 	}
-	return nil
+	return &recent[p.entry-recent[0].serial]
 }
 
 // journalled reports whether the packet was sent during the journal's run.
@@ -139,9 +136,12 @@ func (f *Fabric) journalled(p *packet) bool { return f.journal != nil && p.entry
 
 // noteVerdict notes what the rules do to a packet that has crossed a cable.
 func (f *Fabric) noteVerdict(p *packet, v *faults.Verdict) {
-	p.crossed, p.nthOnCable = p.hop, f.journal.count(&p.frame, p.hop.Cable())
+	p.crossed, p.nthOnCable = p.hop, f.journal.counts.nth(&p.frame, p.hop.Cable())
 	if v == nil {
 		return
+	}
+	if v.FlipBit != 0 || len(v.Steps) > 0 {
+		f.faultsOn(p.hop.Cable()).Affected++
 	}
 	if v.DroppedBy != nil {
 		f.noteHit(p, v.DroppedBy, trace.Drop, faults.Rule{Drop: true})
@@ -167,6 +167,9 @@ func (f *Fabric) noteHit(p *packet, by *faults.Instance, action trace.Action, pl
 	if frame := f.journal.entry(p); frame != nil {
 		frame.Hits = append(frame.Hits, trace.Hit{Rule: rule.Name, Action: action})
 	}
+	if action != trace.Drop {
+		f.bucket().Disturbed++
+	}
 	if !rule.Outage() {
 		placed.Name = rule.Name
 		f.place(p, trace.Fault{Rule: placed}, by.OnLink())
@@ -177,17 +180,17 @@ func (f *Fabric) noteHit(p *packet, by *faults.Instance, action trace.Action, pl
 // cable that it crossed or else between its nodes.
 func (f *Fabric) place(p *packet, fault trace.Fault, onCable bool) {
 	j := f.journal
-	if j.Overrun = len(j.Faults) == trace.MaxFaults; j.Overrun {
+	if j.overrun = len(j.faults) == trace.MaxFaults; j.overrun {
 		return
 	}
 	frame := f.describe(p, p.nth)
 	if onCable {
-		ends := f.topology.Cables[p.crossed.Cable()].Ends
-		frame.Match, fault.Rule.Link = p.frame.Match(p.nthOnCable), []string{f.topology.Name(ends[0]), f.topology.Name(ends[1])}
+		ends := f.cableEnds(p.crossed.Cable())
+		frame.Match, fault.Rule.Link = p.frame.Match(p.nthOnCable), ends[:]
 	}
 	selects := frame.Rule()
 	fault.Rule.From, fault.Rule.To, fault.Rule.Match = selects.From, selects.To, selects.Match
-	j.Faults = append(j.Faults, fault)
+	j.faults = append(j.faults, fault)
 }
 
 var fates = [...]trace.Fate{
@@ -196,9 +199,12 @@ var fates = [...]trace.Fate{
 }
 
 func (f *Fabric) noteFate(p *packet, end fate) {
-	frame := f.journal.entry(p)
-	if frame != nil && !p.duplicate {
-		frame.Fate = fates[end]
+	f.chart(p, end)
+	number := 0
+	if e := f.journal.entry(p); e != nil {
+		if number = e.number; !p.duplicate {
+			e.fate = fates[end]
+		}
 	}
 	switch {
 	case end == overflowed && !p.duplicate:
@@ -206,8 +212,7 @@ func (f *Fabric) noteFate(p *packet, end fate) {
 		onCable := p.crossed != f.topology.Uplink(int(p.frame.From))
 		f.place(p, trace.Fault{Rule: faults.Rule{Name: "overflow", Drop: true}, Overflow: true}, onCable)
 	case end == delivered && (p.duplicate || p.reordered):
-		late := f.describe(p, p.nth)
-		late.Fate, late.Late, late.Number = trace.Delivered, true, cmp.Or(frame, &trace.Frame{}).Number
-		f.enter(late)
+		late := f.enter(p)
+		late.fate, late.late, late.number = trace.Delivered, true, number
 	}
 }

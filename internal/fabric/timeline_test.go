@@ -1,0 +1,97 @@
+package fabric
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/via/wire"
+)
+
+// tracedStream returns a function that sends a data frame and an acknowledgement, a microsecond after the last.
+func tracedStream(r *rig, level trace.Level, rules ...faults.Rule) func() {
+	r.Trace(level)
+	r.must(r.Begin(0, 1, rules))
+	r.deliver = func(sched.Time, int, []byte) {}
+	data, ack := r.header(0, 1, 0), r.header(1, 0, 0)
+	ack.Type = wire.Ack
+	buffer, now := make([]byte, frameSize), sched.Time(0)
+	return func() {
+		r.Send(now, 0, wire.Begin(buffer, &data)[:frameSize].Seal())
+		r.Send(now, 1, wire.Begin(buffer, &ack)[:frameSize].Seal())
+		now, data.Seq = now+us, data.Seq+1
+	}
+}
+
+func BenchmarkTracing(b *testing.B) {
+	for _, level := range []trace.Level{trace.Off, trace.Excerpt} {
+		b.Run([]string{"off", "excerpt"}[level], func(b *testing.B) {
+			for send := tracedStream(newRig(b, star(2, gigabit)), level, lossy); b.Loop(); {
+				send()
+			}
+		})
+	}
+}
+
+func TestTheTimelineCountsEveryFrameOfALongRun(t *testing.T) {
+	const pairs, from, to = 3 * trace.MaxFrames / 2, 10 * time.Millisecond, 20 * time.Millisecond
+	r := newRig(t, instant(3))
+	send := tracedStream(r, trace.Excerpt,
+		faults.Rule{Name: "cut", From: names("n1"), At: from, For: to - from, Drop: true},
+		faults.Rule{Name: "flip", From: names("n2"), Count: 7, Corrupt: always})
+	for range pairs {
+		send()
+	}
+	got, lost := r.Traced(), uint64((to-from)/time.Microsecond)
+	var sum trace.Bucket
+	width := got.Timeline.Width()
+	for i, b := range got.Timeline.Buckets {
+		sum = trace.Bucket{Frames: sum.Frames + b.Frames, Bytes: sum.Bytes + b.Bytes, Lost: sum.Lost + b.Lost, Disturbed: sum.Disturbed + b.Disturbed}
+		if start := time.Duration(i) * width; (b.Lost > 0) != (start+width > from && start < to) {
+			t.Errorf("%d frames were lost in the %v from %v", b.Lost, width, start)
+		}
+	}
+	if want := (trace.Bucket{Frames: 2*pairs - lost, Bytes: (2*pairs - lost) * frameSize, Lost: lost, Disturbed: 7}); sum != want {
+		t.Errorf("the buckets add up to %+v, want %+v", sum, want)
+	}
+	if n := len(got.Timeline.Buckets); n <= trace.MaxBuckets/2 || n > trace.MaxBuckets {
+		t.Errorf("%d buckets", n)
+	}
+	if want := []trace.Link{{Ends: [2]string{"n1", "s1"}, Lost: lost}, {Ends: [2]string{"n2", "s1"}, Affected: 7}}; !slices.Equal(got.Links, want) {
+		t.Errorf("faults on %+v, want %+v", got.Links, want)
+	}
+	// The first and last faults have both been through thinning.
+	if first := got.Frames[1]; first.Number != 2 || !slices.Equal(first.Hits, []trace.Hit{{Rule: "flip", Action: trace.Corrupt}}) {
+		t.Errorf("the first fault is %+v", first)
+	}
+	if !slices.ContainsFunc(got.Frames, func(f trace.Frame) bool { return f.At == to-time.Microsecond && f.Fate == trace.Dropped }) {
+		t.Error("the last fault is missing")
+	}
+	if last := got.Frames[len(got.Frames)-1]; last.Number != 2*pairs || last.Match.Nth != pairs || last.Fate != trace.Delivered {
+		t.Errorf("the last frame is %+v", last)
+	}
+}
+
+func TestTalliesSurviveEviction(t *testing.T) {
+	counts := tallies{evicted: map[selection]int{}}
+	for round := 1; round <= 3; round++ {
+		for cable := range 4 * len(counts.slots) {
+			if got := counts.next(selecting(0, 0, cable)); got != round {
+				t.Fatalf("cable %d has had %d frames, want %d", cable, got, round)
+			}
+		}
+	}
+}
+
+func TestTracingAllocatesNothingForAFrame(t *testing.T) {
+	send := tracedStream(newRig(t, star(2, gigabit)), trace.Excerpt)
+	for range trace.MaxFrames {
+		send()
+	}
+	if allocations := testing.AllocsPerRun(1000, send); allocations != 0 {
+		t.Errorf("%v allocations for two frames", allocations)
+	}
+}
