@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/barrier"
 	"github.com/vianet/vianet/internal/cue"
@@ -24,6 +26,8 @@ type Program struct {
 	Args []byte
 	// Nodes take part, and are all that the program sees. It is every node unless set.
 	Nodes []string
+	// Archs, by node, replace the cluster's own for this program.
+	Archs map[string]arch.Arch
 	// Seed and Faults replace the cluster's own once every process is ready.
 	Seed   uint64
 	Faults []faults.Rule
@@ -46,8 +50,12 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 			program.Nodes = append(program.Nodes, n.Name)
 		}
 	}
+	archs, err := program.archsOn(status)
+	if err != nil {
+		return node.Report{}, Status{}, err
+	}
 	r := &programRun{
-		cluster: c, program: program, parts: make([]part, len(program.Nodes)), barrier: barrier.New(len(program.Nodes)),
+		cluster: c, program: program, archs: archs, parts: make([]part, len(program.Nodes)), barrier: barrier.New(len(program.Nodes)),
 		heard: make(chan heard), over: make(chan struct{}),
 	}
 	defer r.stop()
@@ -61,10 +69,26 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 	return r.report, status, err
 }
 
+// archsOn returns the architecture of each of the program's nodes.
+func (p Program) archsOn(status Status) ([]arch.Arch, error) {
+	own := map[string]arch.Arch{}
+	for _, n := range status.Nodes {
+		own[n.Name] = n.Arch
+	}
+	archs := make([]arch.Arch, len(p.Nodes))
+	for i, name := range p.Nodes {
+		if archs[i] = cmp.Or(p.Archs[name], own[name], arch.Default); !slices.Contains(arch.All(), archs[i]) {
+			return nil, fmt.Errorf("node %s has the unknown architecture %q\n  hint: choose from %v", name, archs[i], arch.All())
+		}
+	}
+	return archs, nil
+}
+
 // programRun is the side of a run that keeps its barrier and collects its report.
 type programRun struct {
 	cluster *Cluster
 	program Program
+	archs   []arch.Arch
 	parts   []part
 	barrier *barrier.Barrier
 	began   time.Time

@@ -56,7 +56,7 @@ func (r *programRun) start(index int) error {
 	p.process, p.to = process, to
 	r.listeners.Go(func() { r.listen(index, from, process) })
 	tellPart(p, cue.Start{
-		Args: r.program.Args, Nodes: r.program.Nodes, Seed: r.program.Seed,
+		Args: r.program.Args, Nodes: r.program.Nodes, Archs: r.archs, Seed: r.program.Seed,
 		Incarnation: rand.Uint64(), Restarts: p.starts, Stored: p.stored,
 	})
 	p.starts++

@@ -90,7 +90,7 @@ func (s *supervisor) status(*control.Call, control.None) (statusReply, error) {
 	status := Status{Name: s.name, Seed: s.seed.Load(), Links: []LinkStatus{}, Rules: []faults.Status{}}
 	for _, host := range s.layout.Hosts {
 		status.Nodes = append(status.Nodes, NodeStatus{
-			Name: host.Name, IP: host.IP, MAC: host.MAC.String(), NIC: host.NIC, Device: host.Device, Remote: host.Remote,
+			Name: host.Name, IP: host.IP, MAC: host.MAC.String(), NIC: host.NIC, Arch: host.Arch, Device: host.Device, Remote: host.Remote,
 		})
 	}
 	for _, cable := range s.layout.Cables {

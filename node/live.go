@@ -108,7 +108,7 @@ func (l *live) run(name string) (err error) {
 	index := slices.Index(start.Nodes, l.attachment.Node)
 	l.Exchange(nil)
 	Run(Config{
-		Driver: l, Hosts: hosts, Index: index, Seed: start.Seed,
+		Driver: l, Hosts: hosts, Archs: start.Archs, Index: index, Seed: start.Seed,
 		Incarnation: start.Incarnation, Restarts: start.Restarts, Stored: start.Stored,
 	}, program)
 	return nil

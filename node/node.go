@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"
@@ -49,6 +50,17 @@ func (n *Node) Index() int { return n.config.Index }
 
 // Hosts lists all the nodes of the cluster, in the same order on each. Do not change it.
 func (n *Node) Hosts() []via.Host { return n.config.Hosts }
+
+// Arch returns the kind of machine that the node stands for.
+func (n *Node) Arch() arch.Arch { return n.ArchOf(n.config.Index) }
+
+// ArchOf is Arch for the node at a place in Hosts.
+func (n *Node) ArchOf(index int) arch.Arch {
+	if n.config.Archs == nil {
+		return arch.Default
+	}
+	return n.config.Archs[index]
+}
 
 // Restarts returns how often the program has been started again after a crash
 // of the node. It is 0 the first time.

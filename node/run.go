@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"
@@ -31,8 +32,10 @@ type Driver interface {
 type Config struct {
 	Driver Driver
 	Hosts  []via.Host
-	Index  int
-	Seed   uint64
+	// Archs has one for each of Hosts, or none if all are of the default.
+	Archs []arch.Arch
+	Index int
+	Seed  uint64
 	// Incarnation must be far from that of every other node, start and run on the same network.
 	Incarnation uint64
 	// Restarts counts the node's earlier starts in this run, and Stored is what they left.

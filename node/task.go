@@ -8,20 +8,30 @@ import (
 
 // A Task is a thread of a program.
 type Task struct {
-	node  *Node
-	name  string
-	done  bool
-	ended waitList
+	node       *Node
+	name       string
+	background bool
+	done       bool
+	ended      waitList
 }
 
 // Go starts a task. An error from it fails the run. The program ends only when
 // all its tasks have.
 func (n *Node) Go(name string, task func() error) *Task {
-	t := &Task{node: n, name: name}
 	n.mu.Lock()
 	n.running++
 	n.mu.Unlock()
-	n.config.Driver.Go(name, func() {
+	return n.start(&Task{node: n, name: name}, task)
+}
+
+// Background starts a task that the program does not wait for. It is for serving
+// a NIC handle: the end of the program closes that, and the task must then return.
+func (n *Node) Background(name string, task func() error) *Task {
+	return n.start(&Task{node: n, name: name, background: true}, task)
+}
+
+func (n *Node) start(t *Task, task func() error) *Task {
+	n.config.Driver.Go(t.name, func() {
 		defer t.end()
 		n.guard(func() { n.check(task()) })
 	})
@@ -34,6 +44,9 @@ func (t *Task) end() {
 	defer n.mu.Unlock()
 	t.done = true
 	t.ended.wakeAll()
+	if t.background {
+		return
+	}
 	if n.running--; n.running == 0 {
 		n.idle.wakeAll()
 	}

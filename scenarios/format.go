@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/node"
@@ -49,6 +50,7 @@ var codec = yamldoc.NewCodec(
 	yamldoc.Enum("operation", workloads.Ops()...),
 	yamldoc.Enum("pattern", workloads.Patterns()...),
 	yamldoc.Enum("kind of NIC", topology.NICKinds()...),
+	yamldoc.Enum("architecture", arch.All()...),
 	yamldoc.Enum("protocol", faults.Protos()...),
 	yamldoc.Enum("frame type", frameTypes()...),
 	yamldoc.Enum("kind of failure", node.Kinds()...),

@@ -1,10 +1,12 @@
 package scenarios
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/node"
@@ -57,7 +59,7 @@ func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options)
 		})
 	}
 	program := cluster.Program{
-		Name: options.Registered, Nodes: nodeNames(c.Topology.Nodes),
+		Name: options.Registered, Nodes: nodeNames(c.Topology.Nodes), Archs: c.archs(options),
 		Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout, Log: options.Log,
 	}
 	if program.Name == "" {
@@ -68,4 +70,17 @@ func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options)
 		program.Name, program.Args = workloadProgram, args
 	}
 	return on.RunProgram(ctx, program)
+}
+
+// archs leaves a node of which the case says nothing as its cluster has it,
+// unless the run is recorded and so must depend on the case alone.
+func (c Case) archs(options Options) map[string]arch.Arch {
+	common, archs := c.Topology.Arch, map[string]arch.Arch{}
+	if options.recording {
+		common = cmp.Or(common, arch.Default)
+	}
+	for _, n := range c.Topology.Nodes {
+		archs[n.Name] = cmp.Or(n.Arch, common)
+	}
+	return archs
 }

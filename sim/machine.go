@@ -40,7 +40,8 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 	id := mix.Pair(mix.Pair(0, s.config.Seed), uint64(restarts)<<32|uint64(index))
 	s.spawn(m, "main", id, func() {
 		node.Run(node.Config{
-			Driver: m, Hosts: s.hosts, Index: index, Seed: s.config.Seed, Incarnation: id, Restarts: restarts, Stored: stored,
+			Driver: m, Hosts: s.hosts, Archs: s.archs, Index: index, Seed: s.config.Seed,
+			Incarnation: id, Restarts: restarts, Stored: stored,
 		}, s.program)
 		if !m.dead {
 			m.finished = true

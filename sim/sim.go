@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/barrier"
 	"github.com/vianet/vianet/internal/fabric"
@@ -57,6 +58,7 @@ type simulation struct {
 	program  node.Program
 	network  *topology.Topology
 	hosts    []via.Host
+	archs    []arch.Arch
 	now      sched.Time
 	haltAt   sched.Time // when a crash or a pause next starts or ends
 	fabric   *fabric.Fabric
@@ -102,9 +104,10 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
 		return Result{}, err
 	}
+	s.archs = make([]arch.Arch, len(network.Hosts))
 	s.hosts, s.machines = make([]via.Host, len(network.Hosts)), make([]*machine, len(network.Hosts))
 	for i, host := range network.Hosts {
-		s.hosts[i] = via.Host{Name: host.Name, Addr: host.MAC}
+		s.hosts[i], s.archs[i] = via.Host{Name: host.Name, Addr: host.MAC}, host.Arch
 		s.boot(i, 0, nil)
 	}
 	return s.watch(ctx)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/via/wire"
 )
@@ -61,7 +62,14 @@ func (t *Topology) addHosts(c *Config) error {
 			err.Path = item("nodes", i)
 			return err
 		}
-		host := Host{Name: node.Name, RxRing: cmp.Or(node.RxRing, c.RxRing)}
+		host := Host{Name: node.Name, Arch: cmp.Or(node.Arch, c.Arch, arch.Default), RxRing: cmp.Or(node.RxRing, c.RxRing)}
+		if !slices.Contains(arch.All(), host.Arch) {
+			at := path{"arch"}
+			if node.Arch != "" {
+				at = item("nodes", i, "arch")
+			}
+			return at.refuse(fmt.Sprint("choose from ", arch.All()), "unknown architecture %s", text.Quote(string(host.Arch)))
+		}
 		if err := host.chooseNIC(node, c.NIC); err != nil {
 			err.Path = item("nodes", i, "device")
 			return err

@@ -3,6 +3,7 @@ package topology
 import (
 	"time"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/units"
 )
 
@@ -16,16 +17,18 @@ type Config struct {
 	Links    []Link   `json:"links,omitzero"`
 	// Link holds the settings of every link that does not have its own.
 	Link LinkSettings `json:"link,omitzero"`
-	// NIC and RxRing hold for every node that does not have its own.
-	NIC    NICKind `json:"nic,omitzero"`
-	RxRing RxRing  `json:"rx_ring,omitzero"`
+	// NIC, Arch and RxRing hold for every node that does not have its own.
+	NIC    NICKind   `json:"nic,omitzero"`
+	Arch   arch.Arch `json:"arch,omitzero"`
+	RxRing RxRing    `json:"rx_ring,omitzero"`
 }
 
 // Node is one machine of a cluster.
 type Node struct {
-	Name   string  `json:"name,omitzero" file:"required"`
-	NIC    NICKind `json:"nic,omitzero"`
-	RxRing RxRing  `json:"rx_ring,omitzero"`
+	Name   string    `json:"name,omitzero" file:"required"`
+	NIC    NICKind   `json:"nic,omitzero"`
+	Arch   arch.Arch `json:"arch,omitzero"`
+	RxRing RxRing    `json:"rx_ring,omitzero"`
 	// Device is the Ethernet interface of a Raw node. It makes Raw the default kind.
 	Device string `json:"device,omitzero"`
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/units"
 )
@@ -35,6 +36,7 @@ type Host struct {
 	IP     netip.Addr
 	MTU    int
 	NIC    NICKind
+	Arch   arch.Arch
 	RxRing RxRing
 	// Device is empty unless NIC is Raw.
 	Device string `json:",omitzero"`

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/topology"
@@ -28,6 +29,7 @@ type NodeStatus struct {
 	IP     netip.Addr       `json:"ip"`
 	MAC    string           `json:"mac"`
 	NIC    topology.NICKind `json:"nic"`
+	Arch   arch.Arch        `json:"arch"`
 	Device string           `json:"device,omitzero"`
 	// Remote is set if another machine runs the node, and so counts what it sends.
 	Remote bool                `json:"remote,omitzero"`

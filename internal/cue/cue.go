@@ -2,6 +2,8 @@
 // JSON values on a pair of pipes, outside the faulted network.
 package cue
 
+import "github.com/vianet/vianet/arch"
+
 // EnvProgram names the registered program that a process is to run.
 const EnvProgram = "VIANET_PROGRAM"
 
@@ -16,6 +18,7 @@ const (
 type Start struct {
 	Args        []byte
 	Nodes       []string
+	Archs       []arch.Arch
 	Seed        uint64
 	Incarnation uint64
 	Restarts    int
