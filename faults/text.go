@@ -20,6 +20,9 @@ var actionKeys = []string{
 	"loss", "drop", "partition", "down", "crash", "pause", "corrupt", "duplicate", "reorder", "hold", "delay", "jitter", "rate",
 }
 
+// Action returns the key of the rule's main action, such as "loss".
+func (r Rule) Action() string { return action(r.tree()) }
+
 // action returns the key of the rule's main action, or "" if it has none.
 func action(rule *yamldoc.Node) string {
 	for _, key := range actionKeys {

@@ -25,7 +25,7 @@ func WriteAccount(w io.Writer, s *scenarios.Scenario, result scenarios.Result, r
 			lines = append(lines, "")
 		}
 		one := scenarios.Result{Backend: result.Backend, Cases: result.Cases[i : i+1]}
-		outcome := verdict(run)
+		outcome := Verdict(run)
 		if found := s.Cases[i].Found; replayed && found != nil {
 			outcome = replayVerdict(found, run)
 		}

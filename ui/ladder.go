@@ -8,7 +8,8 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-const ladderWidth = 38 // between the rails
+// LadderWidth is the room between the rails of a ladder that is drawn as text.
+const LadderWidth = 38
 
 // ladders draws the frames around a run's faults.
 func ladders(frames []trace.Frame) (lines []string) {
@@ -22,24 +23,24 @@ func (l Ladder) lines() []string {
 	row := func(time, middle, note string) string {
 		return strings.TrimRight(fmt.Sprintf("%10s  │%s│  %s", time, middle, note), " ")
 	}
-	heading := fmt.Sprintf("%10s  %-*s %s", "", ladderWidth, l.Left, l.Right)
+	heading := fmt.Sprintf("%10s  %-*s %s", "", LadderWidth, l.Left, l.Right)
 	if l.Conn != 0 {
 		heading += fmt.Sprint("  connection ", l.Conn)
 	}
 	lines := []string{heading}
 	for _, r := range l.Rungs {
 		if r.Gap != "" {
-			lines = append(lines, row("", centre("("+r.Gap+")", " ", ladderWidth), ""))
+			lines = append(lines, row("", centre("("+r.Gap+")", " ", LadderWidth), ""))
 		}
-		lines = append(lines, row(r.At.String(), r.arrow(), r.Note))
+		lines = append(lines, row(r.At.String(), r.Arrow(), r.Note))
 	}
 	return lines
 }
 
-// arrow reaches the far rail only if the frame arrived there and then.
-func (r Rung) arrow() string {
+// Arrow draws the rung between the rails. It reaches the far rail only if the frame arrived there and then.
+func (r Rung) Arrow() string {
 	const short = 3
-	heads, line, width := [2]string{"◀", "▶"}, "─", ladderWidth-1
+	heads, line, width := [2]string{"◀", "▶"}, "─", LadderWidth-1
 	switch r.Passage {
 	case Arrives:
 	case Late:
@@ -49,7 +50,7 @@ func (r Rung) arrow() string {
 	case Waits:
 		heads, width = [2]string{"…", "…"}, width-short
 	}
-	shaft, gap := centre(" "+r.Label+" ", line, width), strings.Repeat(" ", ladderWidth-1-width)
+	shaft, gap := centre(" "+r.Label+" ", line, width), strings.Repeat(" ", LadderWidth-1-width)
 	if r.Rightwards {
 		return shaft + heads[1] + gap
 	}

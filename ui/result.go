@@ -28,7 +28,7 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	rows := []string{"CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME"}
 	for _, c := range result.Cases {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%v",
-			text.Printable(c.Name), verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed, 1000)))
+			text.Printable(c.Name), Verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed, 1000)))
 	}
 	if err := WriteColumns(&out, rows...); err != nil {
 		return err
@@ -60,7 +60,8 @@ func setting(result scenarios.Result) string {
 	return fmt.Sprintf("%s, seed %d", backend, first.Seed)
 }
 
-func verdict(c scenarios.CaseResult) string {
+// Verdict says in a few words how a case went.
+func Verdict(c scenarios.CaseResult) string {
 	var words string
 	switch {
 	case c.Outcome == scenarios.Inconclusive:

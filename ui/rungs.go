@@ -72,7 +72,7 @@ func newLadder(frames []trace.Frame) Ladder {
 	l := Ladder{Left: min(first.From, first.To), Right: max(first.From, first.To), Conn: first.Match.Conn}
 	shown := 0
 	for _, f := range frames {
-		rung := Rung{At: round(f.At, 100_000), Label: label(&f), Note: note(&f), Rightwards: f.From == l.Left, Passage: passage(&f)}
+		rung := NewRung(&f)
 		if !f.Late {
 			if skipped := f.Number - shown - 1; skipped > 0 {
 				rung.Gap = plural(skipped, "frame")
@@ -82,6 +82,11 @@ func newLadder(frames []trace.Frame) Ladder {
 		l.Rungs = append(l.Rungs, rung)
 	}
 	return l
+}
+
+// NewRung describes a frame, on a Ladder whose Left is the node with the lesser name.
+func NewRung(f *trace.Frame) Rung {
+	return Rung{At: round(f.At, 100_000), Label: label(f), Note: note(f), Rightwards: f.From <= f.To, Passage: passage(f)}
 }
 
 func passage(f *trace.Frame) Passage {
