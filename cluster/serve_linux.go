@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"os"
 
 	"github.com/vianet/vianet/cluster/internal/machine"
 	"github.com/vianet/vianet/faults"
@@ -16,6 +17,7 @@ import (
 func (s *supervisor) server() control.Server {
 	server := control.Server{}
 	control.OpDescribe.Handle(server, s.describe)
+	control.OpSeat.Handle(server, s.seat)
 	control.OpOpenPort.Handle(server, s.openPort)
 	opAddRule.Handle(server, s.addRule)
 	opBegin.Handle(server, s.begin)
@@ -31,6 +33,11 @@ func (s *supervisor) server() control.Server {
 
 func (s *supervisor) describe(*control.Call, control.None) (control.Description, error) {
 	return control.Description{Hosts: s.layout.Hosts, Seed: s.seed.Load()}, nil
+}
+
+func (s *supervisor) seat(call *control.Call, _ control.None) (control.None, error) {
+	call.AnswerFiles = []*os.File{s.loop.Seat.File}
+	return control.None{}, nil
 }
 
 func (s *supervisor) openPort(call *control.Call, asked control.PortRequest) (control.Port, error) {

@@ -88,7 +88,7 @@ func forward(sig syscall.Signal, process *cluster.Process, t *terminal) {
 	case sig == unix.SIGWINCH && t != nil:
 		t.resize() // and the kernel signals whoever is in its foreground
 	case sig == unix.SIGTSTP:
-		// The kernel ignores SIGTSTP for a group with no parent in its session.
+		// The kernel ignores SIGTSTP for a group with no parent in its session, as with a terminal.
 		process.Signal(unix.SIGSTOP)
 		_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 	default:

@@ -19,6 +19,8 @@ import (
 // The calls that a program in a node makes.
 const (
 	OpDescribe Op[None, Description] = "describe"
+	// OpSeat answers with the file of the fabric's packet.Seat.
+	OpSeat Op[None, None] = "seat"
 	// OpOpenPort answers with a packet socket, or with the files of an emulated
 	// NIC's rings. The port is open until the client hangs up.
 	OpOpenPort Op[PortRequest, Port] = "open-port"
@@ -79,6 +81,9 @@ func Attach() (*Attachment, error) {
 		return nil, err
 	}
 	description, err := OpDescribe.Call(address, None{})
+	if err == nil {
+		err = address.avoidSeat()
+	}
 	if err != nil {
 		return nil, errors.Join(err, address.Close())
 	}

@@ -18,7 +18,10 @@ const (
 	wakeEarly = 80 * time.Microsecond
 	// goroutineTurn is how often a poller gives way to goroutines as well as
 	// to processes. Each such turn wakes an idle thread of the runtime.
-	goroutineTurn = 8
+	goroutineTurn = 20 * time.Microsecond
+	// A yield that takes less than aloneYield ran nobody else, and the next waits for spinFor.
+	aloneYield = time.Microsecond
+	spinFor    = 2 * time.Microsecond
 )
 
 // A Source is the memory that frames arrive in.
@@ -42,6 +45,7 @@ type Waiter struct {
 	woken    atomic.Bool
 	sleeping atomic.Bool
 	wantRoom atomic.Bool
+	seating  seating
 }
 
 // NewWaiter returns a Waiter that is good while the files are open.
@@ -61,10 +65,26 @@ func NewWaiter(source Source, files ...*os.File) (*Waiter, error) {
 // Wait returns when a frame is ready, Wake is called or the deadline comes. It
 // may return early.
 func (w *Waiter) Wait(deadline sched.Time) {
-	if !w.poll(min(deadline, sched.Real().Now().Add(pollFor))) && !w.sleep(deadline) {
-		w.poll(deadline)
+	now := sched.Real().Now()
+	w.seating.look(now)
+	if !w.poll(now, min(deadline, now.Add(pollFor))) && !w.sleep(deadline) {
+		w.poll(sched.Real().Now(), deadline)
 	}
-	w.woken.Store(false)
+	if w.woken.Load() {
+		w.woken.Store(false)
+	}
+}
+
+// Take makes w the fabric's Waiter. It must come before any Wait.
+func (w *Waiter) Take(seat *Seat) { w.seating.own = seat }
+
+// Streaming says that frames move in batches, and cost the fabric less than they
+// cost this process. The two nodes then need a processor each more than the
+// fabric does, so the poller stays where it is for a while.
+func (w *Waiter) Streaming() {
+	if !w.seating.streaming.Load() {
+		w.seating.streaming.Store(true)
+	}
 }
 
 // Wake ends the Wait in progress, or else the next one.
@@ -87,15 +107,21 @@ func (w *Waiter) Close() error { return os.NewSyscallError("close", unix.Close(w
 func (w *Waiter) ready() bool { return w.source.Ready() || w.woken.Load() }
 
 // poll reports whether there was cause to return before the time was up.
-func (w *Waiter) poll(until sched.Time) bool {
-	for turn := 1; !w.ready(); turn++ {
-		if sched.Real().Now() >= until {
+func (w *Waiter) poll(now, until sched.Time) bool {
+	turnAt, yieldAt := now.Add(goroutineTurn), now
+	for ; !w.ready(); now = sched.Real().Now() {
+		switch {
+		case now >= until:
 			return false
-		}
-		if turn%goroutineTurn == 0 {
+		case now >= turnAt:
 			runtime.Gosched()
+			turnAt = now.Add(goroutineTurn)
+		case now >= yieldAt:
+			unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
+			if after := sched.Real().Now(); after.Sub(now) < aloneYield {
+				yieldAt = after.Add(spinFor)
+			}
 		}
-		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
 	}
 	return true
 }
@@ -117,6 +143,7 @@ func (w *Waiter) sleep(deadline sched.Time) bool {
 	if w.ready() {
 		return true
 	}
+	w.seating.sleep()
 	w.polled[0].Events = unix.POLLIN
 	if w.wantRoom.Load() {
 		w.polled[0].Events |= unix.POLLOUT

@@ -12,6 +12,9 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
+// streamBatch is more frames at once than a request and its answer make.
+const streamBatch = 8
+
 // shared is a handle whose rings lead to the fabric of a live cluster.
 type shared struct {
 	info   nic.Info
@@ -39,6 +42,7 @@ func (s *shared) Info() nic.Info { return s.info }
 
 func (s *shared) Send(frames [][]byte) (int, error) {
 	defer s.rings.Flush()
+	s.note(len(frames))
 	for sent, frame := range frames {
 		if len(frame) > nic.HeaderSize+s.info.MTU {
 			return sent, fmt.Errorf("send on %s: a frame of %d bytes is too long", s.info.Name, len(frame))
@@ -62,7 +66,14 @@ func (s *shared) Receive(buffers [][]byte) (int, error) {
 			filled++
 		}
 	}
+	s.note(filled)
 	return filled, nil
+}
+
+func (s *shared) note(batch int) {
+	if batch >= streamBatch {
+		s.waiter.Streaming()
+	}
 }
 
 func (s *shared) Wait(deadline sched.Time) {

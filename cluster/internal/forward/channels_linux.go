@@ -17,9 +17,8 @@ import (
 const (
 	// watchFor is how long a busy loop goes on polling a ring that stays empty.
 	watchFor = 200 * time.Microsecond
-	// bellTurn is how many looks at the rings there are to one at the bells,
-	// which takes a system call.
-	bellTurn = 8
+	// bellTurn is how often a loop that is awake looks at the bells, which takes a system call.
+	bellTurn = 10 * time.Microsecond
 	// owedFrames is what a channel may send once it has waited for its link,
 	// even if others have filled that again. Otherwise they could starve it.
 	owedFrames = 16
@@ -30,7 +29,7 @@ const (
 type channels struct {
 	bells  *os.File // an epoll set
 	events [64]unix.EpollEvent
-	looks  int
+	lookAt sched.Time
 	byBell map[int32]*channel
 	byPort map[portKey]*channel
 
@@ -42,14 +41,14 @@ type channels struct {
 	lost  []uint64
 }
 
-type portKey struct {
-	node   int
-	number uint16
-}
+// A portKey has no padding, so that a map hashes it as one word.
+type portKey struct{ node, number int32 }
+
+func keyOf(node int, number uint16) portKey { return portKey{int32(node), int32(number)} }
 
 // channel is the fabric's end of one handle's rings.
 type channel struct {
-	portKey
+	node             int
 	rings            *ring.End
 	watched, touched bool
 	lastSent         sched.Time
@@ -77,7 +76,7 @@ func (cs *channels) add(key portKey, rings *ring.End) error {
 	if err := unix.EpollCtl(int(cs.bells.Fd()), unix.EPOLL_CTL_ADD, int(bell), &unix.EpollEvent{Events: unix.EPOLLIN, Fd: bell}); err != nil {
 		return os.NewSyscallError("epoll_ctl", err)
 	}
-	c := &channel{portKey: key, rings: rings}
+	c := &channel{node: int(key.node), rings: rings}
 	cs.byBell[bell], cs.byPort[key] = c, c
 	cs.watch(c)
 	return nil
@@ -124,7 +123,7 @@ func (cs *channels) deliver(node int, data []byte) bool {
 	if !isVI {
 		return false
 	}
-	if c := cs.byPort[portKey{node, frame.Dst().Port}]; c != nil && c.rings.Put(frame) {
+	if c := cs.byPort[keyOf(node, frame.Dst().Port)]; c != nil && c.rings.Put(frame) {
 		cs.touch(c)
 	} else {
 		cs.lost[node]++
@@ -210,7 +209,11 @@ func (cs *channels) doze() { cs.watched = slices.DeleteFunc(cs.watched, (*channe
 
 // glance answers the bells now and then, while the loop is too busy to sleep on them.
 func (cs *channels) glance() {
-	if cs.looks++; cs.looks%bellTurn == 0 {
+	if len(cs.byBell) == 0 {
+		return
+	}
+	if now := sched.Real().Now(); now >= cs.lookAt {
+		cs.lookAt = now.Add(bellTurn)
 		cs.answerBells()
 	}
 }

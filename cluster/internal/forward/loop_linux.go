@@ -19,6 +19,9 @@ const turnFrames = 32
 // Loop is the one goroutine that touches the fabric. Its methods are safe for
 // concurrent use, since they hand their work to that goroutine.
 type Loop struct {
+	// Seat is where the loop polls.
+	Seat *packet.Seat
+
 	layout *topology.Topology
 	nodes  []*machine.Node
 	waiter *packet.Waiter
@@ -84,6 +87,10 @@ func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device) (
 	if l.waiter, err = packet.NewWaiter(sources{l}, files...); err != nil {
 		return nil, err
 	}
+	if l.Seat, err = packet.NewSeat(); err != nil {
+		return nil, err
+	}
+	l.waiter.Take(l.Seat)
 	l.fabric = fabric.New(config)
 	go l.run()
 	return l, nil

@@ -90,7 +90,7 @@ func (l *Loop) openChannel(p *Port) error {
 		return err
 	}
 	p.Files = []*os.File{memory, bell}
-	if err := l.channels.add(portKey{p.node, p.Number}, rings); err != nil {
+	if err := l.channels.add(keyOf(p.node, p.Number), rings); err != nil {
 		p.Given()
 		return errors.Join(err, rings.Close())
 	}
@@ -103,7 +103,7 @@ func (l *Loop) ClosePort(p *Port) {
 	_ = l.Do(func(*fabric.Fabric, sched.Time) error {
 		l.release(p)
 		if p.emulated() {
-			l.channels.close(portKey{p.node, p.Number})
+			l.channels.close(keyOf(p.node, p.Number))
 			return nil
 		}
 		delete(l.ports, p)

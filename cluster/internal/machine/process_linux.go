@@ -45,7 +45,7 @@ type Reaper struct {
 	contained  map[*Process]struct{}
 }
 
-// Process is a program that leads its own session.
+// Process is a program that leads its own process group.
 type Process struct {
 	// Exited receives the status once.
 	Exited chan syscall.WaitStatus
@@ -85,7 +85,9 @@ func (r *Reaper) reap() bool {
 
 // Start starts a program in a node.
 func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
-	attributes := &syscall.ProcAttr{Env: program.Env, Sys: &syscall.SysProcAttr{Setsid: true, Setctty: program.Terminal}}
+	// Only a terminal needs a session of its own. The kernel may schedule each session
+	// as a group, and a poller's yield does little for a process in another.
+	attributes := &syscall.ProcAttr{Env: program.Env, Sys: &syscall.SysProcAttr{Setsid: program.Terminal, Setpgid: !program.Terminal, Setctty: program.Terminal}}
 	for _, file := range program.Files {
 		attributes.Files = append(attributes.Files, file.Fd())
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/internal/packet"
 )
 
 // End is one process's side of a pair of rings. No method blocks. Only those
@@ -23,7 +25,7 @@ type End struct {
 // Create returns the fabric's end, and the files that Attach makes the program's
 // from. The caller closes those.
 func Create(layout Layout) (end *End, memory, bell *os.File, err error) {
-	if memory, err = sealedMemory(layout.bytes()); err != nil {
+	if memory, err = packet.SealedMemory("vianet-nic", layout.bytes()); err != nil {
 		return nil, nil, nil, err
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
@@ -46,23 +48,6 @@ func Attach(memory, bell *os.File, layout Layout) (*End, error) {
 		end.out.ring, end.in.ring = layout.rings(end.memory)
 	}
 	return end, err
-}
-
-// sealedMemory returns a file whose size nobody can change. Touching a page that
-// had been cut off would kill the process.
-func sealedMemory(bytes int) (*os.File, error) {
-	fd, err := unix.MemfdCreate("vianet-nic", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
-	if err != nil {
-		return nil, os.NewSyscallError("memfd_create", err)
-	}
-	file := os.NewFile(uintptr(fd), "rings")
-	if err = file.Truncate(int64(bytes)); err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
-	}
-	if err != nil {
-		return nil, errors.Join(os.NewSyscallError("seal the rings", err), file.Close())
-	}
-	return file, nil
 }
 
 func open(memory, bell *os.File, layout Layout) (*End, error) {

@@ -15,10 +15,10 @@ import (
 
 const (
 	cacheLine = 64
-	// restartSlots is how often a writer looks for a chance to go back to the
-	// first slot. A ring that is kept empty so stays in the cache, and the rest
+	// restartFrames is how often a writer looks for a chance to go back to the
+	// start. A ring that is kept empty so stays in the cache, and the rest
 	// of its pages are never touched.
-	restartSlots = 32
+	restartFrames = 32
 )
 
 // Layout is the shape of the two rings between a program and the fabric.
@@ -30,11 +30,13 @@ type Layout struct {
 
 func (l Layout) bytes() int { return l.ringBytes(l.Send) + l.ringBytes(l.Receive) }
 
-func (l Layout) ringBytes(frames int) int { return l.slotsOffset(frames) + frames*l.slotBytes() }
-func (l Layout) slotBytes() int           { return wholeLines(nic.HeaderSize + l.MTU) }
+// ringBytes has room for one more frame, since the end is skipped if a frame does not fit there.
+func (l Layout) ringBytes(frames int) int {
+	return l.dataOffset(frames) + (frames+1)*wholeLines(nic.HeaderSize+l.MTU)
+}
 
-func (l Layout) slotsOffset(frames int) int {
-	return wholeLines(int(unsafe.Sizeof(header{})) + frames*int(unsafe.Sizeof(atomic.Uint64{})))
+func (l Layout) dataOffset(frames int) int {
+	return wholeLines(int(unsafe.Sizeof(header{})) + frames*int(unsafe.Sizeof(uint64(0))))
 }
 
 func wholeLines(bytes int) int { return (bytes + cacheLine - 1) &^ (cacheLine - 1) }
@@ -46,11 +48,10 @@ func (l Layout) rings(memory []byte) (send, receive ring) {
 
 func (l Layout) ring(memory []byte, frames int) ring {
 	return ring{
-		shared:    (*header)(unsafe.Pointer(&memory[0])),
-		entries:   unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&memory[unsafe.Sizeof(header{})])), frames),
-		slots:     memory[l.slotsOffset(frames):l.ringBytes(frames)],
-		slotBytes: l.slotBytes(),
-		longest:   nic.HeaderSize + l.MTU,
+		shared:  (*header)(unsafe.Pointer(&memory[0])),
+		entries: unsafe.Slice((*uint64)(unsafe.Pointer(&memory[unsafe.Sizeof(header{})])), frames),
+		data:    memory[l.dataOffset(frames):l.ringBytes(frames)],
+		longest: nic.HeaderSize + l.MTU,
 	}
 }
 
@@ -73,11 +74,12 @@ type header struct {
 // ring is one side's view of one direction.
 type ring struct {
 	shared *header
-	// An entry is a frame's slot in its upper half, and its length in the lower.
-	entries   []atomic.Uint64
-	slots     []byte
-	slotBytes int
-	longest   int
+	// An entry is a frame's offset in its upper half, and its length in the lower.
+	entries []uint64
+	// Frames follow each other in data, each from a new cache line, so that the
+	// processor fetches ahead.
+	data    []byte
+	longest int
 
 	// count is how many frames this side has handled, and told how many the
 	// other side knows of. entry is the place of the next.
@@ -115,26 +117,28 @@ func (r *ring) roomy() bool { return r.used() <= r.size()/2 }
 
 type writer struct {
 	ring
-	slot int
-	read uint64 // the reader's count, when last looked at
+	offset int
+	read   uint64 // the reader's count, when last looked at
 }
 
 // put copies a frame in, unless it is too long or the ring is full.
 func (w *writer) put(frame []byte) bool {
-	if w.count-w.read >= w.size() || w.slot%restartSlots == 0 {
+	if w.count-w.read >= w.size() || w.count%restartFrames == 0 {
 		if w.read = w.shared.read.Load(); w.read == w.count {
-			w.slot = 0
+			w.offset = 0
 		}
 	}
 	if w.count-w.read >= w.size() || len(frame) > w.longest {
 		return false
 	}
-	copy(w.slots[w.slot*w.slotBytes:], frame)
-	w.entries[w.entry].Store(uint64(w.slot)<<32 | uint64(len(frame)))
-	w.advance()
-	if w.slot++; w.slot == len(w.entries) {
-		w.slot = 0
+	if w.offset+len(frame) > len(w.data) {
+		w.offset = 0
 	}
+	copy(w.data[w.offset:], frame)
+	// An atomic store would wait for the copy to reach memory. The one in publish does for all.
+	w.entries[w.entry] = uint64(w.offset)<<32 | uint64(len(frame))
+	w.offset += wholeLines(len(frame))
+	w.advance()
 	return true
 }
 
@@ -153,16 +157,16 @@ func (r *reader) pending() int {
 
 // take copies out the next frame, unless its entry is garbage.
 func (r *reader) take(buffer []byte) (frame []byte, ok bool) {
-	entry := r.entries[r.entry].Load()
+	entry := atomic.LoadUint64(&r.entries[r.entry])
 	r.advance()
-	slot, length := entry>>32, entry&(1<<32-1)
-	if slot >= r.size() || length > uint64(r.longest) {
+	offset, length := entry>>32, entry&(1<<32-1)
+	if offset+length > uint64(len(r.data)) || length > uint64(r.longest) {
 		return buffer[:0], false
 	}
-	return append(buffer[:0], r.slots[int(slot)*r.slotBytes:][:length]...), true
+	return append(buffer[:0], r.data[offset:][:length]...), true
 }
 
-// release gives back the slots of what has been taken, and reports whether the
+// release gives back the room of what has been taken, and reports whether the
 // writer must be woken.
 func (r *reader) release() bool {
 	return r.tell(&r.shared.read) && r.shared.wantsRoom.Load() != 0 && r.roomy() && r.shared.wantsRoom.lower()

@@ -20,16 +20,16 @@ func pair(layout Layout) (*writer, *reader, []byte) {
 
 func TestRingIsAQueueOfItsFullSize(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		layout := Layout{MTU: 50, Send: rapid.IntRange(1, 3*restartSlots).Draw(t, "size")}
+		layout := Layout{MTU: 300, Send: rapid.IntRange(1, 3*restartFrames).Draw(t, "size")}
 		w, r, _ := pair(layout)
 		var queue [][]byte
-		serial := 0
+		serial, least := 0, rapid.SampledFrom([]int{0, 200, w.longest}).Draw(t, "least")
 		batch := rapid.IntRange(0, layout.Send+1)
 		t.Repeat(map[string]func(*rapid.T){
 			"put": func(t *rapid.T) {
 				for range batch.Draw(t, "frames") {
 					serial++
-					frame := bytes.Repeat([]byte{byte(serial)}, serial%(w.longest+2))
+					frame := bytes.Repeat([]byte{byte(serial)}, max(serial*37%(w.longest+2), least))
 					fits := len(queue) < layout.Send && len(frame) <= w.longest
 					if w.put(frame) != fits {
 						t.Fatalf("a frame of %d bytes after %d others: want %v", len(frame), len(queue), fits)
@@ -55,15 +55,15 @@ func TestRingIsAQueueOfItsFullSize(t *testing.T) {
 	})
 }
 
-func TestRingThatIsKeptEmptyStaysInItsFirstSlots(t *testing.T) {
+func TestRingThatIsKeptEmptyStaysAtItsStart(t *testing.T) {
 	w, r, _ := pair(Layout{MTU: 50, Send: 1000})
 	for range 2000 {
 		w.put([]byte{1})
 		r.take(nil)
 		r.release()
 	}
-	if used := bytes.Count(w.slots, []byte{1}); used != restartSlots {
-		t.Errorf("%d slots were used", used)
+	if used := bytes.Count(w.data, []byte{1}); used != restartFrames {
+		t.Errorf("%d cache lines were used", used)
 	}
 }
 

@@ -1,0 +1,69 @@
+package packet
+
+import (
+	"runtime"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/sched"
+)
+
+func TestPollerLeavesTheFabricsProcessor(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var before, after unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &before); err != nil {
+		t.Fatal(err)
+	}
+	seat, err := NewSeat()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := Avoid(seat.File); err != nil {
+		t.Fatal(err)
+	}
+	defer avoided.Store(nil)
+
+	// The kernel may move the thread by itself at any time, so count what happens mostly.
+	const rounds = 100
+	moves := func(prepare func(fabric, poller *seating)) (moved int) {
+		for range rounds {
+			fabric, poller := seating{own: seat}, seating{}
+			fabric.look(1)
+			first := processor()
+			prepare(&fabric, &poller)
+			if poller.look(1); processor() != first {
+				moved++
+			}
+		}
+		return moved
+	}
+	if moved := moves(func(_, _ *seating) {}); (moved > rounds/2) != (before.Count() > 1) {
+		t.Errorf("with %d processors, it moved %d times in %d", before.Count(), moved, rounds)
+	}
+	if moved := moves(func(fabric, _ *seating) { fabric.sleep() }); moved > rounds/2 {
+		t.Errorf("it left a sleeping fabric %d times", moved)
+	}
+	if moved := moves(func(_, poller *seating) { poller.streaming.Store(true) }); moved > rounds/2 {
+		t.Errorf("it moved %d times in a stream", moved)
+	}
+	if err := unix.SchedGetaffinity(0, &after); err != nil || after != before {
+		t.Errorf("the thread may run on %v, and could on %v (%v)", after, before, err)
+	}
+}
+
+func TestPollerThatKeepsBeingMovedBackGivesWay(t *testing.T) {
+	var s seating
+	now, moves := sched.Time(1), 0
+	for ; now < sched.Time(10*longestStay); now = s.lookAt {
+		s.noteMove(now)
+		moves++
+	}
+	if moves > 20 {
+		t.Errorf("it moved %d times", moves)
+	}
+	if s.noteMove(now.Add(10 * longestStay)); s.stay != lookEvery {
+		t.Errorf("after a long rest it waits %v", s.stay)
+	}
+}
