@@ -14,6 +14,9 @@ import (
 // localDelay is how long a frame takes that does not leave its node.
 const localDelay = time.Microsecond
 
+// moderation lets a node handle a stream a dozen full frames at a time, at 10gbit.
+const moderation = 15 * time.Microsecond
+
 // machine is one simulated node from a start until a crash: the node.Driver of
 // its program, and the emu.Link of its NIC.
 type machine struct {
@@ -36,7 +39,7 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 	host := &s.network.Hosts[index]
 	m := &machine{sim: s, index: index, name: host.Name, restarts: restarts, stored: stored, atBarrier: parker{sim: s}}
 	s.machines[index] = m
-	m.nic = emu.New(emu.Config{Name: "eth0", Addr: host.MAC, MTU: host.MTU, Scheduler: m, LocalDelay: localDelay}, m)
+	m.nic = emu.New(emu.Config{Name: "eth0", Addr: host.MAC, MTU: host.MTU, Scheduler: m, LocalDelay: localDelay, Moderation: moderation}, m)
 	id := mix.Pair(mix.Pair(0, s.config.Seed), uint64(restarts)<<32|uint64(index))
 	s.spawn(m, "main", id, func() {
 		node.Run(node.Config{

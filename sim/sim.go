@@ -164,6 +164,9 @@ func (s *simulation) checkBarrier() {
 
 func (s *simulation) releaseBarrier() {
 	s.settling = false
+	for _, m := range s.machines {
+		m.nic.Flush()
+	}
 	waiting, shared := s.barrier.Release()
 	for _, index := range waiting {
 		s.machines[index].shared = shared

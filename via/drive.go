@@ -1,6 +1,9 @@
 package via
 
 import (
+	"sync"
+
+	"github.com/vianet/vianet/internal/buffers"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 )
@@ -19,8 +22,9 @@ type driver struct {
 	device  nic.Device
 	failure error
 
-	in, out batch
-	unsent  [][]byte // the end of out, which the device has not taken
+	frameSize int
+	out       [batchSize][]byte
+	unsent    [][]byte // the part of out that the device has not taken
 
 	sleeper    *waiter // the task in device.Wait
 	sleepUntil sched.Time
@@ -36,25 +40,31 @@ type driver struct {
 	quiet        event // signalled while the NIC closes
 }
 
-// batch is a set of frame buffers that grows with the traffic, so that an idle
-// NIC stays small.
-type batch struct {
-	buffers [][]byte
-	size    int
+// inboxes are shared by all NICs, so that an idle one stays small and a thousand
+// simulated ones use the same few cache lines.
+var inboxes = sync.Pool{New: func() any { return new(inbox) }}
+
+// An inbox is where the device puts a batch of frames.
+type inbox struct {
+	frames    [batchSize][]byte
+	frameSize int
 }
 
-func (b *batch) grow(count int) {
-	for len(b.buffers) < min(count, batchSize) {
-		b.buffers = append(b.buffers, make([]byte, b.size))
+func takeInbox(frameSize int) *inbox {
+	in := inboxes.Get().(*inbox)
+	if in.frameSize < frameSize {
+		in.frameSize = frameSize
+		for i := range in.frames {
+			in.frames[i] = make([]byte, frameSize)
+		}
 	}
+	return in
 }
 
 func (n *NIC) startDriver(device nic.Device) {
 	d := &n.driver
 	d.device = device
-	d.in.size = nic.HeaderSize + n.attributes.NativeMTU
-	d.out.size = d.in.size
-	d.in.grow(2)
+	d.frameSize = nic.HeaderSize + n.attributes.NativeMTU
 	d.callersDrive = n.scheduler.Handover() > 0
 	d.background = &waiter{parker: n.scheduler.NewParker()}
 	n.scheduler.Go("via", n.runBackground)
@@ -107,16 +117,17 @@ func (d *driver) working() bool { return d.failure == nil && !d.stopping }
 // step handles one batch of arrivals and the timers, and sends what comes of them.
 func (n *NIC) step() {
 	d := &n.driver
-	count, err := d.device.Receive(d.in.buffers)
+	in := takeInbox(d.frameSize)
+	count, err := d.device.Receive(in.frames[:])
 	if err != nil {
 		n.fail(err)
 		return
 	}
 	now := n.scheduler.Now()
-	for _, frame := range d.in.buffers[:count] {
+	for _, frame := range in.frames[:count] {
 		n.endpoint.Handle(now, frame)
 	}
-	d.in.grow(2 * count)
+	inboxes.Put(in)
 	n.placement.expire(now)
 	n.endpoint.Expire(now)
 	n.flush()
@@ -142,6 +153,10 @@ func (n *NIC) flush() {
 			n.fail(err)
 			return
 		}
+		for i, frame := range d.unsent[:count] {
+			buffers.Put(frame)
+			d.unsent[i] = nil
+		}
 		if d.unsent = d.unsent[count:]; len(d.unsent) > 0 {
 			break
 		}
@@ -162,16 +177,18 @@ func (n *NIC) fill() bool {
 	if n.placement.silent() {
 		return false
 	}
+	if !n.endpoint.Pending() {
+		return false
+	}
 	now, count := n.scheduler.Now(), 0
 	for ; count < batchSize; count++ {
-		d.out.grow(count + 1)
-		frame := n.endpoint.Poll(now, d.out.buffers[count])
-		if frame == nil {
+		buffer := buffers.Get(d.frameSize)
+		if d.out[count] = n.endpoint.Poll(now, buffer); d.out[count] == nil {
+			buffers.Put(buffer)
 			break
 		}
-		d.out.buffers[count] = frame
 	}
-	d.unsent = d.out.buffers[:count]
+	d.unsent = d.out[:count]
 	return count > 0
 }
 

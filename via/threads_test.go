@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/vianet/vianet/internal/allocs"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"
@@ -156,9 +157,7 @@ func TestSteadyPathAllocatesNothing(t *testing.T) {
 		must(to.RecvWait(via.Forever))
 		must(from.SendWait(via.Forever))
 	}
-	if allocations := testing.AllocsPerRun(1000, exchange); allocations != 0 {
-		t.Errorf("%v allocations a message", allocations)
-	}
+	allocs.None(t, 1000, exchange)
 }
 
 func bytesOf(words []uint64) []byte {

@@ -42,7 +42,7 @@ func (c *calendar) pop() *packet {
 	p := c.events[0].packet
 	if l := p.line; l != nil {
 		if l.packets.Pop(); l.packets.Len() > 0 {
-			c.sink(0, eventOf(*l.packets.At(0)))
+			c.sink(0, *l.packets.At(0))
 			return p
 		}
 	}

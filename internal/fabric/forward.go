@@ -38,7 +38,8 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 	}
 	f.serial++
 	p := f.pool.packet()
-	p.data, p.journey = data, journey{serial: f.serial, broadcast: group, paced: paced, silencedBy: f.nodes[from].crash()}
+	p.data, p.journey = data, journey{}
+	p.serial, p.broadcast, p.paced, p.silencedBy = f.serial, group, paced, f.nodes[from].crash()
 	p.frame.From, p.frame.To = uint16(from), uint16(to)
 	p.describe()
 	f.admit(p)

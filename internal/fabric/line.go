@@ -14,7 +14,7 @@ import (
 // A line sends frames one after another and delays them, keeping their order.
 // It is one direction of a link, or of a rule that shapes.
 type line struct {
-	packets queue.Queue[*packet]
+	packets queue.Queue[event]
 	// The sender is busy until free, and for fraction/rate of a nanosecond more.
 	// Carrying the fraction keeps a long run of frames from drifting.
 	free     sched.Time
@@ -40,11 +40,11 @@ func (f *Fabric) enqueue(l *line, p *packet, rate units.Rate, delay time.Duratio
 	due = due.Add(delay)
 	ahead := l.packets.Len()
 	if ahead > 0 {
-		due = max(due, (*l.packets.At(ahead - 1)).due)
+		due = max(due, l.packets.At(ahead-1).due)
 	}
 	p.line, p.holder = l, holder
 	f.calendar.stamp(p, due)
-	if l.packets.Push(p); ahead == 0 {
+	if l.packets.Push(event{due: due, ticket: p.ticket, packet: p}); ahead == 0 {
 		f.calendar.push(p)
 	}
 }
@@ -67,7 +67,7 @@ func (f *Fabric) lane(hop topology.Hop) *lane {
 // sentAt returns when the n-th frame from the back, counting from 1, has left
 // the queue for the wire.
 func (l *lane) sentAt(n int) sched.Time {
-	return (*l.packets.At(l.packets.Len() - n)).due.Add(-l.Delay)
+	return l.packets.At(l.packets.Len() - n).due.Add(-l.Delay)
 }
 
 // queues reports whether at least n frames, which is above 0, have yet to be sent in full.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/buffers"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
@@ -197,7 +198,7 @@ func TestTheAgentAnswersThroughLinksAndRules(t *testing.T) {
 
 func TestAFloodLeavesMemoryForOthers(t *testing.T) {
 	r := newRig(t, star(3, gigabit))
-	r.pool.limit = 100 * (packetSize + smallestBuffer)
+	r.pool.limit = 100 * (packetSize + buffers.Smallest)
 	r.data(0, 0, 2, upTo(1000)...)
 	r.data(0, 1, 2, upTo(25)...)
 	r.drain()

@@ -1,10 +1,10 @@
 package fabric
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/buffers"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 )
@@ -52,20 +52,16 @@ type journey struct {
 const (
 	// memoryLimit bounds the bytes of the frames that wait.
 	memoryLimit = 1 << 30
-	// spareLimit bounds the bytes that are kept for reuse after a flood.
-	spareLimit = 64 << 20
+	// sparePackets bounds the packets that are kept for reuse after a flood.
+	sparePackets = 1 << 17
 
 	packetSize = int(unsafe.Sizeof(packet{}))
-	// Buffers have a power of two as their capacity, up to what holds the largest MTU.
-	smallestBuffer = 128
-	bufferClasses  = 18
 )
 
 // pool recycles packets and their buffers.
 type pool struct {
-	packets            []*packet
-	buffers            [bufferClasses][][]byte
-	used, spare, limit int
+	packets     []*packet
+	used, limit int
 }
 
 func (s *pool) packet() *packet {
@@ -75,7 +71,6 @@ func (s *pool) packet() *packet {
 	}
 	p := s.packets[last]
 	s.packets[last], s.packets = nil, s.packets[:last]
-	s.spare -= packetSize
 	return p
 }
 
@@ -83,38 +78,24 @@ func (s *pool) packet() *packet {
 // share. A sender gets no more than is still free: one that floods takes half at
 // most, and always leaves some for the others.
 func (s *pool) own(p *packet, share *int) bool {
-	class := bits.Len(uint(max(len(p.data), smallestBuffer) - 1))
-	cost := packetSize + 1<<class
+	cost := packetSize + buffers.Capacity(len(p.data))
 	if *share+cost > s.limit-s.used {
 		return false
 	}
 	*share += cost
 	s.used += cost
-	var buffer []byte
-	if free := s.buffers[class]; len(free) > 0 {
-		last := len(free) - 1
-		buffer, free[last], s.buffers[class] = free[last], nil, free[:last]
-		s.spare -= cap(buffer)
-	} else {
-		buffer = make([]byte, 0, 1<<class)
-	}
-	p.data, p.owned = append(buffer, p.data...), true
+	p.data, p.owned = buffers.Clone(p.data), true
 	return true
 }
 
 func (s *pool) recycle(p *packet, share *int) {
-	keep := s.spare < spareLimit
 	if size := cap(p.data); p.owned {
 		*share -= packetSize + size
 		s.used -= packetSize + size
-		if class := bits.TrailingZeros(uint(size)); keep {
-			s.buffers[class] = append(s.buffers[class], p.data[:0])
-			s.spare += size
-		}
+		buffers.Put(p.data)
 	}
-	if keep {
+	if len(s.packets) < sparePackets {
 		p.data, p.owned, p.steps, p.taken = nil, false, p.steps[:0], 0
 		s.packets = append(s.packets, p)
-		s.spare += packetSize
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/allocs"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -65,9 +66,7 @@ func TestTheSteadyPathAllocatesNothing(t *testing.T) {
 		for range 50 { // until the pools have grown
 			burst()
 		}
-		if allocations := testing.AllocsPerRun(20, burst); allocations != 0 {
-			t.Errorf("%s: %v allocations for 1,000 frames", name, allocations)
-		}
+		t.Run(name, func(t *testing.T) { allocs.None(t, 20, burst) })
 	}
 }
 

@@ -186,7 +186,7 @@ func (f *Fabric) releaseRemoved() {
 			continue
 		}
 		for p.line.packets.Len() > 0 {
-			freed = append(freed, p.line.packets.Pop())
+			freed = append(freed, p.line.packets.Pop().packet)
 		}
 	}
 	for key := range f.waits.shapers {

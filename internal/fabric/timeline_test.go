@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/allocs"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via/wire"
@@ -91,7 +92,5 @@ func TestTracingAllocatesNothingForAFrame(t *testing.T) {
 	for range trace.MaxFrames {
 		send()
 	}
-	if allocations := testing.AllocsPerRun(1000, send); allocations != 0 {
-		t.Errorf("%v allocations for two frames", allocations)
-	}
+	allocs.None(t, 1000, send)
 }

@@ -14,12 +14,15 @@ func (q *Queue[T]) Len() int { return q.size }
 func (q *Queue[T]) At(i int) *T { return &q.items[(q.head+i)&(len(q.items)-1)] }
 
 // Push adds an item at the back.
-func (q *Queue[T]) Push(item T) {
+func (q *Queue[T]) Push(item T) { *q.Add() = item }
+
+// Add adds a zero item at the back, and returns it as At does.
+func (q *Queue[T]) Add() *T {
 	if q.size == len(q.items) {
 		q.grow()
 	}
-	*q.At(q.size) = item
 	q.size++
+	return q.At(q.size - 1)
 }
 
 // Pop removes the item at the front, which must exist.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vianet/vianet/internal/buffers"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via/wire"
@@ -16,6 +17,14 @@ import (
 // ringFrames is how many unread frames make a NIC's own senders wait. No link
 // slows the frames that it sends to itself, and they must not be lost.
 const ringFrames = 1024
+
+// Long frames that come within streamGap of each other, streamFrames times over, are
+// a stream. A gap halves the count, so a stream outlasts a hiccup.
+const (
+	streamGap    = 3 * time.Microsecond
+	streamFrames = 16
+	longFrame    = 1024
+)
 
 // A Link is what a NIC is plugged into. It has the node's agent, and calls the
 // NIC's Deliver with the frames for open ports.
@@ -37,6 +46,9 @@ type Config struct {
 	// LocalDelay is how long a frame from the NIC to itself takes. Without one,
 	// a simulated conversation within a node would take no time at all.
 	LocalDelay time.Duration
+	// Moderation is how long the frames of a stream gather before they wake their
+	// handle, as with the interrupts of a real NIC. Other frames wake it at once.
+	Moderation time.Duration
 }
 
 // A NIC is shared by the handles that are opened on it.
@@ -47,7 +59,6 @@ type NIC struct {
 	mu     sync.Mutex
 	ports  []*port
 	unread int
-	spare  [][]byte
 }
 
 // New returns a NIC that is plugged into link.
@@ -73,9 +84,12 @@ func (n *NIC) Deliver(frame []byte) {
 	if !ok || len(f) > nic.HeaderSize+n.config.MTU {
 		return
 	}
-	var due sched.Time
-	if n.config.LocalDelay > 0 && f.Src().Addr == n.config.Addr {
-		due = n.config.Scheduler.Now().Add(n.config.LocalDelay)
+	var now, due sched.Time
+	if n.config.LocalDelay > 0 || n.config.Moderation > 0 {
+		now = n.config.Scheduler.Now()
+	}
+	if n.config.LocalDelay > 0 && nic.Addr(f[6:]) == n.config.Addr {
+		due = now.Add(n.config.LocalDelay)
 	}
 	number := f.Dst().Port
 	n.mu.Lock()
@@ -84,22 +98,30 @@ func (n *NIC) Deliver(frame []byte) {
 	if i < 0 {
 		return
 	}
-	var buffer []byte
-	if last := len(n.spare) - 1; last >= 0 {
-		buffer, n.spare = n.spare[last], n.spare[:last]
-	}
 	p := n.ports[i]
-	p.ring.Push(arrival{frame: append(buffer[:0], f...), due: due})
+	p.ring.Push(arrival{frame: buffers.Clone(f), due: due})
 	n.unread++
-	if p.ring.Len() == 1 {
+	if !p.gathers(now, len(f)) && (p.ring.Len() == 1 || p.gatherUntil != 0) {
+		p.gatherUntil = 0
 		p.parker.Unpark()
+	}
+}
+
+// Flush wakes the handles whose frames are gathering.
+func (n *NIC) Flush() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, p := range n.ports {
+		if p.gatherUntil != 0 && p.ring.Len() > 0 {
+			p.parker.Unpark()
+		}
 	}
 }
 
 // consumed frees a frame's place, and lets waiting senders go on once there is
 // room for a good many.
 func (n *NIC) consumed(frame []byte) {
-	n.spare = append(n.spare, frame)
+	buffers.Put(frame)
 	if n.unread--; n.unread == ringFrames/2 {
 		for _, p := range n.ports {
 			p.parker.Unpark()

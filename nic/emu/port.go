@@ -17,11 +17,28 @@ type port struct {
 	// Guarded by nic.mu:
 	ring  queue.Queue[arrival]
 	retry sched.Time // when the link will take the frames that it refused
+	// The latest long frame came at arrivedAt, and so many count as in close succession.
+	arrivedAt  sched.Time
+	succession int
+	// gatherUntil is 0 unless the latest Wait began during a stream.
+	gatherUntil sched.Time
 }
 
 type arrival struct {
 	frame []byte
 	due   sched.Time
+}
+
+// gathers counts a frame that has come, and reports whether it can wait for others.
+func (p *port) gathers(now sched.Time, size int) bool {
+	if size < longFrame {
+		return false
+	}
+	if p.succession = min(p.succession+1, 2*streamFrames); now.Sub(p.arrivedAt) > streamGap {
+		p.succession /= 2
+	}
+	p.arrivedAt = now
+	return now < p.gatherUntil
 }
 
 func (p *port) Info() nic.Info {
@@ -79,8 +96,11 @@ func (p *port) Wait(deadline sched.Time) {
 	if p.retry <= now {
 		p.retry = sched.Never
 	}
-	if p.ring.Len() > 0 {
+	if p.gatherUntil = 0; p.ring.Len() > 0 {
 		deadline = min(deadline, p.ring.At(0).due)
+	} else if n.config.Moderation > 0 && p.succession >= streamFrames && now.Sub(p.arrivedAt) <= streamGap {
+		p.gatherUntil = now.Add(n.config.Moderation)
+		deadline = min(deadline, p.gatherUntil)
 	}
 	n.mu.Unlock()
 	if deadline > now {

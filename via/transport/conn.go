@@ -158,8 +158,9 @@ func (c *Conn) header(t wire.Type) wire.Header {
 }
 
 func (c *Conn) begin(buffer []byte, t wire.Type, seq wire.Seq, attempt uint16) wire.Frame {
-	header := c.header(t)
-	header.Seq, header.Attempt = seq, attempt
+	var header wire.Header // not from c.header, whose result is slow to copy
+	header.Dst, header.Src, header.Conn = c.remote, c.endpoint.config.Local, c.id.Peer()
+	header.Type, header.Seq, header.Attempt = t, seq, attempt
 	return wire.Begin(buffer, &header)
 }
 

@@ -69,6 +69,7 @@ type Endpoint struct {
 	config  Config
 	nextID  wire.ConnID
 	conns   map[wire.ConnID]*Conn
+	latest  *Conn // spares a run of frames the look-up
 	settled recent.Map[wire.ConnID, verdict]
 	closing int
 
@@ -105,7 +106,7 @@ func (e *Endpoint) Handle(now sched.Time, frame []byte) {
 		return
 	}
 	e.Stats.Received++
-	switch c := e.conns[f.Conn()]; {
+	switch c := e.find(f.Conn()); {
 	case c != nil:
 		c.handle(now, f)
 	case f.Type() == wire.ConnectRequest:
@@ -118,6 +119,16 @@ func (e *Endpoint) Handle(now sched.Time, frame []byte) {
 		e.reply(f.Reply(wire.Reset))
 	}
 }
+
+func (e *Endpoint) find(id wire.ConnID) *Conn {
+	if c := e.latest; c == nil || c.id != id || c.state == closed {
+		e.latest = e.conns[id]
+	}
+	return e.latest
+}
+
+// Pending reports whether Poll has anything to do.
+func (e *Endpoint) Pending() bool { return e.control.Len() > 0 || e.ready.Len() > 0 }
 
 // Poll builds the next frame to send in buffer, which must have room for a
 // full one. It returns nil if there is none.

@@ -105,10 +105,8 @@ func (c *Conn) pollData(now sched.Time, buffer []byte) wire.Frame {
 		if s.frames.Len() == 0 {
 			s.progressAt = now
 		}
-		var fresh sentFrame
-		seq, fresh = c.cutFrame()
-		s.frames.Push(fresh)
-		frame = s.frames.At(s.frames.Len() - 1)
+		frame = s.frames.Add()
+		seq = c.cutFrame(frame)
 		more := s.cut < s.messages.Len() || s.inFlight >= streaming
 		lazy = more && s.inFlight+1 < s.window.size
 	}
@@ -126,7 +124,8 @@ func (c *Conn) pollUnreliable(now sched.Time, buffer []byte) (f wire.Frame) {
 	s := &c.out
 	for f == nil && s.cut < s.messages.Len() {
 		before := s.cut
-		seq, frame := c.cutFrame()
+		var frame sentFrame
+		seq := c.cutFrame(&frame)
 		if f = c.buildData(now, buffer, seq, &frame, false); f == nil {
 			s.cut, s.offset = before+1, 0
 		}
@@ -137,18 +136,18 @@ func (c *Conn) pollUnreliable(now sched.Time, buffer []byte) (f wire.Frame) {
 	return f
 }
 
-// cutFrame takes the next frame's worth of the oldest unsent message.
-func (c *Conn) cutFrame() (wire.Seq, sentFrame) {
+// cutFrame fills in a new frame with the next piece of the oldest unsent message.
+func (c *Conn) cutFrame(frame *sentFrame) wire.Seq {
 	s := &c.out
 	m := *s.messages.At(s.cut)
-	frame := sentFrame{message: m, offset: s.offset}
+	frame.message, frame.offset = m, s.offset
 	if s.offset += c.pieceSize(m, s.offset); s.offset == int(m.Length) {
 		frame.last = true
 		s.cut++
 		s.offset = 0
 	}
 	s.next++
-	return s.next - 1, frame
+	return s.next - 1
 }
 
 // buildData returns nil if the payload cannot be read.

@@ -115,18 +115,10 @@ func (g *Fragment) Decode(b []byte) (payload []byte, ok bool) {
 	if len(b) == 0 || Op(b[0]) > OpResponse || len(b) < Op(b[0]).FragmentSize() {
 		return nil, false
 	}
-	*g = Fragment{
-		Message: Message{
-			Op:           Op(b[0]),
-			HasImmediate: b[1]&flagImmediate != 0,
-			Fetch:        b[1]&flagFetch != 0,
-			Number:       be.Uint16(b[2:]),
-			Immediate:    be.Uint32(b[4:]),
-			Length:       be.Uint32(b[8:]),
-		},
-		Offset: be.Uint32(b[12:]),
-		Lazy:   b[1]&flagLazy != 0,
-	}
+	// Field by field: a literal is built aside and copied, which stalls the processor.
+	*g = Fragment{}
+	g.Op, g.HasImmediate, g.Fetch, g.Lazy = Op(b[0]), b[1]&flagImmediate != 0, b[1]&flagFetch != 0, b[1]&flagLazy != 0
+	g.Number, g.Immediate, g.Length, g.Offset = be.Uint16(b[2:]), be.Uint32(b[4:]), be.Uint32(b[8:]), be.Uint32(b[12:])
 	size := g.Op.FragmentSize()
 	if size >= writeSize {
 		g.Handle, g.Address = be.Uint32(b[plainSize:]), be.Uint64(b[plainSize+4:])
