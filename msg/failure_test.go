@@ -1,0 +1,190 @@
+package msg_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/msg"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+)
+
+// n4 is a leaf of the tree, which reaches the other ranks only through rank 1.
+// That one makes no call until long after the rest must have heard.
+func TestALostRankFailsEveryWaiter(t *testing.T) {
+	const at, timeout = 50 * time.Millisecond, time.Second
+	for name, rule := range map[string]faults.Rule{
+		"crash":               {Crash: []string{"n4"}, At: at},
+		"crash at the start":  {Crash: []string{"n4"}},
+		"crash and restart":   {Crash: []string{"n4"}, At: at, For: at},
+		"partition":           {Partition: [][]string{{"n4"}, {"n1", "n2", "n3", "n5", "n6"}}, At: at},
+		"partition of a pair": {Partition: [][]string{{"n4"}, {"n3"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rule.Name = "fault"
+			config, failed := msg.Config{ConnectTimeout: timeout, NIC: via.Config{PeerTimeout: timeout}}, 0
+			job{nodes: 6, config: config, rules: []faults.Rule{rule}}.pass(t, func(c *msg.Comm) {
+				var err error
+				switch c.Rank() {
+				case 0:
+					err = c.Barrier()
+				case 1:
+					c.Node().Sleep(20 * timeout)
+					err = c.Send(0, 0, nil)
+				case 2:
+					err = c.Send(3, 1, make([]byte, 1<<16))
+				default:
+					_, err = c.Recv(msg.AnySource, 0, nil)
+				}
+				lost, ok := errors.AsType[*msg.LostError](err)
+				want("lost", ok && lost.Rank == c.Rank(), true)
+				want("in time", c.Rank() == 1 || c.Node().Now() < 2*timeout, true)
+				wantError(c.Send(c.Rank(), 0, nil), err)
+				failed++
+			})
+			want("all that live have failed", failed >= 5, true)
+		})
+	}
+}
+
+func TestALossAfterTheLastCallFailsTheRun(t *testing.T) {
+	j := job{nodes: 2, rules: []faults.Rule{{Name: "crash", Crash: []string{"n2"}, At: time.Second}}}
+	j.fail(t, node.ConnectionLost, "rank 0 lost rank 1 on n2", func(c *msg.Comm) {
+		c.Node().Sleep(time.Duration(c.Rank()) * time.Minute)
+	})
+}
+
+func TestRanksThatWaitForEachOtherAreADeadlock(t *testing.T) {
+	job{nodes: 2}.fail(t, node.Deadlock, "rank 0 waits", func(c *msg.Comm) { must(c.Recv(1-c.Rank(), 0, nil)) })
+}
+
+// pipe is a Channel through the memory that simulated nodes share.
+type pipe struct {
+	in, out *queue.Queue[[]byte]
+	tamper  func(packet []byte) []byte
+}
+
+func (p pipe) Send(packet []byte) error {
+	p.out.Push(p.tamper(append([]byte(nil), packet...)))
+	return nil
+}
+
+func (p pipe) Receive() ([]byte, error) {
+	if p.in.Len() == 0 {
+		return nil, nil
+	}
+	return p.in.Pop(), nil
+}
+
+func piped(tamper func(packet []byte) []byte) job {
+	queues := map[string]*queue.Queue[[]byte]{}
+	named := func(name string) *queue.Queue[[]byte] {
+		if queues[name] == nil {
+			queues[name] = &queue.Queue[[]byte]{}
+		}
+		return queues[name]
+	}
+	return job{nodes: 2, config: msg.Config{Channel: func(p msg.Pair) (msg.Channel, error) {
+		return pipe{named(p.Local), named(p.Remote.Discriminator), tamper}, nil
+	}}}
+}
+
+// The pipe takes no time, so a packet would overtake the data that it announces.
+func TestARendezvousWaitsForItsDataOnAnotherChannel(t *testing.T) {
+	piped(func(packet []byte) []byte { return packet }).pass(t, func(c *msg.Comm) {
+		buffer := make([]byte, 50_000)
+		if c.Rank() == 0 {
+			check(c.Send(1, 0, noise(1, len(buffer))))
+			return
+		}
+		must(c.Recv(0, 0, buffer))
+		want("intact", string(buffer) == string(noise(1, len(buffer))), true)
+	})
+}
+
+func TestBadPacketsAreErrors(t *testing.T) {
+	set := func(offset int, value byte) func([]byte) []byte {
+		return func(packet []byte) []byte {
+			packet[offset] = value
+			return packet
+		}
+	}
+	for problem, tamper := range map[string]func([]byte) []byte{
+		"read a header of unknown type 172":                set(0, 172),
+		"read a header of unknown type 0":                  set(0, 0),
+		"got a step of a rendezvous that is not under way": set(0, 4),
+		"got credits that it had not spent":                set(1, 1),
+		"got a malformed step of a rendezvous":             func(packet []byte) []byte { return packet[:20] },
+		"got a packet of 3 bytes":                          func(packet []byte) []byte { return packet[:3] },
+	} {
+		piped(tamper).fail(t, node.Protocol, "rank 0 "+problem+" from rank 1 on n2", func(c *msg.Comm) {
+			if c.Rank() == 1 {
+				check(c.Send(0, 0, make([]byte, 2000)))
+			}
+		})
+	}
+}
+
+func TestCollectivesThatDifferAreErrors(t *testing.T) {
+	for name, other := range map[string]func(*msg.Comm) error{
+		"call":      (*msg.Comm).Barrier,
+		"length":    func(c *msg.Comm) error { return msg.Allreduce(c, make([]int64, 9000), msg.Sum) },
+		"type":      func(c *msg.Comm) error { return msg.Allreduce(c, []float64{0}, msg.Sum) },
+		"operation": func(c *msg.Comm) error { return msg.Allreduce(c, []int64{0}, msg.Max) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var errs [2]error
+			job{nodes: 2}.pass(t, func(c *msg.Comm) {
+				if c.Rank() == 0 {
+					errs[0] = msg.Allreduce(c, []int64{0}, msg.Sum)
+				} else {
+					errs[1] = other(c)
+				}
+			})
+			// The first to see it returns, so the other may only see it go.
+			want("both fail", errs[0] != nil && errs[1] != nil, true)
+			wantError(errors.Join(errs[:]...), msg.ErrMismatch)
+		})
+	}
+	job{nodes: 2}.fail(t, node.Misuse, "one has returned and the other is in a collective", func(c *msg.Comm) {
+		if c.Rank() == 1 {
+			_ = c.Barrier()
+		}
+	})
+}
+
+func TestWrongCallsFailOnlyThemselves(t *testing.T) {
+	job{nodes: 1}.pass(t, func(c *msg.Comm) {
+		spent := c.StartSend(0, 0, nil)
+		must(spent.Wait())
+		reusing := c.StartRecv(0, 0, nil)
+		for _, err := range []error{
+			c.Send(1, 0, nil), c.Send(0, msg.AnyTag, nil), errOf(c.Recv(-2, 0, nil)), errOf(c.Recv(0, -2, nil)),
+			errOf(c.SendRecv(1, 0, nil, 0, 0, nil)), errOf(spent.Wait()), errOf(msg.Request{}.Wait()),
+			msg.Broadcast(c, 1, []byte{}), msg.Allreduce(c, []byte{}, 0),
+		} {
+			wantError(err, msg.ErrInvalid)
+		}
+		must(reusing.Wait())
+	})
+	job{nodes: 1}.fail(t, node.Misuse, "without a Wait for 32768 of its requests", func(c *msg.Comm) {
+		for range msg.MaxRequests {
+			c.StartRecv(0, 0, nil)
+		}
+		wantError(c.Send(0, 0, nil), msg.ErrInvalid)
+	})
+}
+
+func TestBadConfigsAreRefused(t *testing.T) {
+	for _, config := range []msg.Config{{Ranks: -1}, {Ranks: msg.MaxRanks + 1}, {Credits: 3}, {EagerLimit: -1}, {ConnectTimeout: -1}} {
+		job{nodes: 1, config: config}.fail(t, node.Error, "msg: invalid call", func(*msg.Comm) {})
+	}
+	result := job{nodes: 2}.run(t, func(n *node.Node) error {
+		wantError(ranksOf(msg.Config{Ranks: 1 + n.Index()}, func(*msg.Comm) {})(n), msg.ErrMismatch)
+		return nil
+	})
+	want("failure", result.Failure, nil)
+}

@@ -1,0 +1,161 @@
+package msg_test
+
+import (
+	"bytes"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/vianet/vianet/msg"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+)
+
+func TestAllreduceOver64Nodes(t *testing.T) {
+	job{nodes: 64, rules: lossy}.pass(t, func(c *msg.Comm) {
+		values := []int32{1, int32(c.Rank())}
+		check(msg.Allreduce(c, values, msg.Sum))
+		want("sums", [2]int32(values), [2]int32{64, 63 * 64 / 2})
+	})
+}
+
+// Sums of floats depend on their order.
+func TestAllreduceGivesEveryRankTheSameFloats(t *testing.T) {
+	var first []float32
+	job{nodes: 11}.pass(t, func(c *msg.Comm) {
+		values := make([]float32, 5000)
+		for i := range values {
+			values[i] = float32(c.Node().Rand().NormFloat64())
+		}
+		check(msg.Allreduce(c, values, msg.Sum))
+		if first == nil {
+			first = values
+		}
+		want("the same", slices.Equal(values, first), true)
+	})
+}
+
+func TestAMessageCanExceedTheLargestTransfer(t *testing.T) {
+	data := noise(1, via.MaxTransferSize+1001)
+	job{nodes: 2}.pass(t, func(c *msg.Comm) {
+		if c.Rank() == 0 {
+			check(c.Send(1, 0, data))
+			return
+		}
+		buffer := make([]byte, len(data))
+		must(c.Recv(0, 0, buffer))
+		want("intact", bytes.Equal(buffer, data), true)
+	})
+}
+
+// Both ranks are far past their credits and their eager window, and each waits
+// first for the message that the other sent last.
+func TestFlowControlCannotDeadlock(t *testing.T) {
+	const count = 200
+	job{nodes: 2, config: msg.Config{Credits: 4}}.pass(t, func(c *msg.Comm) {
+		var sends []msg.Request
+		for tag := range count {
+			sends = append(sends, c.StartSend(1-c.Rank(), tag, []byte{byte(tag)}))
+		}
+		buffer := []byte{0}
+		for tag := count - 1; tag >= 0; tag-- {
+			must(c.Recv(1-c.Rank(), tag, buffer))
+			want("contents", buffer[0], byte(tag))
+		}
+		for _, send := range sends {
+			must(send.Wait())
+		}
+	})
+}
+
+func TestARankKeepsABoundedNumberOfMessages(t *testing.T) {
+	const credits = 5
+	sent := 0
+	job{nodes: 2, config: msg.Config{Credits: credits}}.pass(t, func(c *msg.Comm) {
+		if c.Rank() == 0 {
+			for ; sent < 100; sent++ {
+				check(c.Send(1, 0, nil))
+			}
+			check(c.Send(1, 1, nil))
+			return
+		}
+		last := c.StartRecv(0, 1, nil)
+		for c.Node().Now() < 50*time.Millisecond {
+			want("the last has come", last.Done(), false)
+		}
+		want("messages that no receive has taken", sent, 4*credits)
+		for range 100 {
+			must(c.Recv(0, 0, nil))
+		}
+		must(last.Wait())
+	})
+}
+
+func TestARankCanBeReachedWhileItComputes(t *testing.T) {
+	job{nodes: 4}.pass(t, func(c *msg.Comm) {
+		switch c.Rank() {
+		case 0:
+			check(c.Send(3, 0, nil))
+			want("the send waited", c.Node().Now() > time.Second, false)
+		case 3:
+			c.Node().Sleep(30 * time.Second)
+			must(c.Recv(0, 0, nil))
+		}
+	})
+}
+
+func TestAllRanksCanCallOnOneAtOnce(t *testing.T) {
+	job{nodes: 16, config: msg.Config{Ranks: 4}, rules: lossy}.pass(t, func(c *msg.Comm) {
+		if c.Rank() > 0 {
+			check(c.Send(0, c.Rank(), nil))
+			return
+		}
+		for rank := 1; rank < c.Size(); rank++ {
+			want("tag", must(c.Recv(rank, msg.AnyTag, nil)).Tag, rank)
+		}
+	})
+}
+
+func TestCollectivesAndWildcardsKeepApart(t *testing.T) {
+	job{nodes: 1, config: msg.Config{Ranks: 2}}.pass(t, func(c *msg.Comm) {
+		anything := c.StartRecv(msg.AnySource, msg.AnyTag, nil)
+		check(c.Barrier())
+		check(c.Send(1-c.Rank(), msg.MaxTag, nil))
+		check(c.Barrier())
+		want("status", must(anything.Wait()), msg.Status{Source: 1 - c.Rank(), Tag: msg.MaxTag})
+	})
+}
+
+func TestANodeCanRunOneJobAfterAnother(t *testing.T) {
+	barrier := ranksOf(msg.Config{Ranks: 2}, func(c *msg.Comm) { check(c.Barrier()) })
+	result := job{nodes: 3, rules: lossy}.run(t, func(n *node.Node) error {
+		check(barrier(n))
+		return barrier(n)
+	})
+	want("failure", result.Failure, nil)
+}
+
+func TestSteadyCallsAllocateNothing(t *testing.T) {
+	const rounds = 500
+	var before, after runtime.MemStats
+	job{nodes: 2}.pass(t, func(c *msg.Comm) {
+		small, large, sums := make([]byte, 64), make([]byte, 4000), make([]float64, 8)
+		for _, stats := range []*runtime.MemStats{&before, &after} {
+			for range rounds {
+				must(c.SendRecv(1-c.Rank(), 0, small[:32], 1-c.Rank(), 0, small[32:]))
+				must(c.SendRecv(1-c.Rank(), 0, large[:2000], 1-c.Rank(), 0, large[2000:]))
+				check(msg.Allreduce(c, sums, msg.Sum))
+				check(msg.Broadcast(c, 0, small))
+			}
+			if c.Rank() == 0 {
+				runtime.ReadMemStats(stats)
+			}
+			check(c.Barrier())
+		}
+	})
+	// The runtime makes a few of its own.
+	if count := after.Mallocs - before.Mallocs; count > rounds/10 {
+		t.Errorf("%d allocations in %d rounds", count, rounds)
+	}
+}

@@ -1,0 +1,153 @@
+// Package msg passes tagged messages between numbered ranks, as MPI does. It
+// runs on package node, so a program is the same simulated and live.
+//
+// Two ranks connect when one first sends to the other. A small message goes at
+// once (eager); a large one is offered, and written by RDMA into the buffer of the
+// receive that takes it (rendezvous). The loss of any rank fails every rank's calls.
+package msg
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+	"github.com/vianet/vianet/via/agent"
+)
+
+// The bounds of a Config.
+const (
+	// MaxRanks is the most ranks on one node. Each has a NIC handle, and the node has one more.
+	MaxRanks = agent.MaxPorts - 1
+
+	minCredits    = 4
+	maxCredits    = 1024
+	maxEagerLimit = 1 << 20
+)
+
+// Config sets up the ranks. The zero value works. Ranks, EagerLimit and Credits
+// must be the same on every node.
+type Config struct {
+	// Ranks is how many each node runs, and is 1 unless set. The first node has
+	// the ranks from 0 to Ranks-1, and so on.
+	Ranks int
+	// EagerLimit is the size of the largest message that may be sent before its
+	// receive is known. It is 1 KiB unless set.
+	EagerLimit int
+	// Credits is how many packets a rank has room for from each peer that it is
+	// connected to. It is 16 unless set.
+	Credits int
+	// ConnectTimeout is how long two ranks may take to connect. It is 10 s unless set.
+	ConnectTimeout time.Duration
+	// NIC configures each rank's handle. Its PeerTimeout is how soon a lost rank is noticed.
+	NIC via.Config
+	// Channel, if set, makes what carries the packets between two ranks in place
+	// of Send and Receive. Both call it once they are connected, and it may block.
+	Channel func(Pair) (Channel, error)
+}
+
+func (c Config) withDefaults() (Config, error) {
+	c.Ranks, c.EagerLimit, c.Credits = cmp.Or(c.Ranks, 1), cmp.Or(c.EagerLimit, 1<<10), cmp.Or(c.Credits, 16)
+	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, 10*time.Second)
+	if c.ConnectTimeout < 0 {
+		return c, fmt.Errorf("%w: ConnectTimeout is negative", ErrInvalid)
+	}
+	return c, cmp.Or(
+		checkRange("Ranks", c.Ranks, 1, MaxRanks),
+		checkRange("EagerLimit", c.EagerLimit, 1, maxEagerLimit),
+		checkRange("Credits", c.Credits, minCredits, maxCredits),
+	)
+}
+
+// Run runs program as each of the node's ranks, and returns when all the ranks of
+// the cluster have returned. Every node must call it, since it starts with a
+// Node.Barrier. An error from a rank fails the run, as from any task.
+func Run(n *node.Node, config Config, program func(*Comm) error) error {
+	config, err := config.withDefaults()
+	if err != nil {
+		return err
+	}
+	h, err := openHost(n, config)
+	if err != nil {
+		return err
+	}
+	defer h.close()
+	if err := h.agree(); err != nil {
+		return err
+	}
+	errs := make([]error, config.Ranks)
+	n.Parallel("rank", config.Ranks, func(i int) error {
+		errs[i] = h.comms[i].run(program)
+		return classify(errs[i])
+	})
+	return cmp.Or(errs...)
+}
+
+// run leaves the connections open if it fails, so that the run reports that
+// failure and not a peer's loss of this rank.
+func (c *Comm) run(program func(*Comm) error) error {
+	// Links along a tree over all ranks let each hear of the loss of any.
+	for _, peer := range c.neighbours() {
+		_, _ = c.links.to(peer) // the program's first call returns the error
+	}
+	if err := program(c); err != nil {
+		return err
+	}
+	// A failure that a call has returned is the program's to report.
+	if !c.told {
+		if err := c.leave(); err != nil {
+			return err
+		}
+	}
+	return c.nic.Close()
+}
+
+// leave waits for all ranks to return: word of that goes up the tree, and back down.
+func (c *Comm) leave() error {
+	if open := c.openRequests(); open > 0 && c.err == nil {
+		return fmt.Errorf("%w: rank %d returned without a Wait for %d of its requests", ErrInvalid, c.rank, open)
+	}
+	c.links.leave()
+	children := c.children()
+	for _, child := range children {
+		_ = c.step(leaveTag, nobody, nil, child, nil) // c.err keeps the first error
+	}
+	if c.rank > 0 {
+		_ = c.step(leaveTag, parentOf(c.rank), nil, parentOf(c.rank), nil)
+	}
+	if c.err != nil {
+		return c.err
+	}
+	// All have returned, so nothing can fail now. A child closes once it has heard.
+	c.released = true
+	for _, child := range children {
+		c.startSend(child, leaveTag, nil)
+	}
+	for _, child := range children {
+		for l := c.links.find(child); c.err == nil && !l.closed; {
+			c.progress(true)
+		}
+	}
+	return nil
+}
+
+// The tree joins each rank to the one without its highest bit, which an
+// allreduce would connect it to anyway.
+func parentOf(rank int) int { return rank - powerOfTwoIn(rank) }
+
+func firstChildBit(rank int) int { return max(1, 2*powerOfTwoIn(rank)) }
+
+func (c *Comm) children() (ranks []int) {
+	for bit := firstChildBit(c.rank); c.rank+bit < c.size; bit *= 2 {
+		ranks = append(ranks, c.rank+bit)
+	}
+	return ranks
+}
+
+func (c *Comm) neighbours() []int {
+	if c.rank == 0 {
+		return c.children()
+	}
+	return append(c.children(), parentOf(c.rank))
+}
