@@ -25,14 +25,25 @@ func WriteAccount(w io.Writer, s *scenarios.Scenario, result scenarios.Result, r
 			lines = append(lines, "")
 		}
 		one := scenarios.Result{Backend: result.Backend, Cases: result.Cases[i : i+1]}
-		outcome := Verdict(run)
-		if found := s.Cases[i].Found; replayed && found != nil {
-			outcome = replayVerdict(found, run)
-		}
-		lines = append(lines, fmt.Sprintf("%s (%s): %s", title, setting(one), outcome))
+		lines = append(lines, fmt.Sprintf("%s (%s): %s", title, Setting(one), Describe(s.Cases[i], run, replayed).Verdict))
 		lines = append(lines, account(run)...)
 	}
 	return writeLines(w, lines)
+}
+
+// A Description is what there is to say of one run, in lines that are safe to print.
+type Description struct {
+	Verdict                 string
+	Failure, Notes, Metrics []string
+}
+
+// Describe puts a run of c into words. Replayed is as for WriteAccount.
+func Describe(c scenarios.Case, run scenarios.CaseResult, replayed bool) Description {
+	d := Description{Verdict(run), failureLines(run.Failure), append(overflows(run), remarks(run)...), metrics(run.Metrics)}
+	if replayed && c.Found != nil {
+		d.Verdict = replayVerdict(c.Found, run)
+	}
+	return d
 }
 
 func replayVerdict(found *scenarios.Found, run scenarios.CaseResult) string {

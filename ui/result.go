@@ -19,7 +19,7 @@ import (
 // if there was none, what was measured.
 func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) error {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s (%s)\n", text.Printable(s.Name), setting(result))
+	fmt.Fprintf(&out, "%s (%s)\n", text.Printable(s.Name), Setting(result))
 	if s.Description != "" {
 		fmt.Fprintln(&out, text.Printable(strings.Join(strings.Fields(s.Description), " ")))
 	}
@@ -28,7 +28,7 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	rows := []string{"CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME"}
 	for _, c := range result.Cases {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%v",
-			text.Printable(c.Name), Verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, round(c.Elapsed, 1000)))
+			text.Printable(c.Name), Verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, Rounded(c.Elapsed)))
 	}
 	if err := WriteColumns(&out, rows...); err != nil {
 		return err
@@ -38,7 +38,7 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	for _, c := range result.Cases {
 		lines := summary(c)
 		if !failed && len(c.Metrics) > 0 {
-			lines = append(lines, metrics(c.Metrics))
+			lines = append(lines, strings.Join(metrics(c.Metrics), ", "))
 		}
 		if len(lines) > 0 {
 			fmt.Fprintf(&out, "\n%s: %s\n", text.Printable(c.Name), strings.Join(lines, "\n  "))
@@ -48,7 +48,8 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	return err
 }
 
-func setting(result scenarios.Result) string {
+// Setting says how the cases ran, as in "simulated, seed 1".
+func Setting(result scenarios.Result) string {
 	backend := "simulated"
 	if result.Backend == scenarios.Live {
 		backend = "live"
@@ -152,12 +153,11 @@ func plural[T int | uint64](n T, noun string) string {
 }
 
 // metrics reads the unit of each from the end of its name.
-func metrics(values map[string]float64) string {
-	var parts []string
+func metrics(values map[string]float64) (parts []string) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value, words := values[name], text.Printable(strings.ReplaceAll(name, "_", " "))
 		if what, ok := strings.CutSuffix(words, " ns"); ok {
-			parts = append(parts, fmt.Sprintf("%s %v", what, round(time.Duration(value), 1000)))
+			parts = append(parts, fmt.Sprintf("%s %v", what, Rounded(time.Duration(value))))
 		} else if name == "bytes_per_second" {
 			parts = append(parts, fmt.Sprintf("%.1f MB per second", value/1e6))
 		} else if strings.HasSuffix(name, "_per_second") {
@@ -166,8 +166,11 @@ func metrics(values map[string]float64) string {
 			parts = append(parts, words+" "+strconv.FormatFloat(value, 'g', -1, 64))
 		}
 	}
-	return strings.Join(parts, ", ")
+	return parts
 }
+
+// Rounded keeps three digits of a time or a rate.
+func Rounded[T ~int64](value T) T { return T(round(time.Duration(value), 1000)) }
 
 // round keeps the digits that a number below the limit has.
 func round(d, limit time.Duration) time.Duration {

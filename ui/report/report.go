@@ -1,0 +1,143 @@
+// Package report writes the result of a scenario as one HTML page, which needs
+// no other file and no script.
+package report
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"html/template"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/ui"
+)
+
+// Bounds that keep a page small.
+const (
+	maxDetailed     = 20 // cases
+	maxRules        = 20
+	maxFailureLines = 200
+	longestLine     = 2000 // characters
+)
+
+//go:embed *.html style.css
+var files embed.FS
+
+// Write writes the page for a result of s. A case has its chart and ladder
+// diagrams only if it was traced. Replayed says that the cases were checked
+// against what was found.
+func Write(w io.Writer, s *scenarios.Scenario, result scenarios.Result, replayed bool) error {
+	p := page{Name: s.Name, Description: s.Description, Setting: ui.Setting(result)}
+	for i, run := range result.Cases {
+		p.Cases = append(p.Cases, &section{
+			Number: i + 1, Case: s.Cases[i], Run: run, Description: ui.Describe(s.Cases[i], run, replayed),
+		})
+		if !run.OK {
+			p.Unexpected++
+		}
+	}
+	byInterest := slices.SortedStableFunc(slices.Values(p.Cases), func(a, b *section) int { return b.interest() - a.interest() })
+	for _, c := range byInterest[:min(len(byInterest), maxDetailed)] {
+		if err := c.detail(); err != nil {
+			return err
+		}
+	}
+	t, err := template.New("page.html").Funcs(template.FuncMap{
+		"text": prose, "count": count, "px": px, "time": clock, "rule": ruleText,
+	}).ParseFS(files, "*")
+	if err != nil {
+		return err
+	}
+	return t.Execute(w, p)
+}
+
+type page struct {
+	Name, Description, Setting string
+	Cases                      []*section
+	Unexpected                 int
+}
+
+// Brief reports whether some cases have only their row in the table.
+func (p page) Brief() bool { return len(p.Cases) > maxDetailed }
+
+// A section is one case. Its Network is nil if it only has a row in the table.
+type section struct {
+	Number int
+	Case   scenarios.Case
+	Run    scenarios.CaseResult
+	ui.Description
+
+	Network   *diagram
+	Chart     *chart
+	Ladders   []ui.Ladder
+	Rules     []faults.Status
+	MoreRules int
+}
+
+func (c *section) interest() int {
+	switch {
+	case !c.Run.OK:
+		return 2
+	case c.Run.Failure != nil:
+		return 1
+	}
+	return 0
+}
+
+// Tone is the class that colours the verdict.
+func (c *section) Tone() string { return [...]string{"good", "expected", "bad"}[c.interest()] }
+
+func (c *section) detail() (err error) {
+	if more := len(c.Failure) - maxFailureLines; more > 0 {
+		c.Failure = append(c.Failure[:maxFailureLines], fmt.Sprintf("and %d more lines; --json has them", more))
+	}
+	// Rules that fired come first.
+	rules := slices.SortedStableFunc(slices.Values(c.Run.Rules), func(a, b faults.Status) int { return cmp.Compare(min(b.Applied, 1), min(a.Applied, 1)) })
+	c.Rules = rules[:min(len(rules), maxRules)]
+	c.MoreRules = len(rules) - len(c.Rules)
+	traced := cmp.Or(c.Run.Trace, &trace.Trace{})
+	c.Chart = newChart(traced.Timeline.Clone(), c.Run)
+	if c.Run.Failure != nil {
+		c.Ladders = ui.Ladders(traced.Frames)
+	}
+	c.Network, err = newDiagram(c.Case.Topology, c.Run)
+	return err
+}
+
+// prose makes a user's text one line, of bounded length, with its control characters spelt out.
+func prose(s string) string {
+	return text.Printable(text.Shorten(strings.NewReplacer("\r\n", " ", "\n", " ").Replace(s), longestLine))
+}
+
+// ruleText leaves out the name, which has a column of its own.
+func ruleText(r faults.Rule) string {
+	r.Name = ""
+	return prose(r.String())
+}
+
+// count writes a number with commas.
+func count(n uint64) string {
+	if n < 1000 {
+		return strconv.FormatUint(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
+}
+
+// counted writes a number of things, one of which is called one and several many.
+func counted[T int | uint64](n T, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return count(uint64(n)) + " " + many
+}
+
+// px writes a coordinate, no more exactly than can be seen.
+func px(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) }
