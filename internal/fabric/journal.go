@@ -140,7 +140,7 @@ func (f *Fabric) noteVerdict(p *packet, v *faults.Verdict) {
 	if v == nil {
 		return
 	}
-	if v.FlipBit != 0 || len(v.Steps) > 0 {
+	if v.FlipBit != 0 || slices.ContainsFunc(v.Steps, acts) {
 		f.faultsOn(p.hop.Cable()).Affected++
 	}
 	if v.DroppedBy != nil {
@@ -161,6 +161,9 @@ func (f *Fabric) noteVerdict(p *packet, v *faults.Verdict) {
 		}
 	}
 }
+
+// acts is false for the step that only keeps a frame behind others that a rule delays.
+func acts(s faults.Step) bool { return s.Action != faults.Shape || s.Wait != 0 || s.Rate != 0 }
 
 func (f *Fabric) noteHit(p *packet, by *faults.Instance, action trace.Action, placed faults.Rule) {
 	rule := by.Rule()

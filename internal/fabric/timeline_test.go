@@ -42,7 +42,8 @@ func TestTheTimelineCountsEveryFrameOfALongRun(t *testing.T) {
 	r := newRig(t, instant(3))
 	send := tracedStream(r, trace.Excerpt,
 		faults.Rule{Name: "cut", From: names("n1"), At: from, For: to - from, Drop: true},
-		faults.Rule{Name: "flip", From: names("n2"), Count: 7, Corrupt: always})
+		faults.Rule{Name: "flip", From: names("n2"), Count: 7, Corrupt: always},
+		faults.Rule{Name: "not yet", At: time.Hour, Delay: new(time.Second)})
 	for range pairs {
 		send()
 	}

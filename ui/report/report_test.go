@@ -91,7 +91,7 @@ func TestFaultsAreMarkedWhereTheyFell(t *testing.T) {
 
 func TestTheChartIsToScale(t *testing.T) {
 	const width = 1 << 20 // nanoseconds
-	var timeline trace.Timeline
+	timeline := trace.Timeline{Doublings: 20}
 	for step := range 16 { // 2.5gbit for half of the run
 		*timeline.At(time.Duration(step) * width) = trace.Bucket{Frames: 1, Bytes: 2.5 * width / 8}
 	}
