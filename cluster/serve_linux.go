@@ -9,6 +9,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/feed"
 	"github.com/vianet/vianet/internal/packet"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
@@ -27,6 +28,7 @@ func (s *supervisor) server() control.Server {
 	opRun.Handle(server, s.run)
 	opSettle.Handle(server, s.settle)
 	opStatus.Handle(server, s.status)
+	opWatch.Handle(server, s.watch)
 	s.serveLeases(server)
 	return server
 }
@@ -94,33 +96,14 @@ func (s *supervisor) clearRules(*control.Call, control.None) (control.None, erro
 }
 
 func (s *supervisor) status(*control.Call, control.None) (statusReply, error) {
-	status := Status{Name: s.name, Seed: s.seed.Load(), Links: []LinkStatus{}, Rules: []faults.Status{}}
-	for _, host := range s.layout.Hosts {
-		status.Nodes = append(status.Nodes, NodeStatus{
-			Name: host.Name, IP: host.IP, MAC: host.MAC.String(), NIC: host.NIC, Arch: host.Arch, Device: host.Device, Remote: host.Remote,
-		})
-	}
-	for _, cable := range s.layout.Cables {
-		status.Links = append(status.Links, LinkStatus{
-			Endpoints: [2]string{s.layout.Name(cable.Ends[0]), s.layout.Name(cable.Ends[1])},
-			Rate:      cable.Rate, Delay: cable.Delay, MTU: cable.MTU, Limit: cable.Limit,
-		})
-	}
+	status := feed.Describe(s.layout)
+	status.Name, status.Seed = s.name, s.seed.Load()
 	err := s.loop.DoCounted(func(f *fabric.Fabric, _ sched.Time) error {
-		status.Frames, status.Rules = f.Counters(), append(status.Rules, f.Rules()...)
-		for i := range status.Nodes {
-			status.Nodes[i].Frames = f.NodeCounters(i)
-		}
-		for i := range status.Links {
-			status.Links[i].From = f.LinkCounters(i)
-		}
+		feed.Count(&status, f)
 		return nil
 	})
-	reply := statusReply{Status: status}
-	for _, rule := range status.Rules {
-		reply.Rules = append(reply.Rules, rule.Rule)
-	}
-	return reply, err
+	rules := takeRules(&status)
+	return statusReply{Status: status, Rules: rules}, err
 }
 
 func (s *supervisor) settle(call *control.Call, _ control.None) (control.None, error) {

@@ -24,9 +24,14 @@ type (
 // Status reads the kernel's drop counters first, so unplanned loss is current.
 func (c *Cluster) Status() (Status, error) {
 	reply, err := opStatus.Call(c.address, control.None{})
-	reply.Status.PID = c.PID()
-	for i, rule := range reply.Rules {
-		reply.Status.Rules[i].Rule = rule
-	}
+	c.complete(&reply.Status, reply.Rules)
 	return reply.Status, err
+}
+
+// complete adds what a status lacks as it comes from the supervisor.
+func (c *Cluster) complete(status *Status, rules []faults.Rule) {
+	status.PID = c.PID()
+	for i, rule := range rules {
+		status.Rules[i].Rule = rule
+	}
 }

@@ -72,6 +72,9 @@ func (r *Instance) Removed() bool { return r.removed }
 // Rule returns the rule as it was given.
 func (r *Instance) Rule() Rule { return r.rule }
 
+// Name returns the rule's name.
+func (r *Instance) Name() string { return r.rule.Name }
+
 // OnLink reports whether the rule acts on one link, rather than between nodes.
 func (r *Instance) OnLink() bool { return r.filter.cable != noCable }
 
@@ -243,14 +246,16 @@ func (e *Engine) Outages(now sched.Time) (down map[int]bool, until sched.Time) {
 }
 
 // CountBlocked counts a frame that found a cable down, and was lost or went
-// another way. The first rule that holds the cable down is charged with a loss.
-func (e *Engine) CountBlocked(now sched.Time, cable int, lost bool) {
+// another way. The first rule that holds the cable down is charged with a loss,
+// and returned.
+func (e *Engine) CountBlocked(now sched.Time, cable int, lost bool) (charged *Instance) {
 	for _, r := range e.outages {
 		if r.downs == cable && r.window.open(now) {
 			r.matched++
 			if lost {
-				r.applied, lost = r.applied+1, false
+				r.applied, charged, lost = r.applied+1, r, false
 			}
 		}
 	}
+	return charged
 }

@@ -119,8 +119,12 @@ func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Term
 			return CaseResult{}, err
 		}
 	}
-	report, status, err := c.runLive(ctx, on, options)
+	done, err := c.show(on, options.Watchers)
 	if err != nil {
+		return CaseResult{}, err
+	}
+	report, status, err := c.runLive(ctx, on, options)
+	if err = cmp.Or(err, done()); err != nil {
 		return CaseResult{}, err
 	}
 	r = c.judge(report, status.Frames, status.Rules, options)

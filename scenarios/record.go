@@ -27,7 +27,7 @@ func (c Case) recording(ctx context.Context, run CaseResult, options Options) (C
 	if options.Live {
 		return recordings[0], nil
 	}
-	options.Trace, options.Log = trace.Off, nil
+	options.Trace, options.Log, options.Watchers, options.Judged = trace.Off, nil, nil, nil
 	for _, recording := range recordings {
 		if again, err := recording.Run(ctx, options); err != nil || again.Digest == run.Digest {
 			return recording, err

@@ -3,6 +3,8 @@ package scenarios
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/vianet/vianet/node"
@@ -40,6 +42,8 @@ type Options struct {
 	Log func(node string, at time.Duration, line string)
 	// Watchers are each given the network of every run.
 	Watchers []Watcher
+	// Judged, if set, takes the result of every run as it ends.
+	Judged func(CaseResult)
 
 	recording bool
 }
@@ -47,6 +51,27 @@ type Options struct {
 // A Watcher is called before a run sends its first frame. The run calls done when
 // it is over, while the network can still be read, and waits for it.
 type Watcher func(c Case, network watch.Network) (done func() error, err error)
+
+// show gives the network to each watcher. Done ends them all, the last first.
+func (c Case) show(network watch.Network, watchers []Watcher) (done func() error, err error) {
+	var ends []func() error
+	done = func() (err error) {
+		for _, end := range slices.Backward(ends) {
+			err = cmp.Or(err, end())
+		}
+		return err
+	}
+	for _, watcher := range watchers {
+		end, err := watcher(c, network)
+		if err != nil {
+			return nil, errors.Join(err, done())
+		}
+		if end != nil {
+			ends = append(ends, end)
+		}
+	}
+	return done, nil
+}
 
 // Run runs every case. A case that fails is part of the result, not an error.
 func (s *Scenario) Run(ctx context.Context, options Options) (Result, error) {
@@ -115,7 +140,9 @@ func (c Case) Run(ctx context.Context, options Options) (r CaseResult, err error
 	default:
 		r, err = c.runOnOwnCluster(ctx, options)
 	}
-	r.Wall = time.Since(start)
+	if r.Wall = time.Since(start); err == nil && options.Judged != nil {
+		options.Judged(r)
+	}
 	return r, err
 }
 
@@ -124,9 +151,11 @@ func (c Case) simulate(ctx context.Context, options Options) (CaseResult, error)
 	if err != nil {
 		return CaseResult{}, err
 	}
-	run, err := sim.RunContext(ctx, sim.Config{
-		Topology: c.Topology, Faults: c.Faults, Seed: c.Seed, Timeout: c.Timeout, Trace: options.Trace, Log: options.Log,
-	}, program)
+	config := sim.Config{Topology: c.Topology, Faults: c.Faults, Seed: c.Seed, Timeout: c.Timeout, Trace: options.Trace, Log: options.Log}
+	if len(options.Watchers) > 0 {
+		config.Watch = func(network watch.Network) (func() error, error) { return c.show(network, options.Watchers) }
+	}
+	run, err := sim.RunContext(ctx, config, program)
 	if err != nil {
 		return CaseResult{}, err
 	}

@@ -18,10 +18,12 @@ import (
 	"github.com/vianet/vianet/internal/timers"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/sim/internal/stage"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
+	"github.com/vianet/vianet/watch"
 )
 
 // Config describes a run.
@@ -36,6 +38,9 @@ type Config struct {
 	Trace trace.Level
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
+	// Watch, if set, is given the network before the run starts. It is a
+	// watch.Pacer too. The run calls done when it is over, and waits for it.
+	Watch func(watch.Network) (done func() error, err error)
 }
 
 // Counters says what became of the frames between nodes.
@@ -65,6 +70,7 @@ type simulation struct {
 	machines []*machine
 	report   node.Report
 	digest   uint64
+	stage    *stage.Stage // nil unless somebody watches
 
 	barrier  *barrier.Barrier
 	settling bool // the barrier is complete, and waits for the fabric
@@ -110,6 +116,9 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 		s.hosts[i], s.archs[i] = via.Host{Name: host.Name, Addr: host.MAC}, host.Arch
 		s.boot(i, 0, nil)
 	}
+	if config.Watch != nil {
+		return s.runWatched(ctx)
+	}
 	return s.watch(ctx)
 }
 
@@ -134,9 +143,11 @@ func (s *simulation) step() {
 		if s.report.Failure = s.checkProgress(next); s.report.Failure != nil {
 			return
 		}
-		s.now = next
 	}
-	switch {
+	if next = max(next, s.now); s.stage != nil && !s.admitted(next) {
+		return
+	}
+	switch s.now = next; {
 	case s.haltAt <= s.now:
 		s.enforceHalts()
 	case frameAt <= s.now:

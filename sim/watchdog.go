@@ -42,7 +42,9 @@ func (s *simulation) watch(ctx context.Context) (Result, error) {
 		if ctx.Err() != nil {
 			s.abandoned.Store(true)
 		}
-		silent++
+		if silent++; s.stage != nil && s.stage.Held() {
+			silent = 0
+		}
 		if t := s.entered.Swap(nil); t != nil {
 			suspect, silent = t, 0
 		}

@@ -38,8 +38,17 @@ const (
 	Broken     State = "broken"
 )
 
+// Delay is the Action of a rule that only shapes. A Sighting has it, and a Trace does not.
+const Delay Action = "delayed"
+
+// Unroutable is the Fate of a Sighting that was addressed to no node, or is of a
+// type that never leaves its own.
+const Unroutable = Oversized + 1
+
 // A Sighting is a frame as it left the fabric, or was lost in it. Its At is
-// that time, and its Hits include the rules that only delayed it.
+// that time, and its Hits include the rules that only delayed it. To is empty if it
+// was lost without one node to go to, and Late marks a copy or a frame that was
+// held or reordered.
 type Sighting struct {
 	Frame
 	// Data is the frame's first bytes, or all of them.

@@ -23,7 +23,8 @@ type Pacer interface {
 	// SetPace lets so much virtual time pass in each real second. Zero pauses,
 	// and a negative pace is flat out.
 	SetPace(perSecond time.Duration)
-	// Step pauses once one more frame has been delivered or lost.
+	// Step pauses once one more frame has been delivered or lost. Frames that end
+	// at one instant go together.
 	Step()
 }
 
@@ -48,13 +49,16 @@ type Feed interface {
 	Read() (Batch, error)
 	// Snapshot returns the counters as they are now.
 	Snapshot() (Snapshot, error)
-	// Close ends the feed, and a Read that waits.
+	// Close ends the feed, and a Read that waits. The frames that had ended by
+	// then can still be read, and io.EOF follows them.
 	Close() error
 }
 
-// A Batch is the frames that have ended since the last one, in order.
+// A Batch is the frames that have ended since the last one, in order. It may
+// have none, if some were skipped.
 type Batch struct {
-	// Origin is the time from which each frame's At counts. It is the Unix epoch when simulated.
+	// Origin is the time from which each frame's At counts: the start of the run,
+	// as for a Snapshot's Elapsed. It is the Unix epoch when simulated.
 	Origin time.Time
 	Frames []trace.Sighting
 	// Skipped counts the frames that were left out since the last batch.

@@ -52,6 +52,8 @@ func describeIPv4(d *faults.Frame, ip []byte) (whole bool) {
 // every run, as connection IDs and ports do not.
 type census struct {
 	conns recent.Map[connKey, *conn]
+	// earlier has those of the run before, some of which may go on in this one.
+	earlier recent.Map[connKey, *conn]
 	// opened counts the connections of each pair.
 	opened map[pair]uint32
 	// others counts the frames of no connection.
@@ -73,6 +75,9 @@ type conn struct {
 	number uint32
 	// frames counts by direction and type.
 	frames [2][wire.Ping]uint32
+	total  uint32
+	handshake
+	row *row // nil until a viewer has it counted
 }
 
 type cachedConn struct {
@@ -108,7 +113,8 @@ func (c *census) identify(p *packet) {
 		c.others.Put(key, d.Ordinal+1)
 		return
 	}
-	key := connKey{wire.Frame(p.data).Conn().Requester(), pair{min(d.From, d.To), max(d.From, d.To)}}
+	id := wire.Frame(p.data).Conn()
+	key := connKey{id.Requester(), pair{min(d.From, d.To), max(d.From, d.To)}}
 	cached := &c.latest[d.From]
 	if cached.key != key || c.lookups >= cached.expires {
 		*cached = cachedConn{key: key, conn: c.find(key)}
@@ -120,6 +126,12 @@ func (c *census) identify(p *packet) {
 	}
 	d.Conn, d.Ordinal = cached.conn.number, frames[d.Type]
 	frames[d.Type]++
+	cached.conn.total++
+	p.conn, p.number, p.toAcceptor = cached.conn, cached.conn.total, id != key.id
+	if d.Type >= wire.ConnectRequest {
+		frame, _ := wire.Parse(p.data)
+		p.conn.hear(frame)
+	}
 }
 
 func (c *census) find(key connKey) *conn {
@@ -131,6 +143,9 @@ func (c *census) find(key connKey) *conn {
 		}
 		c.opened[key.nodes]++
 		found = &conn{number: c.opened[key.nodes]}
+		if old, goesOn := c.earlier.Get(key); goesOn {
+			found.handshake = old.handshake
+		}
 		c.conns.Put(key, found)
 	}
 	return found

@@ -59,6 +59,8 @@ type Fabric struct {
 
 	keepsRules, showsPings bool
 
+	tap *tap // nil unless somebody watches
+
 	level   trace.Level
 	journal *journal // nil unless the run is traced
 	// The entries of the present run's journal are numbered from firstEntry.
@@ -122,7 +124,11 @@ func (f *Fabric) Begin(now sched.Time, seed uint64, rules []faults.Rule) error {
 		engine.Inherit(f.rules)
 	}
 	f.ClearRules(now)
+	earlier := f.census.conns
 	f.rules, f.origin, f.census = engine, f.now, newCensus(len(f.nodes))
+	if f.census.earlier = earlier; f.tap != nil {
+		f.tap.begin(len(f.nodes), f.serial)
+	}
 	f.routes.until = f.now
 	f.beginJournal()
 	for i := range f.nodes {

@@ -32,6 +32,9 @@ func (f *Fabric) finish(p *packet, end fate) {
 	if f.journalled(p) {
 		f.noteFate(p, end)
 	}
+	if f.tap != nil && end != delivered {
+		f.show(p, end)
+	}
 	sender := &f.nodes[p.frame.From]
 	switch c := &sender.counters; end {
 	case delivered:
@@ -66,7 +69,7 @@ func (f *Fabric) keep(p *packet) bool {
 // want of memory.
 func (f *Fabric) clone(p *packet) *packet {
 	c := f.pool.packet()
-	c.journey, c.data = p.journey, p.data
+	c.journey, c.data, c.hits = p.journey, p.data, append(c.hits, p.hits...)
 	if f.admit(c); !f.keep(c) {
 		return nil
 	}

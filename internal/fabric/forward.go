@@ -40,6 +40,7 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 	p := f.pool.packet()
 	p.data, p.journey = data, journey{}
 	p.serial, p.broadcast, p.paced, p.silencedBy = f.serial, group, paced, f.nodes[from].crash()
+	p.sentAt, p.stray = f.now, !known && !group
 	p.frame.From, p.frame.To = uint16(from), uint16(to)
 	p.describe()
 	f.admit(p)
@@ -50,7 +51,7 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 	}
 	// An agent would obey another node that forged its address on one of these.
 	internal := p.frame.Type >= wire.Listen && p.frame.Type <= wire.Pass
-	if internal || !known && !group {
+	if internal || p.stray {
 		f.finish(p, unroutable)
 		return
 	}
@@ -119,8 +120,7 @@ func (f *Fabric) arrive(p *packet) {
 		return
 	}
 	if f.outages()[cable] {
-		f.rules.CountBlocked(f.now, cable, true)
-		f.finish(p, dropped)
+		f.drop(p, f.rules.CountBlocked(f.now, cable, true))
 		return
 	}
 	f.proceed(p)
@@ -149,10 +149,10 @@ func (f *Fabric) forward(p *packet) {
 	at := f.lanes[p.hop].target
 	if at == topology.Vertex(p.frame.To) {
 		f.receive(p)
-	} else if hop, found := f.route(p, at); found {
+	} else if hop, found, cutBy := f.route(p, at); found {
 		f.cross(p, hop)
 	} else {
-		f.finish(p, dropped)
+		f.drop(p, cutBy)
 	}
 }
 
@@ -171,6 +171,9 @@ func (f *Fabric) receive(p *packet) {
 			f.finish(p, overflowed)
 			return
 		}
+	}
+	if f.tap != nil {
+		f.show(p, delivered) // not in finish, as an agent may by then have written its answer over the frame
 	}
 	if f.export == nil || !f.export(int(p.frame.From), to, p.data) {
 		f.handOver(to, p.data)

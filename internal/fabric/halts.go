@@ -56,5 +56,5 @@ func (f *Fabric) silence(p *packet, by *faults.Instance) {
 			frame.Hits = append(frame.Hits, trace.Hit{Rule: by.Rule().Name, Action: trace.Drop})
 		}
 	}
-	f.finish(p, dropped)
+	f.drop(p, by)
 }

@@ -6,6 +6,9 @@ import "github.com/vianet/vianet/sched"
 // links and rules there, and meets none here but a crash of its receiver.
 func (f *Fabric) Import(now sched.Time, from, to int, frame []byte) {
 	f.Advance(now)
+	if f.tap != nil && f.topology.Hosts[from].Remote {
+		f.showImported(from, to, frame, f.nodes[to].crash())
+	}
 	if by := f.nodes[to].crash(); by != nil {
 		by.CountSilenced()
 		f.nodes[from].counters.Dropped++

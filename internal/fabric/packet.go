@@ -18,6 +18,8 @@ type packet struct {
 	// steps are those of the latest verdict, of which taken are behind it.
 	steps []faults.Step
 	taken int
+	// hits is what rules have done to it while somebody watched.
+	hits []hit
 
 	// While it waits, the packet is on a line or else held by a rule. ticket
 	// numbers the waits of all packets in the order that they began.
@@ -45,7 +47,14 @@ type journey struct {
 	// silencedBy had crashed the sender when the frame was sent.
 	silencedBy *faults.Instance
 
-	broadcast, paced, duplicate, corrupted, reordered bool
+	// These are for viewers. conn is nil unless the frame is of a VI connection,
+	// and number is its place among that connection's frames.
+	conn   *conn
+	number uint32
+	sentAt sched.Time
+
+	// A stray frame is addressed to no node.
+	broadcast, stray, paced, duplicate, corrupted, reordered, toAcceptor bool
 	mark
 }
 
@@ -95,7 +104,7 @@ func (s *pool) recycle(p *packet, share *int) {
 		buffers.Put(p.data)
 	}
 	if len(s.packets) < sparePackets {
-		p.data, p.owned, p.steps, p.taken = nil, false, p.steps[:0], 0
+		p.data, p.owned, p.steps, p.taken, p.hits = nil, false, p.steps[:0], 0, p.hits[:0]
 		s.packets = append(s.packets, p)
 	}
 }

@@ -3,6 +3,7 @@ package fabric
 import (
 	"maps"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 )
@@ -34,25 +35,24 @@ func (f *Fabric) updateOutages() {
 }
 
 // route returns a packet's next hop from a switch. If there is none, it has
-// charged the loss to a rule.
-func (f *Fabric) route(p *packet, at topology.Vertex) (topology.Hop, bool) {
+// charged the loss to the rule that it returns.
+func (f *Fabric) route(p *packet, at topology.Vertex) (hop topology.Hop, found bool, cutBy *faults.Instance) {
 	r, to := &f.routes, int(p.frame.To)
-	if len(f.outages()) == 0 {
-		return r.healthy.Next(at, to, p.flow)
-	}
-	if p.routed != r.version {
+	cut := len(f.outages()) > 0
+	if cut && p.routed != r.version {
 		p.routed = r.version
 		var cable int
 		if cable, p.detour = f.obstacle(p, at); p.detour {
-			hop, found := r.detours.Next(at, to, p.flow)
-			f.rules.CountBlocked(f.now, cable, !found)
-			return hop, found
+			hop, found = r.detours.Next(at, to, p.flow)
+			return hop, found, f.rules.CountBlocked(f.now, cable, !found)
 		}
 	}
-	if p.detour {
-		return r.detours.Next(at, to, p.flow)
+	router := r.healthy
+	if cut && p.detour {
+		router = r.detours
 	}
-	return r.healthy.Next(at, to, p.flow)
+	hop, found = router.Next(at, to, p.flow)
+	return hop, found, nil
 }
 
 // obstacle returns the first cable that is down on the rest of a packet's healthy path.

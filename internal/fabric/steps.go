@@ -33,8 +33,11 @@ type shaperKey struct {
 // packet the rest as its steps. It reports whether the packet lives.
 func (f *Fabric) apply(p *packet, v *faults.Verdict) bool {
 	if v.DroppedBy != nil {
-		f.finish(p, dropped)
+		f.drop(p, v.DroppedBy)
 		return false
+	}
+	if f.tap != nil {
+		p.tapVerdict(v)
 	}
 	if v.FlipBit != 0 {
 		p.data[v.FlipBit/8] ^= 1 << (v.FlipBit % 8)

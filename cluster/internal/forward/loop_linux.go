@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/cluster/internal/machine"
 	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/feed"
 	"github.com/vianet/vianet/internal/packet"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
@@ -47,6 +48,7 @@ type Loop struct {
 	ports     map[*Port]struct{}
 	portBytes int
 	settling  []*settler
+	feeds     []*feed.RingWriter
 }
 
 // Start starts to forward between nodes. After an error the process must exit.
@@ -136,6 +138,7 @@ func (l *Loop) run() {
 		}
 		retry := l.channels.take(l.fabric)
 		l.fabric.Advance(sched.Real().Now())
+		l.flushFeeds()
 		l.channels.flush()
 		l.outlet.flush()
 		for _, k := range l.links {

@@ -1,0 +1,115 @@
+package cluster
+
+import (
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/feed"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/watch"
+)
+
+const (
+	maxViewers = 16
+	// A full feed's ring holds 20,000 frames of the usual largest size.
+	fullRingBytes    = 32 << 20
+	sampledRingBytes = 4 << 20
+	// recountEvery is how often snapshots read the kernel's drop counters, which is slow for many nodes.
+	recountEvery = time.Second
+)
+
+func (s *supervisor) watch(call *control.Call, options watch.Options) (watching, error) {
+	if err := feed.Check(options); err != nil {
+		return watching{}, err
+	}
+	if s.viewers.Add(1) > maxViewers {
+		s.viewers.Add(-1)
+		return watching{}, fmt.Errorf("cluster %q has %d viewers already\n  hint: end a 'vianet top' or a 'vianet capture'", s.name, maxViewers)
+	}
+	size := fullRingBytes
+	if options.Most != 0 {
+		size = sampledRingBytes
+	}
+	file, memory, unmap, err := newShared(size)
+	if err != nil {
+		s.viewers.Add(-1)
+		return watching{}, err
+	}
+	detach := s.loop.Attach(feed.NewRingWriter(memory, feed.NewSampler(options.Most)), options)
+	call.AnswerFiles = []*os.File{file}
+	call.Then = func() {
+		s.serveSnapshots(call.Conn)
+		detach()
+		_, _ = unmap(), file.Close() // neither fails for what newShared made
+		s.viewers.Add(-1)
+	}
+	return watching{Hosts: s.layout.Hosts, Epoch: time.Now().Add(-sched.Real().Now().Sub(0)), RingBytes: size}, nil
+}
+
+// serveSnapshots returns when the viewer has hung up.
+func (s *supervisor) serveSnapshots(conn *net.UnixConn) {
+	encoder := gob.NewEncoder(conn)
+	reply := snapshotReply{Snapshot: watch.Snapshot{Status: feed.Describe(s.layout)}}
+	snapshot := &reply.Snapshot
+	var counted time.Time
+	for {
+		if _, err := conn.Read(make([]byte, 1)); err != nil {
+			return
+		}
+		do := s.loop.Do
+		if time.Since(counted) >= recountEvery {
+			do, counted = s.loop.DoCounted, time.Now()
+		}
+		err := do(func(f *fabric.Fabric, now sched.Time) error {
+			feed.Snap(snapshot, f, now)
+			return nil
+		})
+		snapshot.Name, snapshot.Seed = s.name, s.seed.Load()
+		if err == nil {
+			reply.Rules, err = json.Marshal(takeRules(&snapshot.Status))
+		}
+		if err != nil || encoder.Encode(&reply) != nil {
+			return
+		}
+	}
+}
+
+// takeRules moves the rules themselves out of a status.
+func takeRules(status *Status) []faults.Rule {
+	rules := make([]faults.Rule, len(status.Rules))
+	for i := range rules {
+		rules[i], status.Rules[i].Rule = status.Rules[i].Rule, faults.Rule{}
+	}
+	return rules
+}
+
+func newShared(size int) (file *os.File, memory []byte, unmap func() error, err error) {
+	fd, err := unix.MemfdCreate("vianet-feed", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, nil, nil, os.NewSyscallError("memfd_create", err)
+	}
+	file = os.NewFile(uintptr(fd), "feed")
+	if err = file.Truncate(int64(size)); err == nil {
+		memory, unmap, err = mapShared(file, size)
+	}
+	if err != nil {
+		return nil, nil, nil, errors.Join(err, file.Close())
+	}
+	return file, memory, unmap, nil
+}
+
+// mapShared has every page made now, so that the forwarding loop meets no fault.
+func mapShared(file *os.File, size int) (memory []byte, unmap func() error, err error) {
+	memory, err = unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
+	return memory, func() error { return unix.Munmap(memory) }, os.NewSyscallError("mmap of a feed", err)
+}

@@ -1,0 +1,141 @@
+package cluster
+
+import (
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/feed"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/watch"
+)
+
+// opWatch answers with the memory of a ring of records. After that, each byte
+// that the client sends asks for a snapshotReply.
+const opWatch control.Op[watch.Options, watching] = "watch"
+
+type watching struct {
+	Hosts []topology.Host
+	// Epoch is when the fabric's clock was zero.
+	Epoch     time.Time
+	RingBytes int
+}
+
+// A snapshotReply travels as gob, since JSON is too slow for every pair of 250
+// nodes and mends text that is not UTF-8. Gob in turn would lose a rule's
+// pointers to zero, so those are JSON.
+type snapshotReply struct {
+	Snapshot watch.Snapshot
+	Rules    []byte
+}
+
+// partingPatience is how long Close waits for the supervisor's last frames.
+const partingPatience = 2 * time.Second
+
+var _ watch.Network = (*Cluster)(nil)
+
+// Watch starts a feed of the cluster's frames. The cluster never waits for it:
+// frames that find its buffer full are skipped.
+func (c *Cluster) Watch(options watch.Options) (watch.Feed, error) {
+	answer, conn, files, err := opWatch.Open(c.address, options)
+	if err != nil {
+		return nil, err
+	}
+	defer control.CloseAll(files)
+	if len(files) != 1 {
+		return nil, errors.Join(errors.New("the supervisor sent no feed"), conn.Close())
+	}
+	memory, unmap, err := mapShared(files[0], answer.RingBytes)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	f := &liveFeed{
+		cluster: c, conn: conn, replies: make(chan snapshotReply, 1), hungUp: make(chan struct{}),
+		ring: feed.NewRingReader(memory), unmap: unmap,
+	}
+	f.Reader = feed.NewReader(f, answer.Hosts, answer.Epoch)
+	go f.listen()
+	return f, nil
+}
+
+type liveFeed struct {
+	*feed.Reader
+	cluster *Cluster
+	conn    *net.UnixConn
+	replies chan snapshotReply
+	// hungUp is closed once the supervisor has written its last, or died.
+	hungUp chan struct{}
+	unmap  func() error
+
+	mu sync.Mutex
+	// Close moves what is left of the ring to rest and skipped, and makes it nil.
+	ring    *feed.RingReader
+	rest    []byte
+	skipped uint64
+}
+
+func (f *liveFeed) listen() {
+	defer f.Wake()
+	defer close(f.hungUp)
+	for decoder := gob.NewDecoder(f.conn); ; {
+		var reply snapshotReply
+		if decoder.Decode(&reply) != nil {
+			return
+		}
+		f.replies <- reply
+	}
+}
+
+func (f *liveFeed) Take(b []byte) (more []byte, skipped uint64, ended bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.ring == nil {
+		n := min(len(f.rest), feed.Chunk)
+		more, skipped = append(b, f.rest[:n]...), f.skipped
+		f.rest, f.skipped = f.rest[n:], 0
+		return more, skipped, true
+	}
+	select {
+	case <-f.hungUp:
+		ended = true
+	default:
+	}
+	more, skipped = f.ring.Take(b, feed.Chunk)
+	return more, skipped, ended
+}
+
+func (f *liveFeed) Snapshot() (watch.Snapshot, error) {
+	if _, err := f.conn.Write([]byte{0}); err != nil {
+		return watch.Snapshot{}, f.cluster.address.Lost(err)
+	}
+	select {
+	case reply := <-f.replies:
+		var rules []faults.Rule
+		err := json.Unmarshal(reply.Rules, &rules)
+		f.cluster.complete(&reply.Snapshot.Status, rules)
+		return reply.Snapshot, err
+	case <-f.hungUp:
+		return watch.Snapshot{}, f.cluster.address.Lost(io.EOF)
+	}
+}
+
+func (f *liveFeed) Close() error {
+	// Either fails only if the connection has already ended.
+	_, _ = f.conn.SetReadDeadline(time.Now().Add(partingPatience)), f.conn.CloseWrite()
+	<-f.hungUp
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.ring == nil {
+		return nil
+	}
+	f.rest, f.skipped = f.ring.Take(nil, math.MaxInt)
+	f.ring = nil
+	return errors.Join(f.unmap(), f.conn.Close())
+}

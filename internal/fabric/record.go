@@ -1,0 +1,135 @@
+package fabric
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/via/wire"
+)
+
+// A record is a head with these fields, then the hits, and then the frame. Each
+// hit is an index into actions, the length of the rule's name, and the name.
+// Records cross from a supervisor to its clients, so control.Version covers them.
+const (
+	atHeadLength = 0
+	atDataLength = 4
+	atOrigin     = 8
+	atTime       = 16
+	atFrom       = 24
+	atTo         = 26
+	atProtocol   = 28
+	atConn       = 32
+	atSeq        = 36
+	atOrdinal    = 40
+	atNumber     = 44
+	atSize       = 48
+	atAttempt    = 52
+	atType       = 54
+	atFate       = 55
+	atFlags      = 56
+	atHits       = 57
+
+	hitHead = 5
+
+	flagLate      = 1 << 0
+	flagAddressed = 1 << 1
+)
+
+var (
+	le      = binary.LittleEndian
+	actions = [...]trace.Action{trace.Delay, trace.Drop, trace.Hold, trace.Reorder, trace.Copy, trace.Corrupt}
+)
+
+func (f *Fabric) appendHead(head []byte, p *packet, end fate) []byte {
+	var h [atHits]byte
+	d := &p.frame
+	le.PutUint64(h[atOrigin:], uint64(f.origin))
+	le.PutUint64(h[atTime:], uint64(f.now.Sub(f.origin)))
+	le.PutUint16(h[atFrom:], d.From)
+	le.PutUint16(h[atTo:], d.To)
+	le.PutUint32(h[atProtocol:], uint32(d.Protocol))
+	le.PutUint32(h[atConn:], d.Conn)
+	le.PutUint32(h[atSeq:], uint32(d.Seq))
+	le.PutUint32(h[atOrdinal:], d.Ordinal)
+	le.PutUint32(h[atNumber:], p.number)
+	le.PutUint32(h[atSize:], uint32(d.Size))
+	le.PutUint16(h[atAttempt:], d.Attempt)
+	h[atType], h[atFate] = byte(d.Type), byte(trace.Unroutable)
+	if end != unroutable {
+		h[atFate] = byte(fates[end])
+	}
+	if p.duplicate || p.reordered {
+		h[atFlags] |= flagLate
+	}
+	if p.addressed() {
+		h[atFlags] |= flagAddressed
+	}
+	head = append(head, h[:]...)
+	for _, hit := range p.hits {
+		name := hit.rule.Name()
+		head = append(head, byte(slices.Index(actions[:], hit.action)))
+		head = append(le.AppendUint32(head, uint32(len(name))), name...)
+	}
+	le.PutUint32(head[atHeadLength:], uint32(len(head)))
+	return head
+}
+
+func setDataLength(head []byte, length int) { le.PutUint32(head[atDataLength:], uint32(length)) }
+
+// A Decoder reads the records that a Sink took.
+type Decoder struct {
+	Hosts []topology.Host
+
+	frames []trace.Sighting
+	hits   []trace.Hit
+	// rule spares each frame of a run of hits its own copy of the name.
+	rule string
+}
+
+// Decode returns the whole records at the start of b that are of one run, when
+// that run began, and the rest of b. The frames point into b, and are valid
+// until the next call.
+func (d *Decoder) Decode(b []byte) (frames []trace.Sighting, origin sched.Time, rest []byte) {
+	d.frames, d.hits = d.frames[:0], d.hits[:0]
+	for len(b) >= atHits {
+		head := int(le.Uint32(b[atHeadLength:]))
+		end := head + int(le.Uint32(b[atDataLength:]))
+		began := sched.Time(le.Uint64(b[atOrigin:]))
+		if end > len(b) || len(d.frames) > 0 && began != origin {
+			break
+		}
+		d.frames = append(d.frames, trace.Sighting{Data: b[head:end:end]})
+		d.decodeHead(b[:head], &d.frames[len(d.frames)-1].Frame)
+		origin, b = began, b[end:]
+	}
+	return d.frames, origin, b
+}
+
+func (d *Decoder) decodeHead(h []byte, frame *trace.Frame) {
+	identity := faults.Frame{
+		Protocol: faults.Protocol(le.Uint32(h[atProtocol:])), Conn: le.Uint32(h[atConn:]),
+		Seq: wire.Seq(le.Uint32(h[atSeq:])), Attempt: le.Uint16(h[atAttempt:]), Type: wire.Type(h[atType]),
+	}
+	frame.From = d.Hosts[le.Uint16(h[atFrom:])].Name
+	if h[atFlags]&flagAddressed != 0 {
+		frame.To = d.Hosts[le.Uint16(h[atTo:])].Name
+	}
+	if identity.Selectable() {
+		frame.Match = identity.Match(int(le.Uint32(h[atOrdinal:])) + 1)
+	}
+	frame.Number, frame.Size = int(le.Uint32(h[atNumber:])), int(le.Uint32(h[atSize:]))
+	frame.At, frame.Fate, frame.Late = time.Duration(le.Uint64(h[atTime:])), trace.Fate(h[atFate]), h[atFlags]&flagLate != 0
+	first := len(d.hits)
+	for h = h[atHits:]; len(h) > 0; h = h[hitHead+len(d.rule):] {
+		if name := h[hitHead:][:le.Uint32(h[1:])]; string(name) != d.rule {
+			d.rule = string(name)
+		}
+		d.hits = append(d.hits, trace.Hit{Rule: d.rule, Action: actions[h[0]]})
+		frame.Hits = slices.Clip(d.hits[first:])
+	}
+}

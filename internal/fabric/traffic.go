@@ -1,0 +1,186 @@
+package fabric
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/via/wire"
+)
+
+// maxConnections bounds the table of connections. When it is full, the half
+// that has been silent longest goes.
+const maxConnections = 4096
+
+// A handshake is what a connection's control frames have said. It is kept even
+// while nobody watches, for a viewer that comes later.
+type handshake struct {
+	discriminator string
+	state         trace.State
+	level         uint8
+}
+
+// hear takes a frame of type ConnectRequest or above.
+func (h *handshake) hear(frame wire.Frame) {
+	opening := h.state == "" || h.state == trace.Connecting || h.state == trace.Refused
+	switch kind := frame.Type(); {
+	case kind == wire.ConnectRequest && opening:
+		h.state = trace.Connecting
+		if asked, ok := frame.Handshake(); ok && h.level == 0 {
+			h.level, h.discriminator = asked.Level, string(acceptorOf(asked.Key))
+		}
+	case kind == wire.ConnectAccept && opening:
+		h.state = trace.Connected
+		// If the requester is on another machine, this is all that the fabric sees.
+		if agreed, ok := frame.Handshake(); ok && h.level == 0 {
+			h.level, h.discriminator = agreed.Level, string(agreed.Discriminator)
+		}
+	case (kind == wire.ConnectReject || kind == wire.NoMatch) && opening:
+		h.state = trace.Refused
+	case h.state == trace.Closed || h.state == trace.Broken || h.state == trace.Refused:
+	case kind == wire.Disconnect:
+		h.state = trace.Closed
+		if reason, _ := frame.Reason(); reason != wire.Asked {
+			h.state = trace.Broken
+		}
+	case kind == wire.Reset:
+		h.state = trace.Broken
+	}
+}
+
+// acceptorOf returns the acceptor's discriminator from a request's key.
+func acceptorOf(key []byte) []byte {
+	const lengthAt = 1 + len(nic.Addr{})
+	switch {
+	case len(key) > 0 && key[0] == 's':
+		return key[1:]
+	case len(key) > lengthAt:
+		rest := key[lengthAt+1:]
+		return rest[:min(int(key[lengthAt]), len(rest))]
+	}
+	return nil
+}
+
+// traffic counts frames by pair and by connection.
+type traffic struct {
+	// pairs is by sender and then receiver. A row is nil until its node sends.
+	pairs [][]pairCounters
+	rows  []*row
+	// turn orders the rows by their latest frames.
+	turn uint64
+	// after is the serial of the last frame of earlier runs.
+	after uint64
+}
+
+type pairCounters struct{ frames, bytes, lost uint64 }
+
+// A row is a connection in the table.
+type row struct {
+	trace.Connection
+	conn *conn
+	// table is nil once the row has been let go.
+	table *traffic
+	turn  uint64
+	// ahead is how far the fabric's clock is ahead of each end's, at most.
+	ahead [2]sched.Time
+}
+
+func newTraffic(nodes int) *traffic { return &traffic{pairs: make([][]pairCounters, nodes)} }
+
+func (t *traffic) count(now sched.Time, p *packet, lost bool) {
+	d := &p.frame
+	if t.pairs[d.From] == nil {
+		t.pairs[d.From] = make([]pairCounters, len(t.pairs))
+	}
+	counters := &t.pairs[d.From][d.To]
+	counters.frames++
+	if counters.bytes += uint64(d.Size); lost {
+		counters.lost++
+	}
+	// A connection of an earlier run has another number in this one.
+	if p.conn == nil || p.serial <= t.after {
+		return
+	}
+	r := p.conn.row
+	if r == nil || r.table != t {
+		r = t.add(p.conn)
+	}
+	t.turn++
+	r.turn = t.turn
+	r.count(now, p, lost)
+}
+
+func (t *traffic) add(c *conn) *row {
+	if len(t.rows) == maxConnections {
+		turns := make([]uint64, len(t.rows))
+		for i, r := range t.rows {
+			turns[i] = r.turn
+		}
+		slices.Sort(turns)
+		t.rows = slices.DeleteFunc(t.rows, func(r *row) bool {
+			if r.turn < turns[len(turns)/2] {
+				r.table = nil
+			}
+			return r.table == nil
+		})
+	}
+	// One that was let go and speaks again goes on from its old counts.
+	if c.row == nil || c.row.table != nil {
+		c.row = &row{conn: c, ahead: [2]sched.Time{sched.Never, sched.Never}}
+	}
+	c.row.table, t.rows = t, append(t.rows, c.row)
+	return c.row
+}
+
+func (r *row) count(now sched.Time, p *packet, lost bool) {
+	d, from, to := &p.frame, 1, 0
+	if p.toAcceptor {
+		from, to = 0, 1
+	}
+	r.Nodes[from], r.Nodes[to] = int(d.From), int(d.To)
+	// An agent's port, which is 0, stands in until the acceptor's is known.
+	r.Ports[from], r.Ports[to] = cmp.Or(d.FromPort, r.Ports[from]), cmp.Or(d.ToPort, r.Ports[to])
+	r.Frames++
+	if r.Bytes += uint64(d.Size); lost {
+		r.Lost++
+	}
+	if p.duplicate {
+		return
+	}
+	if d.Attempt > 1 && d.Type.Numbered() {
+		r.Resent++
+	}
+	if d.Type > wire.Probe || p.corrupted {
+		return
+	}
+	if feedback, _, ok := wire.Frame(p.data).Feedback(); ok {
+		r.ahead[from] = min(r.ahead[from], p.sentAt-feedback.Stamp)
+		if !lost && feedback.Echo != 0 && r.ahead[to] != sched.Never {
+			r.RoundTrip = max(1, now.Sub(feedback.Echo+r.ahead[to]))
+		}
+	}
+}
+
+// Traffic appends the pairs that have sent and the latest connections, if a
+// viewer has them counted.
+func (f *Fabric) Traffic(pairs []trace.Pair, connections []trace.Connection) ([]trace.Pair, []trace.Connection) {
+	if f.tap == nil || f.tap.traffic == nil {
+		return pairs, connections
+	}
+	for from, row := range f.tap.traffic.pairs {
+		for to, c := range row {
+			if c.frames != 0 {
+				pairs = append(pairs, trace.Pair{From: from, To: to, Frames: c.frames, Bytes: c.bytes, Lost: c.lost})
+			}
+		}
+	}
+	for _, r := range f.tap.traffic.rows {
+		c := r.Connection
+		c.Number, c.Level, c.Discriminator = r.conn.number, r.conn.level, r.conn.discriminator
+		c.State = cmp.Or(r.conn.state, trace.Connected)
+		connections = append(connections, c)
+	}
+	return pairs, connections
+}

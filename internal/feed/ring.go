@@ -1,0 +1,104 @@
+package feed
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/vianet/vianet/sched"
+)
+
+// A ring is a pipe of bytes in memory that a supervisor shares with one viewer.
+// Writing takes no system call, and what was written outlives the writer.
+type ring struct {
+	shared *ringHeader
+	bytes  []byte
+	// count is how many bytes this side has handled, and skipped how many frames.
+	count, skipped uint64
+}
+
+type ringHeader struct {
+	written, skipped atomic.Uint64
+	_                [48]byte // each side has a cache line of its own
+	read             atomic.Uint64
+	_                [56]byte
+}
+
+// newRing takes memory that is aligned to 8 bytes, and all zeros at first.
+func newRing(memory []byte) ring {
+	return ring{shared: (*ringHeader)(unsafe.Pointer(&memory[0])), bytes: memory[unsafe.Sizeof(ringHeader{}):]}
+}
+
+// A RingWriter is a fabric.Sink that skips what does not fit its ring.
+type RingWriter struct {
+	ring
+	sampler Sampler
+	place   int
+	// room is as of the last Flush, and told is the sum of the counts then.
+	room int
+	told uint64
+}
+
+// NewRingWriter returns the writing side of the ring in memory.
+func NewRingWriter(memory []byte, sampler Sampler) *RingWriter {
+	r := newRing(memory)
+	return &RingWriter{ring: r, sampler: sampler, room: len(r.bytes)}
+}
+
+// Wants is that of a fabric.Sink.
+func (w *RingWriter) Wants(now sched.Time, notable bool) bool {
+	// The last of the room is for the frames that a viewer would miss most.
+	if (notable || w.room > len(w.bytes)/16) && w.sampler.Takes(now, notable) {
+		return true
+	}
+	w.skipped++
+	return false
+}
+
+// Put is that of a fabric.Sink. The reader sees the record after Flush.
+func (w *RingWriter) Put(head, data []byte) {
+	if len(head)+len(data) > w.room {
+		w.skipped++
+		return
+	}
+	w.write(head)
+	w.write(data)
+}
+
+func (w *RingWriter) write(b []byte) {
+	n := copy(w.bytes[w.place:], b)
+	if w.place += n; n < len(b) {
+		w.place = copy(w.bytes, b[n:])
+	}
+	w.count, w.room = w.count+uint64(len(b)), w.room-len(b)
+}
+
+// Flush tells the reader what has been put and skipped, and learns what it has read.
+func (w *RingWriter) Flush() {
+	if sum := w.count + w.skipped; sum != w.told {
+		w.told = sum
+		w.shared.written.Store(w.count)
+		w.shared.skipped.Store(w.skipped)
+	}
+	// Whatever the reader writes here, it spoils only its own feed.
+	w.room = len(w.bytes) - int(min(w.count-w.shared.read.Load(), uint64(len(w.bytes))))
+}
+
+// A RingReader is the other side of a RingWriter.
+type RingReader struct{ ring }
+
+// NewRingReader returns the reading side of the ring in memory.
+func NewRingReader(memory []byte) *RingReader { return &RingReader{newRing(memory)} }
+
+// Take appends at most so many bytes to b, and returns how many frames were
+// skipped since the last call.
+func (r *RingReader) Take(b []byte, most int) (more []byte, skipped uint64) {
+	length := int(min(r.shared.written.Load()-r.count, uint64(most)))
+	first := r.bytes[r.count%uint64(len(r.bytes)):]
+	first = first[:min(length, len(first))]
+	b = append(append(b, first...), r.bytes[:length-len(first)]...)
+	r.count += uint64(length)
+	r.shared.read.Store(r.count)
+	skipped = r.shared.skipped.Load() - r.skipped
+	r.skipped += skipped
+	return b, skipped
+}

@@ -1,0 +1,44 @@
+package feed
+
+import (
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/watch"
+)
+
+// Describe returns the part of a network's status that never changes.
+func Describe(layout *topology.Topology) watch.Status {
+	status := watch.Status{Nodes: make([]watch.NodeStatus, len(layout.Hosts)), Links: make([]watch.LinkStatus, len(layout.Cables))}
+	for i, host := range layout.Hosts {
+		status.Nodes[i] = watch.NodeStatus{
+			Name: host.Name, IP: host.IP, MAC: host.MAC.String(), NIC: host.NIC, Arch: host.Arch, Device: host.Device, Remote: host.Remote,
+		}
+	}
+	for i, cable := range layout.Cables {
+		status.Links[i] = watch.LinkStatus{
+			Endpoints: [2]string{layout.Name(cable.Ends[0]), layout.Name(cable.Ends[1])},
+			Rate:      cable.Rate, Delay: cable.Delay, MTU: cable.MTU, Limit: cable.Limit,
+		}
+	}
+	return status
+}
+
+// Count brings up to date a status that Describe made.
+func Count(status *watch.Status, f *fabric.Fabric) {
+	status.Frames, status.Rules = f.Counters(), append([]faults.Status{}, f.Rules()...)
+	for i := range status.Nodes {
+		status.Nodes[i].Frames = f.NodeCounters(i)
+	}
+	for i := range status.Links {
+		status.Links[i].From = f.LinkCounters(i)
+	}
+}
+
+// Snap is Count for a whole snapshot, whose memory it uses again.
+func Snap(s *watch.Snapshot, f *fabric.Fabric, now sched.Time) {
+	Count(&s.Status, f)
+	s.Elapsed = now.Sub(f.Origin())
+	s.Pairs, s.Connections = f.Traffic(s.Pairs[:0], s.Connections[:0])
+}
