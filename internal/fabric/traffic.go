@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via/wire"
@@ -29,7 +28,7 @@ func (h *handshake) hear(frame wire.Frame) {
 	case kind == wire.ConnectRequest && opening:
 		h.state = trace.Connecting
 		if asked, ok := frame.Handshake(); ok && h.level == 0 {
-			h.level, h.discriminator = asked.Level, string(acceptorOf(asked.Key))
+			h.level, h.discriminator = asked.Level, string(asked.Wanted())
 		}
 	case kind == wire.ConnectAccept && opening:
 		h.state = trace.Connected
@@ -48,19 +47,6 @@ func (h *handshake) hear(frame wire.Frame) {
 	case kind == wire.Reset:
 		h.state = trace.Broken
 	}
-}
-
-// acceptorOf returns the acceptor's discriminator from a request's key.
-func acceptorOf(key []byte) []byte {
-	const lengthAt = 1 + len(nic.Addr{})
-	switch {
-	case len(key) > 0 && key[0] == 's':
-		return key[1:]
-	case len(key) > lengthAt:
-		rest := key[lengthAt+1:]
-		return rest[:min(int(key[lengthAt]), len(rest))]
-	}
-	return nil
 }
 
 // traffic counts frames by pair and by connection.
