@@ -4,11 +4,8 @@ package outfile
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2/maybe"
 
 	"github.com/vianet/vianet/internal/text"
 )
@@ -59,22 +56,6 @@ func Same(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// Write replaces the file, or the one that it is a symbolic link to.
-func Write(path string, data []byte) (err error) {
-	switch {
-	case Stdout(path):
-		_, err = os.Stdout.Write(data) // opening it again would start at the top of a file
-	case Stream(path):
-		err = os.WriteFile(path, data, 0o666)
-	default:
-		err = maybe.WriteFile(target(path), data, 0o666)
-	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		return refuse(path, cause.Err)
-	}
-	return err
 }
 
 // target follows symbolic links, also to a file that does not exist yet.
