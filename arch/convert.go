@@ -55,7 +55,7 @@ func (w *workspace) convert(dst []byte, to Format, src []byte, from Format) erro
 	case w.encode(result[:], to, &w.x):
 		copy(dst, result[:to.Size()])
 		return nil
-	case w.x.class == notANumber || w.high.class == notANumber && to.encoding == DoubleDouble:
+	case w.x.class == notANumber:
 		reason = "the NaN and its payload do not fit"
 	}
 	return &ConversionError{From: from, To: to, Number: from.Text(src), Reason: reason}

@@ -83,6 +83,12 @@ func (v *value) add(other *value) {
 		return
 	}
 	exponent := min(v.exponent, other.exponent)
+	// A zero may have the lowest of all exponents, and would make the other long for nothing.
+	if v.isZero() {
+		exponent = other.exponent
+	} else if other.isZero() {
+		exponent = v.exponent
+	}
 	v.scale(exponent)
 	other.scale(exponent)
 	m := &v.magnitude

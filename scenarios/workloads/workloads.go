@@ -58,10 +58,17 @@ type run struct {
 	crash error
 }
 
-// open opens the node's NIC, or the loopback device if there is no other node.
-func (r *run) open() (err error) {
+func (r *run) checkRestart() error {
 	if r.node.Restarts() > 0 {
 		return node.Failf(node.ConnectionLost, "the node crashed, and %s cannot go on after a restart", r.Name)
+	}
+	return nil
+}
+
+// open opens the node's NIC, or the loopback device if there is no other node.
+func (r *run) open() (err error) {
+	if err := r.checkRestart(); err != nil {
+		return err
 	}
 	open := r.node.OpenNIC
 	if r.last == 0 {
