@@ -1,0 +1,152 @@
+package top
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/via"
+)
+
+// connectionsView lists pairs of VIs, the open ones first.
+type connectionsView struct {
+	*scene
+	list table[*connectionRow]
+	// ladder is nil unless one is open.
+	ladder *ladderView
+}
+
+func newConnectionsView(s *scene) *connectionsView {
+	v := &connectionsView{scene: s}
+	v.list.words = func(c *connectionRow) string {
+		return strings.Join([]string{v.end(c, 0), v.end(c, 1), level(c), string(c.State), text.Printable(c.Discriminator)}, " ")
+	}
+	v.list.orders = []order[*connectionRow]{
+		{"rate", func(c *connectionRow) float64 { return s.rate(&c.bytes) }},
+		{"round trip", func(c *connectionRow) float64 { return float64(c.RoundTrip) }},
+		{"resends", func(c *connectionRow) float64 { return float64(c.Resent) }},
+	}
+	return v
+}
+
+func (v *connectionsView) name() string { return "Connections" }
+
+func (v *connectionsView) refresh() {
+	if v.ladder != nil {
+		v.ladder.refresh()
+		return
+	}
+	var open, closed []*connectionRow
+	for _, c := range v.connections {
+		if c.open() {
+			open = append(open, c)
+		} else {
+			closed = append(closed, c)
+		}
+	}
+	v.list.fill(append(open, closed...))
+}
+
+func (v *connectionsView) press(key string) bool {
+	switch {
+	case v.ladder != nil && (key == "esc" || key == "c" || key == "enter"):
+		v.ladder = nil
+	case v.ladder != nil:
+		return v.ladder.press(key)
+	case key == "enter" || key == "c":
+		if like, ok := v.conversation(); ok {
+			v.ladder = &ladderView{scene: v.scene, like: like, run: v.log.run}
+		}
+	default:
+		return v.list.press(key)
+	}
+	return true
+}
+
+// conversation returns a frame that stands for the selected connection.
+func (v *connectionsView) conversation() (trace.Frame, bool) {
+	c, ok := v.list.choose()
+	if !ok {
+		return trace.Frame{}, false
+	}
+	return trace.Frame{From: v.nodes[c.Nodes[0]].Name, To: v.nodes[c.Nodes[1]].Name, Match: faults.Match{Conn: int(c.Number)}}, true
+}
+
+func (v *connectionsView) filtered() *filter {
+	if v.ladder != nil {
+		return nil
+	}
+	return &v.list.filter
+}
+
+func (v *connectionsView) target() (target, bool) {
+	like, ok := v.conversation()
+	return conversationTarget(&like), ok
+}
+
+func (v *connectionsView) hints() []hint {
+	if v.ladder != nil {
+		return v.ladder.hints()
+	}
+	return slices.Concat([]hint{{"c", "ladder"}}, faultHints, []hint{{"s", "sort"}, {"/", "filter"}})
+}
+
+func (v *connectionsView) draw(a area) []string {
+	if v.ladder != nil {
+		return v.box(v.ladder.pane(a), a)
+	}
+	p := v.list.pane(v.theme, "Connections", v.columns(a), a, true, v.orAdvice("No VI connection has been seen.", a)...)
+	if open := v.openConnections(); len(v.connections) > 0 {
+		p.remark = strings.TrimSpace(p.remark + "  " + v.dim.on(fmt.Sprintf("%d open, %d ended", open, len(v.connections)-open)))
+	}
+	return v.box(p, a)
+}
+
+func (v *connectionsView) end(c *connectionRow, side int) string {
+	return fmt.Sprintf("%s:%d", v.nodeName(c.Nodes[side]), c.Ports[side])
+}
+
+func level(c *connectionRow) string {
+	if c.Level == 0 {
+		return "?"
+	}
+	return via.Reliability(c.Level).String()
+}
+
+func (v *connectionsView) columns(a area) []column[*connectionRow] {
+	const roomy = 130
+	ends := 4
+	for _, c := range v.list.rows[max(v.list.at-a.height, 0):min(v.list.at+a.height, len(v.list.rows))] {
+		ends = max(ends, len(v.end(c, 0)), len(v.end(c, 1)))
+	}
+	// The two reliable levels differ in their second word.
+	levelWidth, shorten := len("unreliable"), "reliable-"
+	if a.width >= roomy {
+		levelWidth, shorten = len("reliable-reception"), ""
+	}
+	states := map[trace.State]tone{trace.Connecting: v.warn, trace.Connected: v.good, trace.Closed: v.dim, trace.Refused: v.bad, trace.Broken: v.bad}
+	type row = *connectionRow
+	return []column[row]{
+		{title: "FROM", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 0) }},
+		{title: "TO", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 1) }},
+		{title: "#", width: 4, right: true, from: 90, cell: func(c row, _ int) string { return v.dim.on(count(uint64(c.Number))) }},
+		{title: "DISCRIMINATOR", width: 13, grow: 1, from: 110, cell: func(c row, _ int) string { return text.Printable(c.Discriminator) }},
+		{title: "LEVEL", width: levelWidth, cell: func(c row, _ int) string { return strings.TrimPrefix(level(c), shorten) }},
+		{title: "STATE", width: 10, cell: func(c row, _ int) string { return states[c.State].on(text.Printable(string(c.State))) }},
+		{title: "RTT", width: 6, right: true, cell: func(c row, _ int) string {
+			if c.RoundTrip == 0 {
+				return v.dim.on("-")
+			}
+			return span(c.RoundTrip)
+		}},
+		{title: "RATE", width: 9, right: true, cell: func(c row, _ int) string { return v.speed(v.rate(&c.bytes)) }},
+		{grow: 1, cell: func(c row, width int) string { return spark(v.rates(width, &c.bytes), 0, v.accent) }},
+		{title: "FRAMES", width: 6, right: true, from: 90, cell: func(c row, _ int) string { return v.figure(c.Frames, "") }},
+		{title: "BYTES", width: 7, right: true, from: roomy, cell: func(c row, _ int) string { return size(float64(c.Bytes)) }},
+		{title: "RESENT", width: 6, right: true, cell: func(c row, _ int) string { return v.figure(c.Resent, v.warn) }},
+		{title: "LOST", width: 6, right: true, from: 76, cell: func(c row, _ int) string { return v.figure(c.Lost, v.bad) }},
+	}
+}

@@ -1,0 +1,204 @@
+package top
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/units"
+	"github.com/vianet/vianet/watch"
+)
+
+// A target is what the fault keys act on.
+type target struct {
+	// selects is a rule with no action yet.
+	selects faults.Rule
+	// cut is the rule that cuts the target off, or nil if none can.
+	cut *faults.Rule
+	// heals, unless nil, names the rules to remove in place of the target's own.
+	heals []string
+}
+
+func linkTarget(ends [2]string) target {
+	return target{selects: faults.Rule{Link: ends[:]}, cut: &faults.Rule{Down: ends[:]}}
+}
+
+// groupTarget is what some nodes send to others or, if those are nil, to any.
+// Nodes that are their own receivers, or have none named, are cut off from all the rest.
+func (s *stats) groupTarget(from, to []string) target {
+	t, others := target{selects: faults.Rule{From: from, To: to}}, to
+	if to == nil || slices.Equal(from, to) {
+		others = nil
+		for _, node := range s.nodes {
+			if !slices.Contains(from, node.Name) {
+				others = append(others, node.Name)
+			}
+		}
+	}
+	if len(others) > 0 {
+		t.cut = &faults.Rule{Partition: [][]string{from, others}}
+	}
+	return t
+}
+
+// conversationTarget is a frame's VI connection or else its protocol, between its two nodes.
+func conversationTarget(f *trace.Frame) target {
+	match := faults.Match{Conn: f.Match.Conn}
+	if match.Conn == 0 {
+		match.Proto = f.Match.Proto
+	}
+	ends := linkKey(f.From, f.To)
+	switch f.To {
+	case "":
+		return target{selects: faults.Rule{From: []string{f.From}, Match: match}}
+	case f.From:
+		return target{selects: faults.Rule{From: ends[:1], To: ends[1:], Match: match}}
+	}
+	return target{selects: faults.Rule{Between: ends[:], Match: match}, cut: &faults.Rule{Partition: [][]string{ends[:1], ends[1:]}}}
+}
+
+// Each press of a key takes the next step.
+var (
+	lossSteps  = []units.Chance{5 * units.Percent, 20 * units.Percent, 50 * units.Percent, units.Always}
+	delaySteps = []time.Duration{time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond, time.Second}
+)
+
+// named gives a rule the name that 'vianet fault add' would, which depends on
+// what it selects and not on how strongly it acts. That is how a key finds its rule again.
+func named(rule faults.Rule) faults.Rule {
+	rules := []faults.Rule{rule}
+	faults.NameRules(rules)
+	return rules[0]
+}
+
+func (t target) lossy() faults.Rule {
+	t.selects.Loss = &faults.Loss{}
+	return named(t.selects)
+}
+
+func (t target) delayed() faults.Rule {
+	t.selects.Delay = new(time.Duration)
+	return named(t.selects)
+}
+
+// An editor changes a network's rules.
+type editor struct {
+	network watch.Network
+	// rules are those in force before the edit.
+	rules []faults.Status
+	// added and removed name what it has done.
+	added, removed []string
+}
+
+// An edit is the work of one key. It returns what to tell the user.
+type edit func(*editor) (string, error)
+
+func (e *editor) find(name string) (faults.Rule, bool) {
+	i := slices.IndexFunc(e.rules, func(s faults.Status) bool { return s.Name == name })
+	if i < 0 {
+		return faults.Rule{}, false
+	}
+	return e.rules[i].Rule, true
+}
+
+func (e *editor) add(rule faults.Rule) (string, error) {
+	name, err := e.network.AddRule(rule)
+	if err != nil {
+		return "", err
+	}
+	e.added = append(e.added, name)
+	return fmt.Sprintf("Added %s: %s", name, does(rule)), nil
+}
+
+// remove passes over the names that no rule has.
+func (e *editor) remove(names ...string) (string, error) {
+	for _, rule := range e.rules {
+		if slices.Contains(names, rule.Name) {
+			if err := e.network.RemoveRule(rule.Name); err != nil {
+				return "", err
+			}
+			e.removed = append(e.removed, rule.Name)
+		}
+	}
+	switch len(e.removed) {
+	case 0:
+		return "", errors.New("no rule here to remove; the Faults view has them all")
+	case 1:
+		return "Removed " + e.removed[0], nil
+	}
+	return "Removed " + counted(len(e.removed), "rule"), nil
+}
+
+// raise adds a rule at its first step, or moves the one of that name to its next.
+// Amount gives a rule a setting of its own to change, and returns it.
+func raise[T units.Chance | time.Duration](rule faults.Rule, steps []T, amount func(*faults.Rule) *T) edit {
+	return func(e *editor) (string, error) {
+		old, exists := e.find(rule.Name)
+		if exists {
+			rule = old
+		}
+		setting := amount(&rule)
+		next := slices.IndexFunc(steps, func(step T) bool { return step > *setting })
+		if next < 0 {
+			return "", fmt.Errorf("%s is at its most, and x removes it", rule.Name)
+		}
+		if *setting = steps[next]; exists {
+			if _, err := e.remove(rule.Name); err != nil {
+				return "", err
+			}
+		}
+		return e.add(rule)
+	}
+}
+
+// own replaces a pointer, which may be nil or shared, with one to a copy.
+func own[T any](p **T) *T {
+	copied := new(T)
+	if *p != nil {
+		*copied = **p
+	}
+	*p = copied
+	return copied
+}
+
+func (t target) addLoss() edit {
+	return raise(t.lossy(), lossSteps, func(r *faults.Rule) *units.Chance { return &own(&r.Loss).Rate })
+}
+
+func (t target) addDelay() edit {
+	return raise(t.delayed(), delaySteps, func(r *faults.Rule) *time.Duration { return own(&r.Delay) })
+}
+
+func (t target) toggleCut() edit {
+	return func(e *editor) (string, error) {
+		if t.cut == nil {
+			return "", errors.New("a partition needs two sides; select a node, a link or a connection")
+		}
+		rule := named(*t.cut)
+		if _, exists := e.find(rule.Name); exists {
+			return e.remove(rule.Name)
+		}
+		return e.add(rule)
+	}
+}
+
+func (t target) heal() edit {
+	names := t.heals
+	if names == nil {
+		if names = []string{t.lossy().Name, t.delayed().Name}; t.cut != nil {
+			names = append(names, named(*t.cut).Name)
+		}
+	}
+	return func(e *editor) (string, error) { return e.remove(names...) }
+}
+
+func removeAll(e *editor) (string, error) {
+	var names []string
+	for _, rule := range e.rules {
+		names = append(names, rule.Name)
+	}
+	return e.remove(names...)
+}

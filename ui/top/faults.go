@@ -1,0 +1,73 @@
+package top
+
+import (
+	"strings"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
+)
+
+// faultsView lists the rules.
+type faultsView struct {
+	*scene
+	list table[*ruleRow]
+}
+
+func newFaultsView(s *scene) *faultsView {
+	v := &faultsView{scene: s}
+	v.list.words = func(r *ruleRow) string { return r.Name + " " + does(r.Rule) }
+	v.list.orders = []order[*ruleRow]{{"applied", func(r *ruleRow) float64 { return float64(r.Applied) }}}
+	return v
+}
+
+// does writes a rule without its name and its outer braces.
+func does(rule faults.Rule) string {
+	rule.Name = ""
+	return strings.TrimSuffix(strings.TrimPrefix(rule.String(), "{"), "}")
+}
+
+func (v *faultsView) name() string          { return "Faults" }
+func (v *faultsView) refresh()              { v.list.fill(v.rules) }
+func (v *faultsView) press(key string) bool { return v.list.press(key) }
+func (v *faultsView) filtered() *filter     { return &v.list.filter }
+
+// target is the whole network for a new rule, and the selected rule for removal.
+func (v *faultsView) target() (target, bool) {
+	t := target{heals: []string{}}
+	if rule, ok := v.list.choose(); ok {
+		t.heals = append(t.heals, rule.Name)
+	}
+	return t, true
+}
+
+func (v *faultsView) hints() []hint {
+	return []hint{{"x", "remove"}, {"X", "remove all"}, {"a", "add"}, {"l", "loss on all"}, {"d", "delay on all"}, {"/", "filter"}}
+}
+
+// draw spells out the selected rule below the list, where it may have been cut short.
+func (v *faultsView) draw(a area) []string {
+	rule, ok := v.list.selected()
+	if !ok {
+		return v.box(v.pane(a, true), a)
+	}
+	detail := pane{title: text.Printable(rule.Name), lines: indented(wrap(does(rule.Rule), "", a.inside().width-2))}
+	below := area{a.width, min(len(detail.lines)+2, a.height/2)}
+	above := area{a.width, a.height - below.height}
+	return append(v.box(v.pane(above, true), above), v.box(detail, below)...)
+}
+
+func (v *faultsView) pane(a area, focused bool) pane {
+	names := 4
+	for _, r := range v.list.rows {
+		names = max(names, len(r.Name))
+	}
+	type row = *ruleRow
+	columns := []column[row]{
+		{title: "RULE", width: min(names, a.width/3), cell: func(r row, _ int) string { return text.Printable(r.Name) }},
+		{title: "MATCHED", width: 7, right: true, from: 70, cell: func(r row, _ int) string { return v.figure(r.Matched, "") }},
+		{title: "APPLIED", width: 7, right: true, cell: func(r row, _ int) string { return v.figure(r.Applied, v.bad) }},
+		{width: min(a.width/8, briefHistory), from: 70, cell: func(r row, width int) string { return spark(v.rates(width, &r.applied), 0, v.bad) }},
+		{title: "DOES", grow: 1, cell: func(r row, _ int) string { return does(r.Rule) }},
+	}
+	return v.list.pane(v.theme, "Faults", columns, a, focused, wrap("No rules. Select a node, a link or a connection, and press l, d or p.", v.dim, a.inside().width-4)...)
+}

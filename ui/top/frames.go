@@ -1,0 +1,190 @@
+package top
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vianet/vianet/internal/capture"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/ui"
+)
+
+// framesView lists frames, and opens the fields or the ladder of one.
+type framesView struct {
+	*scene
+	list frameList
+	// applied is the filter that the rows were made with.
+	applied filter
+	// fields and ladder are nil unless they are open.
+	fields *page
+	ladder *ladderView
+}
+
+func newFramesView(s *scene) *framesView { return &framesView{scene: s} }
+
+func (v *framesView) name() string { return "Frames" }
+
+func (v *framesView) refresh() {
+	if v.ladder != nil {
+		v.ladder.refresh()
+	}
+	wanted := v.list.filter
+	if !slices.Equal(wanted, v.applied) {
+		v.list.held, v.applied = false, wanted
+	}
+	if v.list.held {
+		return
+	}
+	rows, skipped := v.list.rows[:0], uint64(0)
+	for _, e := range v.log.entries {
+		if !wanted.empty() && !wanted.passes(e.words()) {
+			continue
+		}
+		if e.skipped > skipped && len(rows) > 0 {
+			rows = append(rows, frameRow{e, e.skipped - skipped})
+		}
+		rows, skipped = append(rows, frameRow{entry: e}), e.skipped
+	}
+	v.list.follow(rows, v.log)
+}
+
+func (v *framesView) press(key string) bool {
+	row, selected := v.list.selected()
+	switch {
+	case v.ladder != nil && (key == "esc" || key == "c"):
+		v.ladder = nil
+	case v.ladder != nil:
+		return v.ladder.press(key)
+	case key == "c" && selected:
+		v.ladder = &ladderView{scene: v.scene, like: row.Frame, run: row.run}
+		if v.list.held {
+			v.ladder.holdAt(row.entry, v.list.rows)
+		}
+	case v.fields == nil && key == "enter" && selected:
+		v.fields, v.list.held = &page{}, true
+	case v.fields == nil:
+		return v.list.press(key)
+	case key == "esc" || key == "enter":
+		v.fields = nil
+	case key == "left":
+		v.list.press("up")
+	case key == "right":
+		v.list.press("down")
+	default:
+		return v.fields.press(key)
+	}
+	return true
+}
+
+func (v *framesView) filtered() *filter {
+	if v.ladder != nil || v.fields != nil {
+		return nil
+	}
+	return &v.list.filter
+}
+
+func (v *framesView) target() (target, bool) {
+	if v.ladder != nil {
+		return conversationTarget(&v.ladder.like), true
+	}
+	if row, ok := v.list.selected(); ok {
+		return conversationTarget(&row.Frame), true
+	}
+	return target{}, false
+}
+
+func (v *framesView) hints() []hint {
+	switch {
+	case v.ladder != nil:
+		return v.ladder.hints()
+	case v.fields != nil:
+		return []hint{{"esc", "back"}, {"←→", "other frames"}, {"↑↓", "scroll"}, {"c", "ladder"}}
+	}
+	return append([]hint{{"enter", "fields"}, {"c", "ladder"}, {"/", "filter"}, v.list.hint()}, faultHints...)
+}
+
+func (v *framesView) draw(a area) []string {
+	opened := func(a area) []string {
+		if v.ladder != nil {
+			return v.box(v.ladder.pane(a), a)
+		}
+		return v.box(v.fieldsPane(a), a)
+	}
+	closed := v.ladder == nil && v.fields == nil
+	switch {
+	case a.width >= wide:
+		side := area{a.width / 3, a.height}
+		if v.ladder != nil {
+			side.width = a.width / 2
+		}
+		list := area{a.width - side.width, a.height}
+		return beside(v.box(v.listPane(list, v.ladder == nil), list), opened(side))
+	case closed:
+		return v.box(v.listPane(a, true), a)
+	}
+	return opened(a)
+}
+
+func (v *framesView) listPane(a area, focused bool) pane {
+	ends := 2*v.nameWidth + 3
+	columns := []column[frameRow]{
+		timeColumn(v.theme),
+		{title: "NODES", width: min(ends, a.width/4), cell: func(r frameRow, _ int) string {
+			if r.gap > 0 {
+				return ""
+			}
+			return v.fate(&r.Frame).on(r.ends())
+		}},
+		{title: "SIZE", width: 5, right: true, from: 90, cell: func(r frameRow, _ int) string {
+			if r.gap > 0 {
+				return ""
+			}
+			return v.dim.on(strconv.Itoa(r.Size))
+		}},
+		{title: "FRAME", grow: 1, cell: func(r frameRow, width int) string {
+			if r.gap > 0 {
+				return v.dim.on("⋯ " + counted(r.gap, "frame") + " skipped")
+			}
+			colour := v.fate(&r.Frame)
+			return spread(colour.on(r.says()), (bold + colour).on(clip(ui.NewRung(&r.Frame).Note, width*2/3)), width)
+		}},
+	}
+	p := v.list.pane(v.theme, "Frames", columns, a, focused, v.orAdvice("No frame has been seen.", a)...)
+	remarks := []string{p.remark, v.dim.on(count(v.log.skipped) + " skipped")}
+	if focused {
+		remarks = append(remarks, v.list.state(v.theme, v.log))
+	} else {
+		p.foot = ""
+	}
+	p.remark = strings.TrimSpace(strings.Join(remarks, "  "))
+	return p
+}
+
+func (v *framesView) fieldsPane(a area) pane {
+	const nameWidth = 16
+	row, ok := v.list.selected()
+	if !ok {
+		return pane{title: "Fields"}
+	}
+	width := a.inside().width - 2
+	lines := wrap(row.ends()+" at "+instant(row.At)+", "+counted(row.Size, "byte"), bold, width)
+	if note := ui.NewRung(&row.Frame).Note; note != "" {
+		lines = append(lines, wrap(note, v.fate(&row.Frame), width)...)
+	}
+	layer := ""
+	for _, field := range capture.Fields(&row.Sighting) {
+		if field.Layer != layer {
+			layer = field.Layer
+			lines = append(lines, v.accent.on(text.Printable(layer)))
+		}
+		name := text.Printable(field.Name)
+		for _, part := range wrap(text.Printable(field.Value), "", width-nameWidth-3) {
+			lines, name = append(lines, "  "+v.dim.on(fit(name, nameWidth))+" "+part), ""
+		}
+	}
+	if lines = indented(lines); v.fields == nil {
+		return pane{title: "Fields", lines: lines}
+	}
+	return v.fields.pane(v.theme, "Fields", lines, a)
+}

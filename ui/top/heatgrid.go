@@ -1,0 +1,134 @@
+package top
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// A heatGrid is the map, measured for one drawing.
+type heatGrid struct {
+	*heatView
+	from, to []nodeRun
+	cells    [][]heatCell
+	peak     float64
+	// cell is the size of each. One that is tall enough has its figure beneath it.
+	cell area
+	// atRow and atColumn are the selection's, or -1.
+	atRow, atColumn int
+}
+
+func (v *heatView) grid(from, to []nodeRun, room area, focused bool) *heatGrid {
+	const widest, tallest, leastForFigure = 16, 6, 10
+	g := &heatGrid{heatView: v, from: from, to: to, atRow: -1, atColumn: -1}
+	g.cell = area{min(room.width/len(to), widest), min(room.height/len(from), tallest)}
+	if g.cell.width < leastForFigure {
+		g.cell.height = min(g.cell.height, max(g.cell.width/2, 1))
+	}
+	if g.cell.height == 1 {
+		g.cell.width = min(g.cell.width, max(v.nameWidth+1, 4))
+	}
+	if focused {
+		g.atRow, g.atColumn = v.place(from, v.row), v.place(to, v.column)
+	}
+	for _, senders := range from {
+		row := make([]heatCell, len(to))
+		for i, receivers := range to {
+			row[i] = v.add(senders, receivers)
+			g.peak = max(g.peak, row[i].bytes)
+		}
+		g.cells = append(g.cells, row)
+	}
+	return g
+}
+
+func (g *heatGrid) label(node int, selected bool) string {
+	colour := g.dim
+	if selected {
+		colour = bold + g.accent
+	}
+	return colour.on(clip(g.nodeName(node), g.nameWidth))
+}
+
+// heading names as many columns as there is room for, the selected one among them.
+func (g *heatGrid) heading() string {
+	every := (g.nameWidth + g.cell.width) / g.cell.width
+	first := max(g.atColumn, 0) % every
+	line := blank(g.nameWidth + 1 + first*g.cell.width)
+	for i := first; i < len(g.to); i += every {
+		if room := min(every, len(g.to)-i) * g.cell.width; room >= min(len(g.nodeName(g.to[i].first)), g.nameWidth) {
+			line += fit(g.label(g.to[i].first, i == g.atColumn), room)
+		}
+	}
+	return line
+}
+
+func (g *heatGrid) lines() []string {
+	lines := []string{g.heading()}
+	for row, senders := range g.from {
+		for y := range g.cell.height {
+			var line strings.Builder
+			label := ""
+			if y == g.centreLine() {
+				label = g.label(senders.first, row == g.atRow)
+			}
+			line.WriteString(spread("", label, g.nameWidth) + " ")
+			for column, cell := range g.cells[row] {
+				line.WriteString(g.slice(cell, y, row == g.atRow && column == g.atColumn))
+			}
+			lines = append(lines, line.String())
+		}
+	}
+	return lines
+}
+
+func (g *heatGrid) centreLine() int { return max(g.cell.height-2, 0) / 2 }
+
+// slice draws one line of a cell.
+func (g *heatGrid) slice(cell heatCell, y int, selected bool) string {
+	width, gap := g.cell.width, ""
+	if g.cell.height > 1 {
+		width, gap = width-1, " "
+		if y == g.cell.height-1 {
+			if figure := g.amount(cell.bytes); cell.bytes > 0 && len(figure) <= width {
+				return centre(g.dim.on(figure), width) + gap
+			}
+			return blank(g.cell.width)
+		}
+	}
+	shade, colour, mark := " ", g.line, "·"
+	for level, floor := range floors {
+		if cell.bytes > floor*g.peak {
+			shade, colour, mark = shades[level], g.ramp[level], shades[level]
+		}
+	}
+	if cell.lost > 0 {
+		colour, mark = g.bad, "×"
+	}
+	glyphs := slices.Repeat([]string{shade}, width)
+	if y == g.centreLine() {
+		glyphs[(width-1)/2] = mark
+	}
+	if selected {
+		return (bold + reverse).on("[") + colour.on(strings.Join(glyphs[1:width-1], "")) + (bold + reverse).on("]") + gap
+	}
+	return colour.on(strings.Join(glyphs, "")) + gap
+}
+
+func (g *heatGrid) legend(width int) string {
+	if g.peak == 0 {
+		return g.dim.on("No traffic now.")
+	}
+	var full, ramp string
+	for level, shade := range shades {
+		ceiling := append(floors[1:], 1)[level]
+		full += g.ramp[level].on(shade+shade) + g.dim.on(" ≤"+g.amount(ceiling*g.peak)+"  ")
+		ramp += g.ramp[level].on(shade)
+	}
+	loss := g.bad.on("×") + g.dim.on(" loss")
+	if ansi.StringWidth(full+loss) > width {
+		return ramp + g.dim.on(" up to "+g.amount(g.peak)+"  ") + loss
+	}
+	return full + loss
+}

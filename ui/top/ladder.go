@@ -1,0 +1,102 @@
+package top
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/ui"
+)
+
+// ladderView draws the frames of one conversation between two rails.
+type ladderView struct {
+	*scene
+	like trace.Frame
+	run  time.Time
+	list frameList
+}
+
+func (v *ladderView) refresh() {
+	if !v.list.held {
+		v.list.follow(v.rungs(v.log.entries), v.log)
+	}
+}
+
+// holdAt stops the ladder at a frame of a list that is held. The log may have
+// moved on since, and the ladder then has only the frames of that list.
+func (v *ladderView) holdAt(e *entry, held []frameRow) {
+	entries := v.log.entries
+	if !slices.Contains(entries, e) {
+		entries = nil
+		for _, row := range held {
+			if row.gap == 0 {
+				entries = append(entries, row.entry)
+			}
+		}
+	}
+	v.list.follow(v.rungs(entries), v.log)
+	v.list.at, v.list.held = slices.Index(v.list.rows, frameRow{entry: e}), true
+}
+
+// rungs picks out the conversation. Frames are numbered as they are sent and listed
+// as they end, so only a number that is nowhere in the list makes a gap.
+func (v *ladderView) rungs(entries []*entry) (rows []frameRow) {
+	var talk []*entry
+	var numbers []int
+	for _, e := range entries {
+		if e.With(&v.like) && e.run.Equal(v.run) {
+			talk, numbers = append(talk, e), append(numbers, e.Number)
+		}
+	}
+	slices.Sort(numbers)
+	numbers = slices.Compact(numbers)
+	marked := make([]bool, len(numbers))
+	for _, e := range talk {
+		i, _ := slices.BinarySearch(numbers, e.Number)
+		missing := e.Number - 1
+		if i > 0 {
+			missing -= numbers[i-1]
+		}
+		if missing > 0 && !marked[i] {
+			rows, marked[i] = append(rows, frameRow{e, uint64(missing)}), true
+		}
+		rows = append(rows, frameRow{entry: e})
+	}
+	return rows
+}
+
+func (v *ladderView) press(key string) bool { return v.list.press(key) }
+
+func (v *ladderView) hints() []hint {
+	return append([]hint{{"esc", "back"}, v.list.hint()}, faultHints...)
+}
+
+func (v *ladderView) pane(a area) pane {
+	const width = ui.LadderWidth + 2
+	left, right := text.Printable(min(v.like.From, v.like.To)), text.Printable(max(v.like.From, v.like.To))
+	rail := v.line.on("│")
+	columns := []column[frameRow]{
+		timeColumn(v.theme),
+		{title: spread(left, right, width), width: width, cell: func(r frameRow, _ int) string {
+			if r.gap > 0 {
+				return rail + centre(v.dim.on("⋯ "+counted(r.gap, "frame")+" not seen"), ui.LadderWidth) + rail
+			}
+			return rail + v.fate(&r.Frame).on(ui.NewRung(&r.Frame).Arrow()) + rail
+		}},
+		{grow: 1, cell: func(r frameRow, _ int) string {
+			if r.gap > 0 {
+				return ""
+			}
+			return v.fate(&r.Frame).on(ui.NewRung(&r.Frame).Note)
+		}},
+	}
+	title := fmt.Sprintf("Ladder of %s and %s", left, right)
+	if conn := v.like.Match.Conn; conn != 0 {
+		title += fmt.Sprint(", connection ", conn)
+	}
+	p := v.list.pane(v.theme, title, columns, a, true, v.dim.on("None of its frames is among the latest that were seen."))
+	p.remark = v.list.state(v.theme, v.log)
+	return p
+}

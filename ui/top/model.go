@@ -1,0 +1,192 @@
+package top
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+)
+
+// noticeTime is how long a notice stays, unless a key clears it first.
+const noticeTime = 5 * time.Second
+
+// A notice answers a key, on the bottom line.
+type notice struct {
+	words string
+	bad   bool
+}
+
+// The messages besides a sample.
+type (
+	// gone says that the cluster is no more, and brings its last frames.
+	gone struct{ frames frameLog }
+	// expired ends the notice with that number.
+	expired int
+)
+
+// model is the whole screen.
+type model struct {
+	area
+	theme theme
+	scene *scene
+	views []view
+	tab   int
+
+	// edits takes changes of rules. If it is nil, locked says why there can be none.
+	edits  chan<- edit
+	locked string
+	gone   bool
+	// run is nil unless a scenario is being watched.
+	run *runView
+
+	// help and prompt are nil unless they are open.
+	help    *page
+	prompt  *prompt
+	notice  notice
+	notices int
+}
+
+func newModel() *model {
+	m := &model{theme: neutralTheme, locked: "there is no network yet"}
+	m.reset()
+	return m
+}
+
+// reset clears the views for another network.
+func (m *model) reset() {
+	s := &scene{theme: &m.theme, stats: &stats{}, log: &frameLog{}}
+	frames := newFramesView(s)
+	if len(m.views) > 0 {
+		frames.list.filter = m.frames().list.filter
+	}
+	m.scene, m.views = s, []view{newOverview(s), &heatView{scene: s}, newConnectionsView(s), frames, newFaultsView(s)}
+	if m.run != nil {
+		m.views = append(m.views, m.run)
+	}
+}
+
+func (m *model) frames() *framesView { return m.views[3].(*framesView) }
+
+func (m *model) view() view { return m.views[m.tab] }
+
+// Init asks for the background, and does not wait for an answer.
+func (m *model) Init() tea.Cmd { return tea.RequestBackgroundColor }
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		m.area = area{msg.Width, msg.Height}
+	case tea.BackgroundColorMsg:
+		if m.theme = lightTheme; msg.IsDark() {
+			m.theme = darkTheme
+		}
+	case tea.KeyPressMsg:
+		cmd = m.press(msg)
+	case tea.PasteMsg:
+		if m.prompt != nil {
+			m.prompt.update(msg)
+		}
+	case sample:
+		cmd = m.take(msg)
+	case gone:
+		m.scene.log.take(msg.frames)
+		m.end("the cluster has gone")
+		m.gone = true
+	case expired:
+		if int(msg) == m.notices {
+			m.notice = notice{}
+		}
+	case runEvent:
+		cmd = msg.happen(m)
+	}
+	m.view().refresh()
+	return m, cmd
+}
+
+func (m *model) take(news sample) tea.Cmd {
+	m.scene.add(news.snapshot, news.atLeast)
+	m.scene.log.take(news.frames)
+	if m.run != nil {
+		m.run.pace.observe(news.snapshot.Frames.Delivered + news.snapshot.Frames.Lost())
+	}
+	if news.said.words == "" {
+		return nil
+	}
+	return m.say(news.said)
+}
+
+// end leaves the last of a network on the screen.
+func (m *model) end(why string) { m.edits, m.locked, m.scene.still = nil, why, true }
+
+func (m *model) say(n notice) tea.Cmd {
+	m.notice = n
+	m.notices++
+	number := expired(m.notices)
+	return tea.Tick(noticeTime, func(time.Time) tea.Msg { return number })
+}
+
+func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
+	key := msg.String()
+	m.notice = notice{}
+	switch number, _ := strconv.Atoi(key); {
+	case key == "ctrl+c", key == "q" && m.prompt == nil:
+		return tea.Quit
+	case key == "ctrl+z":
+		return tea.Suspend
+	case m.prompt != nil:
+		return m.answer(msg)
+	case m.help != nil && (key == "?" || key == "esc"):
+		m.help = nil
+	case key == "?":
+		m.help = &page{}
+	case number >= 1 && number <= len(m.views):
+		m.tab, m.help = number-1, nil
+	case key == "tab":
+		m.tab, m.help = (m.tab+1)%len(m.views), nil
+	case key == "shift+tab":
+		m.tab, m.help = (m.tab+len(m.views)-1)%len(m.views), nil
+	case m.run != nil && m.run.steer(key):
+	case m.help != nil:
+		m.help.press(key)
+	case isFaultKey(key):
+		return m.fault(key)
+	case key == "/" && m.view().filtered() != nil:
+		m.prompt = filterPrompt(m.view().filtered())
+	case m.view().press(key):
+	case key == "esc" && m.view().filtered() != nil:
+		*m.view().filtered() = nil
+	}
+	return nil
+}
+
+func (m *model) fault(key string) tea.Cmd {
+	t, selected := m.view().target()
+	switch {
+	case m.edits == nil:
+		return m.submit(nil)
+	case key == "a":
+		m.prompt = rulePrompt(t)
+		return nil
+	case key == "X":
+		return m.submit(removeAll)
+	case !selected:
+		return m.say(notice{words: "select a node, a link or a connection first", bad: true})
+	}
+	return m.submit(map[string]func() edit{"l": t.addLoss, "d": t.addDelay, "p": t.toggleCut, "x": t.heal}[key]())
+}
+
+func (m *model) submit(change edit) tea.Cmd {
+	if m.edits == nil {
+		return m.say(notice{words: "the rules cannot change: " + m.locked, bad: true})
+	}
+	select {
+	case m.edits <- change:
+		return nil
+	default:
+		return m.say(notice{words: "the network has yet to take the last changes", bad: true})
+	}
+}
+
+func isFaultKey(key string) bool { return len(key) == 1 && strings.Contains("ldpxXa", key) }

@@ -1,0 +1,191 @@
+package top
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/units"
+)
+
+// overview shows throughput, loss, nodes and links and, given room, a little of the other views.
+type overview struct {
+	*scene
+	nodeTable table[*nodeRow]
+	linkTable table[*linkRow]
+	onLinks   bool
+
+	heat   heatView
+	faults *faultsView
+	recent *framesView
+}
+
+func newOverview(s *scene) *overview {
+	v := &overview{scene: s, heat: heatView{scene: s}, faults: newFaultsView(s), recent: newFramesView(s)}
+	v.nodeTable.words = func(n *nodeRow) string { return n.Name + " " + n.IP.String() + " " + s.marked([2]string{n.Name}) }
+	v.nodeTable.orders = []order[*nodeRow]{
+		{"traffic", func(n *nodeRow) float64 { return s.rate(&n.sent) + s.rate(&n.received) }},
+		{"loss", func(n *nodeRow) float64 { return float64(n.Frames.Lost()) }},
+	}
+	v.linkTable.words = func(l *linkRow) string { return l.name() + " " + s.marked(l.key()) }
+	v.linkTable.orders = []order[*linkRow]{
+		{"traffic", func(l *linkRow) float64 { return s.rate(&l.from[0]) + s.rate(&l.from[1]) }},
+		{"overflow", func(l *linkRow) float64 { return float64(l.overflowed()) }},
+	}
+	return v
+}
+
+func (l *linkRow) name() string { return text.Printable(l.Endpoints[0] + " ─ " + l.Endpoints[1]) }
+
+func (l *linkRow) key() [2]string { return linkKey(l.Endpoints[0], l.Endpoints[1]) }
+
+func (l *linkRow) overflowed() uint64 { return l.From[0].Overflowed + l.From[1].Overflowed }
+
+func (v *overview) name() string { return "Overview" }
+
+func (v *overview) refresh() {
+	v.nodeTable.fill(v.nodes)
+	v.linkTable.fill(v.links)
+}
+
+func (v *overview) press(key string) bool {
+	nodes, links := &v.nodeTable, &v.linkTable
+	switch {
+	case key == "left", key == "right":
+		v.onLinks = !v.onLinks && len(v.links) > 0
+	case !v.onLinks && (key == "down" || key == "j") && nodes.at >= len(nodes.rows)-1 && len(links.rows) > 0:
+		v.onLinks, links.at = true, 0
+	case v.onLinks && (key == "up" || key == "k") && links.at == 0:
+		v.onLinks = false
+	case v.onLinks:
+		return links.press(key)
+	default:
+		return nodes.press(key)
+	}
+	return true
+}
+
+func (v *overview) filtered() *filter {
+	if v.onLinks {
+		return &v.linkTable.filter
+	}
+	return &v.nodeTable.filter
+}
+
+func (v *overview) target() (target, bool) {
+	if v.onLinks {
+		if link, ok := v.linkTable.choose(); ok {
+			return linkTarget(link.Endpoints), true
+		}
+	} else if node, ok := v.nodeTable.choose(); ok {
+		return v.groupTarget([]string{node.Name}, nil), true
+	}
+	return target{}, false
+}
+
+func (v *overview) hints() []hint {
+	other := "links"
+	if v.onLinks {
+		other = "nodes"
+	}
+	return append(slices.Clone(faultHints), hint{"→", other}, hint{"s", "sort"}, hint{"/", "filter"})
+}
+
+func (v *overview) draw(a area) []string {
+	const lossWidth, chartHeight = 30, len(causes) + 2
+	if a.width < wide {
+		top := min(max(chartHeight, a.height/4), a.height/2)
+		return append(v.charts(area{a.width, top}, min(max(lossWidth, a.width/3), a.width/2)), v.tables(area{a.width, a.height - top})...)
+	}
+	side, top := a.width*3/10, min(max(chartHeight, a.height/4), a.height)
+	rest := a.height - top
+	rules := min(max(len(v.rules), 3)+3, rest/3)
+	v.faults.refresh()
+	right := append(v.box(v.heat.pane(area{side, rest - rules}, false), area{side, rest - rules}), v.box(v.faults.pane(area{side, rules}, false), area{side, rules})...)
+	return append(v.charts(area{a.width, top}, side), beside(v.tables(area{a.width - side, rest}), right)...)
+}
+
+func (v *overview) charts(a area, lossWidth int) []string {
+	left, right := area{a.width - lossWidth, a.height}, area{lossWidth, a.height}
+	return beside(v.box(v.throughputPane(left), left), v.box(v.lossPane(right), right))
+}
+
+// tables shares the height between nodes and links, and gives any that is left to the latest frames.
+func (v *overview) tables(a area) []string {
+	const around, leastForFrames = 3, 6
+	nodes, links := max(len(v.nodes), 1)+around, max(len(v.links), 1)+around
+	frames := a.height - nodes - links
+	if frames < leastForFrames {
+		frames, links = 0, min(links, max(a.height-nodes, a.height/2))
+		nodes = a.height - links
+	}
+	upper, lower, rest := area{a.width, nodes}, area{a.width, links}, area{a.width, frames}
+	lines := append(
+		v.box(v.nodeTable.pane(v.theme, "Nodes", v.nodeColumns(), upper, !v.onLinks), upper),
+		v.box(v.linkTable.pane(v.theme, "Links", v.linkColumns(), lower, v.onLinks, v.dim.on("There are none.")), lower)...)
+	if frames > 0 {
+		v.recent.refresh()
+		lines = append(lines, v.box(v.recent.listPane(rest, false), rest)...)
+	}
+	return lines
+}
+
+func (v *overview) nodeColumns() []column[*nodeRow] {
+	// One scale for all, so that rows can be compared.
+	peak, marks := 0.0, 0
+	for _, n := range v.nodes {
+		peak, marks = max(peak, v.peak(&n.sent), v.peak(&n.received)), max(marks, len(v.marked([2]string{n.Name})))
+	}
+	return []column[*nodeRow]{
+		{title: "NODE", width: max(v.nameWidth, 4), cell: func(n *nodeRow, _ int) string { return text.Printable(n.Name) }},
+		{title: "ADDRESS", width: 12, from: 105, cell: func(n *nodeRow, _ int) string { return v.dim.on(n.IP.String()) }},
+		{title: "NIC", width: 6, from: 125, cell: func(n *nodeRow, _ int) string {
+			if n.Remote {
+				return v.dim.on("remote")
+			}
+			return v.dim.on(text.Printable(string(n.NIC)))
+		}},
+		{title: "SENDS", width: 9, right: true, cell: func(n *nodeRow, _ int) string { return v.speed(v.rate(&n.sent)) }},
+		{grow: 1, cell: func(n *nodeRow, width int) string { return spark(v.rates(width, &n.sent), peak, v.accent) }},
+		{title: "RECEIVES", width: 9, right: true, cell: func(n *nodeRow, _ int) string { return v.speed(v.rate(&n.received)) }},
+		{grow: 1, cell: func(n *nodeRow, width int) string { return spark(v.rates(width, &n.received), peak, v.second) }},
+		{title: "FRAMES", width: 6, right: true, from: 90, cell: func(n *nodeRow, _ int) string { return v.figure(n.Frames.Sent, "") }},
+		{title: "LOST", width: 6, right: true, cell: func(n *nodeRow, _ int) string { return v.figure(n.Frames.Lost(), v.bad) }},
+		{title: "RESENT", width: 6, right: true, from: 70, cell: func(n *nodeRow, _ int) string { return v.figure(n.Frames.Retransmitted, v.warn) }},
+		{title: "FAULTS", width: min(max(marks, 6), longestMarks), from: 60, cell: func(n *nodeRow, _ int) string { return v.warn.on(v.marked([2]string{n.Name})) }},
+	}
+}
+
+const longestMarks = 15
+
+func (v *overview) linkColumns() []column[*linkRow] {
+	const longestName = 24
+	peak, names, marks := 0.0, 4, 0
+	for _, l := range v.links {
+		peak, marks = max(peak, v.peak(&l.from[0]), v.peak(&l.from[1])), max(marks, len(v.marked(l.key())))
+		names = max(names, len(l.Endpoints[0])+len(l.Endpoints[1])+3)
+	}
+	return []column[*linkRow]{
+		{title: "LINK", width: min(names, longestName), cell: func(l *linkRow, _ int) string { return l.name() }},
+		{title: "SETTINGS", width: 15, from: 105, cell: func(l *linkRow, _ int) string { return v.dim.on(l.settings()) }},
+		{title: "──▶", width: 9, right: true, cell: func(l *linkRow, _ int) string { return v.speed(v.rate(&l.from[0])) }},
+		{grow: 1, cell: func(l *linkRow, width int) string { return spark(v.rates(width, &l.from[0]), peak, v.accent) }},
+		{title: "◀──", width: 9, right: true, cell: func(l *linkRow, _ int) string { return v.speed(v.rate(&l.from[1])) }},
+		{grow: 1, cell: func(l *linkRow, width int) string { return spark(v.rates(width, &l.from[1]), peak, v.second) }},
+		{title: "FRAMES", width: 6, right: true, from: 90, cell: func(l *linkRow, _ int) string { return v.figure(l.From[0].Frames+l.From[1].Frames, "") }},
+		{title: "OVERFLOW", width: 8, right: true, from: 70, cell: func(l *linkRow, _ int) string { return v.figure(l.overflowed(), v.bad) }},
+		{title: "FAULTS", width: min(max(marks, 6), longestMarks), from: 60, cell: func(l *linkRow, _ int) string { return v.warn.on(v.marked(l.key())) }},
+	}
+}
+
+func (l *linkRow) settings() string {
+	var words []string
+	if l.Rate > 0 {
+		words = append(words, l.Rate.String())
+	}
+	if l.Delay > 0 {
+		words = append(words, units.FormatDuration(l.Delay))
+	}
+	return cmp.Or(strings.Join(words, " "), "-")
+}

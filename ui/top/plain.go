@@ -1,0 +1,132 @@
+package top
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/watch"
+)
+
+// ErrGone says that a network went away while lines were being printed.
+var ErrGone = errors.New("the cluster has gone")
+
+// plainFeed is as few frames as can be asked for, since lines need only the counts.
+var plainFeed = watch.Options{Keep: 1, Most: 1, Snapshots: true}
+
+// A Printer writes a line about a network at intervals, for where there is no terminal.
+type Printer struct {
+	Out   io.Writer
+	Every time.Duration
+	// Count, unless zero, is how many lines to write.
+	Count int
+	JSON  bool
+}
+
+// A line is one interval. Its rates are those of the interval, and its counts are since the run began.
+type line struct {
+	Elapsed         time.Duration   `json:"elapsed_ns"`
+	BytesPerSecond  float64         `json:"bytes_per_second"`
+	FramesPerSecond float64         `json:"frames_per_second"`
+	Connections     int             `json:"connections"`
+	Frames          fabric.Counters `json:"frames"`
+	Rules           []faults.Status `json:"rules"`
+	Nodes           []nodeLine      `json:"nodes"`
+}
+
+type nodeLine struct {
+	Name     string  `json:"name"`
+	Sent     float64 `json:"sent_bytes_per_second"`
+	Received float64 `json:"received_bytes_per_second"`
+	Lost     uint64  `json:"lost"`
+}
+
+// Print writes lines until there are enough, the context ends or the network goes.
+func (p Printer) Print(ctx context.Context, network watch.Network) error {
+	source, first, err := open(network, plainFeed)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var s stats
+	write := func(news sample) {
+		if err = p.write(&s, news); err != nil || p.Count > 0 && s.taken >= p.Count {
+			stop()
+		}
+	}
+	write(first)
+	lost := source.follow(ctx, p.Every, write)
+	_, closeErr := source.close()
+	if lost != nil {
+		return ErrGone
+	}
+	return errors.Join(err, closeErr)
+}
+
+// Watch is a scenarios.Watcher that writes lines while a case runs, and one at its end.
+func (p Printer) Watch(c scenarios.Case, network watch.Network) (done func() error, err error) {
+	source, first, err := open(network, plainFeed)
+	if err != nil {
+		return nil, err
+	}
+	// Like any progress, lines that cannot be written are no reason to stop the run.
+	_, _ = fmt.Fprintf(p.Out, "case %s, seed %d\n", text.Printable(c.Name), c.Seed)
+	var s stats
+	write := func(news sample) { _ = p.write(&s, news) }
+	write(first)
+	return source.followRun(p.Every, write), nil
+}
+
+// write has only a heading to give for the first sample, from which the rest count.
+func (p Printer) write(s *stats, news sample) (err error) {
+	const format = "%8s %10s %9s %8s %8s %8s %10s %8s %6s  %s"
+	first := s.nodes == nil
+	s.add(news.snapshot, news.atLeast)
+	var row string
+	switch frames := &s.latest.Frames; {
+	case first && p.JSON:
+		return nil
+	case first:
+		row = fmt.Sprintf(format, "TIME", "RATE", "FRAMES/S", "LOST", "DROPPED", "OVERFLOW", "UNPLANNED", "RESENT", "CONNS", "RULES")
+	case p.JSON:
+		return json.NewEncoder(p.Out).Encode(s.line())
+	default:
+		row = fmt.Sprintf(format, span(s.latest.Elapsed), byteRate(s.over(&s.bytes, 1)), roughly(s.over(&s.frames, 1)),
+			count(frames.Lost()), count(frames.Dropped), count(frames.Overflowed), count(frames.Unplanned), count(frames.Retransmitted),
+			count(uint64(s.openConnections())), s.ruleCounts())
+	}
+	_, err = fmt.Fprintln(p.Out, strings.TrimRight(row, " "))
+	return err
+}
+
+func (s *stats) ruleCounts() string {
+	const listed = 5
+	var words []string
+	for _, rule := range s.rules[:min(len(s.rules), listed)] {
+		words = append(words, text.Printable(rule.Name)+"="+count(rule.Applied))
+	}
+	if more := len(s.rules) - listed; more > 0 {
+		words = append(words, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(words, " ")
+}
+
+func (s *stats) line() line {
+	l := line{
+		Elapsed: s.latest.Elapsed, BytesPerSecond: s.over(&s.bytes, 1), FramesPerSecond: s.over(&s.frames, 1),
+		Connections: s.openConnections(), Frames: s.latest.Frames, Rules: append([]faults.Status{}, s.latest.Rules...),
+	}
+	for _, n := range s.nodes {
+		l.Nodes = append(l.Nodes, nodeLine{n.Name, s.over(&n.sent, 1), s.over(&n.received, 1), n.Frames.Lost()})
+	}
+	return l
+}

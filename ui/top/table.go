@@ -1,0 +1,183 @@
+package top
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// A column draws one cell of each row that is on the screen.
+type column[T any] struct {
+	title string
+	// width is the least. A column that grows takes so many shares of the room that is left.
+	width, grow int
+	right       bool
+	// from is the width of the narrowest table that has room for the column.
+	from int
+	cell func(row T, width int) string
+}
+
+// An order puts the rows with the highest keys first.
+type order[T any] struct {
+	name string
+	key  func(T) float64
+}
+
+// A cursor is a place in a list that may be longer than the screen.
+type cursor struct{ at, top, page int }
+
+// move obeys a key in a list of n, and reports whether it is one that moves.
+func (c *cursor) move(key string, n int) bool {
+	by, ok := map[string]int{
+		"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -c.page, "pgdown": c.page, "home": -n, "g": -n, "end": n, "G": n,
+	}[key]
+	c.at = max(min(c.at+by, n-1), 0)
+	return ok
+}
+
+// show scrolls so that the cursor is among the lines that fit.
+func (c *cursor) show(n, fitting int) {
+	c.page = max(fitting, 1)
+	c.top = max(min(max(c.top, c.at-c.page+1), c.at, n-c.page), 0)
+}
+
+// A table is a list that can be scrolled, filtered and sorted.
+type table[T comparable] struct {
+	cursor
+	rows   []T
+	filter filter
+	// words returns the text of a row that a filter searches.
+	words  func(T) string
+	orders []order[T]
+	// sorted counts from 1 among the orders. Zero leaves the rows as they come.
+	sorted int
+	// chosen is set once the user has picked a row, which the cursor then stays on when it moves.
+	chosen bool
+}
+
+// fill replaces the rows with those of all that pass the filter.
+func (t *table[T]) fill(all []T) {
+	before, _ := t.selected()
+	t.rows = t.rows[:0]
+	for _, row := range all {
+		if t.filter.empty() || t.filter.passes(t.words(row)) {
+			t.rows = append(t.rows, row)
+		}
+	}
+	if t.sorted > 0 {
+		key := t.orders[t.sorted-1].key
+		slices.SortStableFunc(t.rows, func(a, b T) int { return cmp.Compare(key(b), key(a)) })
+	}
+	if i := slices.Index(t.rows, before); t.chosen && i >= 0 {
+		t.at = i
+	}
+	t.at = max(min(t.at, len(t.rows)-1), 0)
+}
+
+func (t *table[T]) selected() (row T, ok bool) {
+	if t.at >= len(t.rows) {
+		return row, false
+	}
+	return t.rows[t.at], true
+}
+
+// choose returns the selected row, for the user to act on.
+func (t *table[T]) choose() (T, bool) {
+	t.chosen = true
+	return t.selected()
+}
+
+func (t *table[T]) press(key string) bool {
+	if key == "s" {
+		t.sorted, t.at, t.chosen = (t.sorted+1)%(len(t.orders)+1), 0, false
+		return true
+	}
+	moved := t.move(key, len(t.rows))
+	t.chosen = t.chosen || moved
+	return moved
+}
+
+// pane draws the table within an area's border, or else the lines that stand for an empty one.
+func (t *table[T]) pane(th *theme, title string, columns []column[T], a area, focused bool, empty ...string) pane {
+	p, in := pane{title: title, focused: focused}, a.inside()
+	var remarks []string
+	if !t.filter.empty() {
+		remarks, empty = append(remarks, th.warn.on("/"+t.filter.String())), []string{th.dim.on("Nothing matches. Esc clears the filter.")}
+	}
+	if t.sorted > 0 {
+		remarks = append(remarks, th.dim.on("by "+t.orders[t.sorted-1].name))
+	}
+	p.remark = strings.Join(remarks, "  ")
+	if len(t.rows) == 0 {
+		p.lines = in.middle(empty...)
+		return p
+	}
+	t.show(len(t.rows), in.height-1)
+	if len(t.rows) > t.page {
+		p.foot = th.dim.on(fmt.Sprintf("%d of %d", t.at+1, len(t.rows)))
+	}
+	columns = arrange(columns, in.width)
+	p.lines = []string{" " + th.dim.on(strings.Join(cells(columns, func(c *column[T]) string { return c.title }), " "))}
+	for i := t.top; i < min(t.top+t.page, len(t.rows)); i++ {
+		row := cells(columns, func(c *column[T]) string { return c.cell(t.rows[i], c.width) })
+		line := " " + strings.Join(row, " ")
+		if focused && i == t.at {
+			row[0] = (bold + th.accent).on("▸" + ansi.Strip(row[0]))
+			line = fit(strings.Join(row, " "), in.width)
+			line = th.band.on(strings.ReplaceAll(line, ansi.ResetStyle, ansi.ResetStyle+string(th.band)))
+		}
+		p.lines = append(p.lines, line)
+	}
+	return p
+}
+
+// arrange returns the columns that a table of some width has room for, with the widths that they get.
+func arrange[T any](columns []column[T], width int) []column[T] {
+	columns = slices.DeleteFunc(columns, func(c column[T]) bool { return c.from > width })
+	spare, shares := width-1, 0
+	for _, c := range columns {
+		spare, shares = spare-c.width-1, shares+c.grow
+	}
+	for i := range columns {
+		if c := &columns[i]; c.grow > 0 && spare > 0 {
+			more := spare * c.grow / shares
+			c.width, spare, shares = c.width+more, spare-more, shares-c.grow
+		}
+	}
+	return columns
+}
+
+func cells[T any](columns []column[T], content func(*column[T]) string) []string {
+	row := make([]string, len(columns))
+	for i := range columns {
+		if c := &columns[i]; c.right {
+			row[i] = spread("", content(c), c.width)
+		} else {
+			row[i] = fit(content(c), c.width)
+		}
+	}
+	return row
+}
+
+// A page is text that can be scrolled.
+type page struct {
+	cursor
+	// stops is how many places it can be scrolled to.
+	stops int
+}
+
+func (p *page) press(key string) bool { return p.move(key, p.stops) }
+
+func (p *page) pane(th *theme, title string, lines []string, a area) pane {
+	p.page = max(a.inside().height, 1)
+	p.stops = max(len(lines)-p.page, 0) + 1
+	p.at = min(p.at, p.stops-1)
+	drawn := pane{title: title, focused: true, lines: lines[p.at:]}
+	if more := p.stops - 1 - p.at; more > 0 {
+		drawn.foot = th.dim.on(fmt.Sprintf("↓ %d more", more))
+	}
+	return drawn
+}
