@@ -20,8 +20,8 @@ const (
 	waitingEdits = 16
 )
 
-// screenFeed is far more frames than anyone can read, and all the headers of each.
-var screenFeed = watch.Options{Keep: 256, Most: 2000, Snapshots: true}
+// screenFeed is far more frames than anyone can read, and enough of each for its headers or a whole handshake.
+var screenFeed = watch.Options{Keep: 640, Most: 2000, Snapshots: true}
 
 // A sample is the news since the last one.
 type sample struct {
