@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -74,5 +76,16 @@ func showTop(cmd *cobra.Command, c *cluster.Cluster) error {
 
 // trafficAdvice lists commands that put traffic on a cluster. Name is the flag that finds it, if one is needed.
 func trafficAdvice(status cluster.Status, name string) []string {
-	return []string{"vianet ping" + name}
+	advice := []string{"vianet ping" + name}
+	local := slices.DeleteFunc(slices.Clone(status.Nodes), func(n cluster.NodeStatus) bool { return n.Remote })
+	has := func(name string) bool {
+		return slices.ContainsFunc(local, func(n cluster.NodeStatus) bool { return n.Name == name })
+	}
+	if _, err := exec.LookPath("ping"); err == nil && len(local) > 1 {
+		advice = append(advice, fmt.Sprintf("vianet exec%s %s -- ping %s", name, local[0].Name, local[1].Name))
+	}
+	if has("n1") && has("n2") {
+		advice = append(advice, "vianet run multivisend --case reliable --repeat 50 --live --name "+status.Name)
+	}
+	return advice
 }

@@ -16,7 +16,10 @@ func (s *scene) orAdvice(words string, a area) []string {
 	}
 	lines := []string{"No traffic. In another terminal, try:"}
 	for _, command := range s.idleAdvice {
-		lines = append(lines, wrap(command, s.accent, a.inside().width-2)...)
+		// A command that was cut short or broken would not run when pasted.
+		if len(command) <= a.inside().width || len(lines) == 1 {
+			lines = append(lines, s.accent.on(command))
+		}
 	}
 	return lines
 }

@@ -107,6 +107,9 @@ func (v *overview) draw(a area) []string {
 }
 
 func (v *overview) charts(a area, lossWidth int) []string {
+	if v.advising() && a.width < wide && v.latest.Frames.Lost() == 0 {
+		return v.box(v.throughputPane(a), a) // the commands are long
+	}
 	left, right := area{a.width - lossWidth, a.height}, area{lossWidth, a.height}
 	return beside(v.box(v.throughputPane(left), left), v.box(v.lossPane(right), right))
 }

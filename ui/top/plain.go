@@ -98,7 +98,7 @@ func (p Printer) write(s *stats, news sample) (err error) {
 	case first:
 		row = fmt.Sprintf(format, "TIME", "RATE", "FRAMES/S", "LOST", "DROPPED", "OVERFLOW", "UNPLANNED", "RESENT", "CONNS", "RULES")
 	case p.JSON:
-		return json.NewEncoder(p.Out).Encode(s.line())
+		return json.NewEncoder(p.Out).Encode(s.lastLine())
 	default:
 		row = fmt.Sprintf(format, span(s.latest.Elapsed), byteRate(s.over(&s.bytes, 1)), roughly(s.over(&s.frames, 1)),
 			count(frames.Lost()), count(frames.Dropped), count(frames.Overflowed), count(frames.Unplanned), count(frames.Retransmitted),
@@ -120,7 +120,7 @@ func (s *stats) ruleCounts() string {
 	return strings.Join(words, " ")
 }
 
-func (s *stats) line() line {
+func (s *stats) lastLine() line {
 	l := line{
 		Elapsed: s.latest.Elapsed, BytesPerSecond: s.over(&s.bytes, 1), FramesPerSecond: s.over(&s.frames, 1),
 		Connections: s.openConnections(), Frames: s.latest.Frames, Rules: append([]faults.Status{}, s.latest.Rules...),
