@@ -2,11 +2,11 @@ package msg_test
 
 import (
 	"bytes"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/vianet/vianet/internal/allocs"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
@@ -137,25 +137,21 @@ func TestANodeCanRunOneJobAfterAnother(t *testing.T) {
 }
 
 func TestSteadyCallsAllocateNothing(t *testing.T) {
-	const rounds = 500
-	var before, after runtime.MemStats
+	const warmUp, rounds = 100, 100
 	job{nodes: 2}.pass(t, func(c *msg.Comm) {
 		small, large, sums := make([]byte, 64), make([]byte, 4000), make([]float64, 8)
-		for _, stats := range []*runtime.MemStats{&before, &after} {
-			for range rounds {
-				must(c.SendRecv(1-c.Rank(), 0, small[:32], 1-c.Rank(), 0, small[32:]))
-				must(c.SendRecv(1-c.Rank(), 0, large[:2000], 1-c.Rank(), 0, large[2000:]))
-				check(msg.Allreduce(c, sums, msg.Sum))
-				check(msg.Broadcast(c, 0, small))
-			}
-			if c.Rank() == 0 {
-				runtime.ReadMemStats(stats)
-			}
-			check(c.Barrier())
+		round := func() {
+			must(c.SendRecv(1-c.Rank(), 0, small[:32], 1-c.Rank(), 0, small[32:]))
+			must(c.SendRecv(1-c.Rank(), 0, large[:2000], 1-c.Rank(), 0, large[2000:]))
+			check(msg.Allreduce(c, sums, msg.Sum))
+			check(msg.Broadcast(c, 0, small))
+		}
+		// The count covers both ranks, and comes after one more round.
+		for range warmUp + c.Rank()*(rounds+1) {
+			round()
+		}
+		if c.Rank() == 0 {
+			allocs.None(t, rounds, round)
 		}
 	})
-	// The runtime makes a few of its own.
-	if count := after.Mallocs - before.Mallocs; count > rounds/10 {
-		t.Errorf("%d allocations in %d rounds", count, rounds)
-	}
 }

@@ -39,3 +39,10 @@ func (h *histogram) percentile(percent int) (d time.Duration) {
 	}
 	return d
 }
+
+// latencies reports times that each took in so many trips.
+func (r *run) latencies(times *histogram, trips float64) {
+	r.node.Metric("latency_p50_ns", float64(times.percentile(50))/trips)
+	r.node.Metric("latency_p99_ns", float64(times.percentile(99))/trips)
+	r.node.Metric("latency_mean_ns", float64(times.mean())/trips)
+}

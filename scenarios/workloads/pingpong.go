@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"errors"
-	"time"
 
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
@@ -56,10 +55,7 @@ func (r *run) ping(vi *via.VI) error {
 			return err
 		}
 	}
-	oneWay := func(trip time.Duration) float64 { return float64(trip) / 2 }
-	r.node.Metric("latency_p50_ns", oneWay(trips.percentile(50)))
-	r.node.Metric("latency_p99_ns", oneWay(trips.percentile(99)))
-	r.node.Metric("latency_mean_ns", oneWay(trips.mean()))
+	r.latencies(&trips, 2)
 	return nil
 }
 
