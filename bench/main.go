@@ -75,7 +75,7 @@ func command() *cobra.Command {
 }
 
 func (o options) run(ctx context.Context, out, log io.Writer) error {
-	rows, err := o.choose(slices.Concat(peerRows()))
+	rows, err := o.choose(allRows())
 	if err != nil {
 		return err
 	}
@@ -101,6 +101,8 @@ func (o options) run(ctx context.Context, out, log io.Writer) error {
 	}
 	return errors.Join(err, ctx.Err())
 }
+
+func allRows() []row { return slices.Concat(peerRows(), growthRows(), featureRows()) }
 
 // choose returns the rows that the options ask for, with the baseline that they ask for.
 func (o options) choose(all []row) (rows []row, err error) {

@@ -67,7 +67,7 @@ var (
 	// parseSockperf reads a ping-pong, whose times are one way.
 	parseSockperf = parseGroups(`percentile 50\.000 = *(?P<p50_us>[\d.]+)`)
 	// parseUCX reads the CSV of ucx_perftest, whose last column is the rate over the whole run.
-	parseUCX = parseGroups(`(?m)^ *(?P<messages>\d+),.*,(?P<per_second>[\d.]+) *$`)
+	parseUCX = parseGroups(`(?m)^ *(?P<messages>\d+),(?P<p50_us>[\d.]+),.*,(?P<per_second>[\d.]+) *$`)
 )
 
 // parseGroups returns a parser that reads the named groups of a pattern.

@@ -39,6 +39,12 @@ type probe struct {
 	linked bool
 }
 
+// fixed returns p with a count that is not scaled.
+func (p probe) fixed() probe {
+	p.script, p.count = fmt.Sprintf("N=%d\n%s", p.count, p.script), 0
+	return p
+}
+
 // A figure is one side of a row.
 type figure struct {
 	probe
@@ -116,6 +122,14 @@ func simulated(count int, keys ...string) probe {
 // timed gives the "seconds" and "peak_bytes" of commands.
 func timed(commands string) probe {
 	return probe{script: "instrument time bash -ec " + shellquote.Join(commands), needs: []*need{instrument}}
+}
+
+// program runs one of the instrument's Go programs, which does $N operations.
+func program(count int, args string) probe {
+	return probe{
+		script: "instrument program " + args + " -count $N", needs: []*need{instrument},
+		count: count, seconds: field("seconds"), linked: true,
+	}
 }
 
 func stream(size string, keys ...string) string {

@@ -92,15 +92,16 @@ func transportRows() []row {
 	}
 	lossyBulk := func(percent int, vethRatio float64) []row {
 		return onBoth(fmt.Sprintf("64 KiB bandwidth, %d%% loss", percent), megabytes, workload(bandwidth, 500, stream("64KiB"), loss(percent)),
-			tcpBulk(fmt.Sprint("no_offloads; bbr; lose ", percent)).as("TCP, BBR, 1 ms timeout"), times(vethRatio), times(10))
+			tcpBulk(fmt.Sprint("no_offloads; bbr; lose ", percent), "64K").as("TCP, BBR, 1 ms timeout"), times(vethRatio), times(10))
 	}
 	ping, bulk := workload(latency, 5000, pingpong("64")), workload(bandwidth, 500, stream("64KiB"))
 	return slices.Concat(
 		one("64-byte latency", "veth", microseconds, ping, rxd("", "pingpong 64", field("p50_us")), 2),
 		one("64-byte latency", "emu", microseconds, ping, tcpLatency, 1.5),
-		onBoth("64-byte messages", perSecond, workload(messageRate, 50000, stream("64")), ucxRate, times(2), times(20)),
+		onBoth("64-byte messages", perSecond, workload(messageRate, 50000, stream("64")),
+			ucxTest("UCX over TCP", "tcp", "tag_bw", field("per_second")), times(2), times(20)),
 		one("64 KiB bandwidth", "veth", megabytes, bulk, rxd("", "stream 65536", field("bytes_per_second").times(1e-6)), 2.5),
-		one("64 KiB bandwidth", "emu", megabytes, bulk, tcpBulk("no_offloads").as("kernel TCP, offloads off"), 8),
+		one("64 KiB bandwidth", "emu", megabytes, bulk, tcpBulk("no_offloads", "64K").as("kernel TCP, offloads off"), 8),
 		lossyBulk(1, 1.5),
 		lossyBulk(5, 2),
 		one("p99 latency, 1% loss", "veth", microseconds, workload(metric("latency_p99_ns").times(1e-3), 5000, pingpong("64"), loss(1)),
@@ -108,6 +109,9 @@ func transportRows() []row {
 		onBoth("connect, echo 32 bytes and disconnect", perSecond,
 			workload(metric("connections_per_second"), 1000, "workload: {name: csconn, threads: 1, connections: $N}"),
 			tcpConnections, times(2), times(2)),
+		// These peers model no network, so there is no target.
+		one("64 KiB bandwidth beside whole segments", "emu", megabytes, bulk, tcpBulk("", "64K").as("kernel TCP, offloads on"), 0),
+		one("64-byte latency beside bare memory", "emu", microseconds, ping, ucxTest("UCX over shared memory", "posix", "tag_lat", field("p50_us")), 0),
 	)
 }
 
@@ -121,10 +125,22 @@ func rxd(setup, test string, value formula) figure {
 	return overBridge("libfabric rxd", probe{script: script}, value, libfabric)
 }
 
+func ucxTest(label, transport, test string, value formula) figure {
+	return overBridge(label, probe{
+		script: fmt.Sprintf(`export UCX_TLS=%s UCX_NET_DEVICES=eth0; server ucx_perftest; listening 13337
+			client ucx_perftest 10.0.0.2 -t %s -s 64 -n $N -w 100 -f -v`, transport, test),
+		parse: parseUCX, count: 50000, seconds: field("messages").over(field("per_second")),
+	}, value, ucx)
+}
+
 var iperf3Bandwidth = field("end.sum_received.bits_per_second").times(1e-6 / 8)
 
-func tcpBulk(setup string) figure {
-	script := setup + "\nserver iperf3 --server; listening 5201; client iperf3 --client 10.0.0.2 --length 64K --time 1 --json"
+func iperf3Client(length string) string {
+	return "iperf3 --time 1 --json --length " + length + " --client"
+}
+
+func tcpBulk(setup, length string) figure {
+	script := setup + "\nserver iperf3 --server; listening 5201; client " + iperf3Client(length) + " 10.0.0.2"
 	return overBridge("kernel TCP", probe{script: script}, iperf3Bandwidth, iperf3)
 }
 
@@ -134,12 +150,6 @@ var (
 			client sockperf ping-pong --tcp --ip 10.0.0.2 --nonblocked --msg-size 64 --time 1`,
 		parse: parseSockperf,
 	}, field("p50_us"), sockperf)
-
-	ucxRate = overBridge("UCX over TCP", probe{
-		script: `export UCX_TLS=tcp UCX_NET_DEVICES=eth0; server ucx_perftest; listening 13337
-			client ucx_perftest 10.0.0.2 -t tag_bw -s 64 -n $N -w 100 -f -v`,
-		parse: parseUCX, count: 50000, seconds: field("messages").over(field("per_second")),
-	}, field("per_second"), ucx)
 
 	tcpConnections = overBridge("kernel TCP", probe{
 		script: "server peer-connections server; listening 7000; client peer-connections client $SPAN",

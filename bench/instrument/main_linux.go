@@ -10,6 +10,9 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/node"
 )
 
 type readings map[string]float64
@@ -17,11 +20,15 @@ type readings map[string]float64
 // instruments each take at least one argument.
 var instruments = map[string]func(args []string) (readings, error){
 	"time":    timeCommand,
+	"program": runProgram,
+	"watched": watchInTerminal,
 	"forward": onCable((*cable).forward),
 	"delay":   onCable((*cable).delay),
 }
 
 func main() {
+	cluster.Init()
+	node.Init()
 	log.SetFlags(0)
 	if len(os.Args) < 3 || instruments[os.Args[1]] == nil {
 		log.Fatalf("usage: instrument %v ARGUMENT...", slices.Sorted(maps.Keys(instruments)))

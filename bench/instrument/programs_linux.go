@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/sim"
+	"github.com/vianet/vianet/topology"
+)
+
+// settings are the flags of a program, of which it uses some.
+type settings struct {
+	Size, Count, Threads, Idle int
+}
+
+// programs run on every node, and report through its metrics.
+var programs = map[string]func(settings, *node.Node) error{
+	"writes":      writes,
+	"allocations": allocations,
+	"msg":         roundTrips,
+}
+
+func init() {
+	for name, program := range programs {
+		node.Register(name, func(args []byte) (node.Program, error) {
+			var s settings
+			return func(n *node.Node) error { return program(s, n) }, json.Unmarshal(args, &s)
+		})
+	}
+}
+
+// runProgram takes PROGRAM [FLAGS], and runs that on a cluster of its own.
+func runProgram(args []string) (readings, error) {
+	name, program := args[0], programs[args[0]]
+	if program == nil {
+		return nil, fmt.Errorf("there is no program %q", name)
+	}
+	var s settings
+	flags := flag.NewFlagSet(name, flag.ExitOnError)
+	kind := flags.String("nic", "emu", "veth, emu, or sim for the simulator")
+	nodes := flags.Int("nodes", 2, "the size of the cluster")
+	flags.IntVar(&s.Size, "size", 64, "the bytes of a message")
+	flags.IntVar(&s.Count, "count", 1000, "how many operations to time")
+	flags.IntVar(&s.Threads, "threads", 1, "how many threads share them")
+	flags.IntVar(&s.Idle, "idle", 0, "how many more VIs are connected")
+	_ = flags.Parse(args[1:]) // it exits on an error
+
+	layout := topology.Config{Nodes: topology.Numbered(*nodes)}
+	if *kind == "sim" {
+		result, err := sim.Run(sim.Config{Topology: layout}, func(n *node.Node) error { return program(s, n) })
+		return metrics(result.Report, err)
+	}
+	layout.NIC = topology.NICKind(*kind)
+	encoded, err := json.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	c, err := cluster.Start(cluster.Config{Topology: layout})
+	if err != nil {
+		return nil, err
+	}
+	report, _, err := c.RunProgram(context.Background(), cluster.Program{Name: name, Args: encoded})
+	return metrics(report, errors.Join(err, c.Down()))
+}
+
+func metrics(report node.Report, err error) (readings, error) {
+	if report.Failure != nil {
+		return nil, report.Failure
+	}
+	return report.Metrics, err
+}
+
+// timeOnFirst runs work between two barriers, and reports how long it took on the first node.
+func (s settings) timeOnFirst(n *node.Node, work func() error) error {
+	n.Barrier()
+	began := n.Now()
+	if err := work(); err != nil {
+		return err
+	}
+	if took := n.Now() - began; n.Index() == 0 {
+		n.Metric("seconds", took.Seconds())
+		n.Metric("per_second", float64(s.Count)/took.Seconds())
+		n.Metric("each_us", microseconds(took)/float64(s.Count))
+	}
+	n.Barrier()
+	return nil
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+var peakMemory = field("peak_bytes").times(1.0 / (1 << 20))
+
+// growthRows compare vianet under a load with itself under none.
+func growthRows() []row {
+	return in("Growth", slices.Concat(simulatorGrowth(), loadedStreams(), allocationRows(), watchedStreams()))
+}
+
+func simulatorGrowth() []row {
+	ring := func(nodes, count int, size string) probe { return simulatedRing(nodes, count, size).fixed() }
+	peak := func(p probe) figure { return timed(p.script).gives(peakMemory) }
+	return []row{{
+		work: "simulated frames, 1,000 nodes", unit: perSecond, target: times(0.5), rounds: 3,
+		subject: ring(1000, 6, "64KiB").gives(frameRate), base: simulatedRing(16, 20, "64KiB").gives(frameRate).as("16 nodes"),
+	}, {
+		work: "peak memory, 10,000 simulated nodes", unit: mebibytes, target: atMost(1024), rounds: 1,
+		subject: peak(ring(10000, 8, "4KiB")),
+	}, {
+		work: "peak memory, a run ten times as long", unit: mebibytes, target: times(0.9), rounds: 3,
+		subject: peak(ring(16, 1000, "64KiB")), base: peak(ring(16, 100, "64KiB")).as("the short run"),
+	}, {
+		work: "runs of a hunt, one connection and exchange", unit: perSecond, target: atLeast(10000), rounds: 3,
+		subject: hunt(),
+	}}
+}
+
+func hunt() figure {
+	p := timed("vianet hunt s.yaml --seeds $N --json >hunt.json")
+	p.script = scenario("workload: {name: csconn, threads: 1, connections: 1}") + p.script + "; cat hunt.json"
+	p.count, p.seconds = 2000, field("seconds")
+	return p.gives(field("runs").over(p.seconds))
+}
+
+// loadedStreams use emu, where the kernel hides least.
+func loadedStreams() []row {
+	// The rules are on frames of the stream. Only the first drops one, so both
+	// sides recover from as much loss, and the figure is the cost of looking.
+	placed := func(rules int) figure {
+		const rule = `  - {from: n1, to: n2, match: {type: data, conn: 1, seq: %s, attempt: %d}, drop: true}`
+		return live("emu", 500, stream("64KiB"), "faults:", fmt.Sprintf(rule, "0", 1),
+			fmt.Sprintf(`$(seq --format '`+rule+`' 2 2 %d)`, "%.0f", 9, 2*(rules-1))).gives(bandwidth)
+	}
+	writes := func(flags string) figure { return program(50000, "writes "+flags).gives(field("per_second")) }
+	return []row{
+		{work: "64 KiB bandwidth, 10,000 placed rules, emu", unit: megabytes, target: times(0.9), rounds: 3, subject: placed(10000), base: placed(1).as("one rule")},
+		{work: "64-byte writes, 1,000 idle VIs, emu", unit: perSecond, target: times(0.9), subject: writes("-idle 1000"), base: writes("").as("none")},
+		{work: "64-byte writes, 64 threads on one VI, emu", unit: perSecond, target: times(0.7), subject: writes("-threads 64"), base: writes("").as("one thread")},
+	}
+}
+
+func allocationRows() (rows []row) {
+	// The runtime allocates a little by the clock, and a queue may still double, so the bound is not quite 0.
+	worst := func(r readings) float64 { return 1000 * max(0, field("n1_per_message")(r), field("n2_per_message")(r)) }
+	for _, nic := range []string{"veth", "emu", "sim"} {
+		rows = append(rows, row{
+			work: "allocations in a steady 4 KiB stream, " + nic, unit: unit{"in 1,000 messages", true}, target: atMost(5), rounds: 1,
+			subject: program(20000, "allocations -size 4096 -nic "+nic).fixed().gives(worst),
+		})
+	}
+	return rows
+}
+
+// watchedStreams give the cost of looking at a cluster.
+func watchedStreams() (rows []row) {
+	const run = "vianet run s.yaml --live --name default --json"
+	for _, nic := range nics {
+		streamed := func(script string, needs ...*need) figure {
+			return probe{script: script, count: 500, seconds: elapsed}.gives(bandwidth).
+				after(scenario(stream("64KiB"))+"vianet up --nic "+nic+" >&2", needs...)
+		}
+		for _, watcher := range []struct {
+			name   string
+			figure figure
+		}{
+			{"top", streamed("instrument watched n2 "+run, instrument)},
+			{"capture -w", streamed("capturing " + run)},
+		} {
+			rows = append(rows, row{
+				work: fmt.Sprintf("64 KiB bandwidth under `%s`, %s", watcher.name, nic), unit: megabytes, target: times(0.9),
+				subject: watcher.figure, base: streamed(run).as("unwatched"),
+			})
+		}
+	}
+	return rows
+}
