@@ -20,13 +20,13 @@ var placeable = []faults.Rule{
 	{Name: "hold", Hold: 2 * time.Millisecond},
 }
 
-// placements yields the shard's share of the ways to add up to Exhaustive faults
+// placements yields the shard's share of the ways to add up to so many faults
 // to c, the fewest first. If it cannot go on, it sets *failed.
-func (s *searcher) placements(ctx context.Context, c scenarios.Case, failed *error) iter.Seq[scenarios.Case] {
+func (s *searcher) placements(ctx context.Context, c scenarios.Case, most int, shard Shard, failed *error) iter.Seq[scenarios.Case] {
 	return func(yield func(scenarios.Case) bool) {
 		options := s.Run
 		options.Trace = trace.Full
-		next, step := s.Shard.span()
+		next, step := shard.span()
 		count := 0
 		p := placer{options: options, yield: func(c scenarios.Case) bool {
 			if count++; count-1 != next {
@@ -35,7 +35,7 @@ func (s *searcher) placements(ctx context.Context, c scenarios.Case, failed *err
 			next += step
 			return yield(c)
 		}}
-		for more := 0; more <= s.Exhaustive; more++ {
+		for more := 0; more <= most; more++ {
 			if (more > 0 || len(c.Faults) > 0) && !p.extend(ctx, c, more, 0, 0) {
 				break
 			}

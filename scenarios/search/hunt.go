@@ -23,6 +23,10 @@ func Hunt(ctx context.Context, c scenarios.Case, options Options) (Result, error
 	if found != nil {
 		err = s.pursue(ctx, found)
 	}
+	// A case with rules of its own has said which faults can happen to it.
+	if find := s.result.Find; err == nil && find != nil && s.mixes(c) && !s.Run.Live && !find.Unrepeatable && !find.Unplaced {
+		err = s.replace(ctx)
+	}
 	return s.conclude(ctx, err)
 }
 
@@ -48,7 +52,7 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 	var placeErr error
 	cases, total := s.seeds(c, (c.Timeout-clean.run.Elapsed)/2)
 	if s.Exhaustive > 0 {
-		cases, total = s.placements(ctx, c, &placeErr), 0
+		cases, total = s.placements(ctx, c, s.Exhaustive, s.Shard, &placeErr), 0
 	}
 	idle := map[string]bool{}
 	for _, rule := range c.Faults {
@@ -116,7 +120,7 @@ func (s *searcher) seeds(c scenarios.Case, lasts time.Duration) (cases iter.Seq[
 	return func(yield func(scenarios.Case) bool) {
 		for i := start; seeds == 0 || i < seeds; i += step {
 			seeded := c
-			if seeded.Seed = (c.Seed + uint64(i)) % (scenarios.MaxSeed + 1); len(c.Faults) == 0 {
+			if seeded.Seed = (c.Seed + uint64(i)) % (scenarios.MaxSeed + 1); s.mixes(c) {
 				seeded.Faults = mixOf(seeded.Seed, lasts)
 			}
 			if !yield(seeded) {

@@ -1,0 +1,47 @@
+package search
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/vianet/vianet/scenarios"
+)
+
+// replaceBudget bounds the frames that replace simulates, to about a second's worth.
+const replaceBudget = 250_000
+
+// replace looks for fewer faults that give the same failure as the find's.
+//
+// Shrinking only removes faults, and so keeps those that do nothing but bring a
+// later one onto the frame that matters. In a short run it costs little to try
+// every placement of fewer.
+func (s *searcher) replace(ctx context.Context) error {
+	find := *s.result.Find
+	bare := find.Case
+	if bare.Faults = nil; find.Faults < 2 {
+		return nil
+	}
+	clean, err := bare.Run(ctx, s.Run)
+	if err != nil {
+		return err
+	}
+	var placeErr error
+	cases := s.placements(ctx, bare, min(find.Faults-1, affordable(int(clean.Frames.Sent))), Shard{}, &placeErr)
+	smaller, err := s.first(cases, func(t *trial) error { return s.repeat(ctx, t) }, func(*trial) {})
+	if smaller != nil {
+		s.keep(smaller.Case, smaller.run, find.Recorded)
+	}
+	return cmp.Or(err, placeErr)
+}
+
+// affordable returns the most faults whose placements all fit in the budget.
+func affordable(frames int) (faults int) {
+	choices := len(placeable) * frames
+	for cost := frames * choices; faults < frames && cost <= replaceBudget; cost = cost * choices / (faults + 1) {
+		faults++
+	}
+	return faults
+}
+
+// mixes reports whether a hunt of c chooses the faults itself.
+func (s *searcher) mixes(c scenarios.Case) bool { return len(c.Faults) == 0 && s.Exhaustive == 0 }
