@@ -15,8 +15,8 @@ import (
 	"github.com/vianet/vianet/scenarios"
 )
 
-// WriteResult writes a table of the cases, then why each failure happened or,
-// if there was none, what was measured.
+// WriteResult writes a table of the cases, then why each failure happened and
+// what was measured.
 func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) error {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s (%s)\n", text.Printable(s.Name), Setting(result))
@@ -33,12 +33,10 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	if err := WriteColumns(&out, rows...); err != nil {
 		return err
 	}
-	// Figures would only distract from a failure.
-	failed := slices.ContainsFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Failure != nil })
-	for _, c := range result.Cases {
+	for i, c := range result.Cases {
 		lines := summary(c)
-		if !failed && len(c.Metrics) > 0 {
-			lines = append(lines, strings.Join(metrics(c.Metrics), ", "))
+		if shown := shownMetrics(s.Cases[i], c, result); len(shown) > 0 {
+			lines = append(lines, strings.Join(metrics(shown), ", "))
 		}
 		if len(lines) > 0 {
 			fmt.Fprintf(&out, "\n%s: %s\n", text.Printable(c.Name), strings.Join(lines, "\n  "))
@@ -179,4 +177,21 @@ func round(d, limit time.Duration) time.Duration {
 		unit *= 10
 	}
 	return d.Round(unit)
+}
+
+// shownMetrics leaves out the figures that would only distract from a failure:
+// all of them if it was unexpected, and otherwise those of the failed runs, and
+// speeds on links whose rate the case has not set.
+func shownMetrics(c scenarios.Case, run scenarios.CaseResult, all scenarios.Result) map[string]float64 {
+	switch {
+	case !slices.ContainsFunc(all.Cases, func(r scenarios.CaseResult) bool { return r.Failure != nil }):
+		return run.Metrics
+	case !all.OK || run.Failure != nil:
+		return nil
+	}
+	shown := maps.Clone(run.Metrics)
+	maps.DeleteFunc(shown, func(name string, _ float64) bool {
+		return c.Topology.Link.Rate == 0 && strings.HasSuffix(name, "_per_second")
+	})
+	return shown
 }
