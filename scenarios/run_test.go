@@ -120,11 +120,15 @@ cases:
   - {name: pair}
   - {name: ring, workload: {pattern: ring, op: write, reliability: reliable-reception}}
   - {name: incast, workload: {pattern: incast, op: read}}
+  - {name: atomic, workload: {pattern: all-to-all, op: atomic, size: null, count: 500}}
   - {name: all-to-all, workload: {pattern: all-to-all}}
   - {name: credits, workload: {size: 512KiB, count: 20}}
   - {name: alone, nodes: 1, faults: [], workload: {pattern: ring, op: write}}
   - {name: pingpong, workload: {name: pingpong}}
   - {name: pingpong-alone, nodes: 1, faults: [], workload: {name: pingpong, reliability: unreliable}}
+  - {name: heartbeat, workload: {name: heartbeat, count: 5, interval: 1ms}}
+  - {name: lost-ack, workload: {name: lost-ack}}
+  - {name: go-back-0-alone, nodes: 1, faults: [], workload: {name: go-back-0}}
   - {name: multivisend, workload: {name: multivisend, threads: 5, messages: 7}}
   - {name: csconn, workload: {name: csconn, threads: 5}}
 `, options))

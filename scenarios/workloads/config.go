@@ -22,6 +22,8 @@ type Config struct {
 	// the frame is resent until ConnectTimeout.
 	ConnectAttempts int           `json:"connect_attempts,omitzero" file:"nonzero"`
 	ConnectTimeout  time.Duration `json:"connect_timeout,omitzero" file:"nonzero"`
+	// PeerTimeout is that of via.Config.
+	PeerTimeout time.Duration `json:"peer_timeout,omitzero" file:"nonzero"`
 
 	Threads int `json:"threads,omitzero" file:"nonzero"`
 	// Messages and Connections are for each thread.
@@ -32,6 +34,9 @@ type Config struct {
 	Size    units.Size `json:"size,omitzero" file:"nonzero"`
 	Op      Op         `json:"op,omitzero"`
 	Pattern Pattern    `json:"pattern,omitzero"`
+
+	// Interval is the pause between messages.
+	Interval time.Duration `json:"interval,omitzero" file:"nonzero"`
 
 	// Ranks is how many processes of a parallel job each node has.
 	Ranks int `json:"ranks,omitzero" file:"nonzero"`
@@ -54,13 +59,17 @@ type Op string
 
 // The operations.
 const (
-	Send  Op = "send"
-	Write Op = "write" // RDMA write
-	Read  Op = "read"  // RDMA read
+	Send   Op = "send"
+	Write  Op = "write"  // RDMA write
+	Read   Op = "read"   // RDMA read
+	Atomic Op = "atomic" // fetch-and-add
 )
 
 // Ops lists every operation.
-func Ops() []Op { return []Op{Send, Write, Read} }
+func Ops() []Op { return []Op{Send, Write, Read, Atomic} }
+
+// fetches reports whether the receiver of the data does the work.
+func (o Op) fetches() bool { return o == Read || o == Atomic }
 
 // Pattern is which nodes a stream's flows join.
 type Pattern string

@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
@@ -17,10 +18,10 @@ const (
 
 func (e *flowEnd) transfer() error {
 	switch {
-	case e.Op == Read && e.sends:
+	case e.Op.fetches() && e.sends:
 		return nil
-	case e.Op == Read:
-		return e.readAll()
+	case e.Op.fetches():
+		return e.fetchAll()
 	case e.sends:
 		return e.sendAll()
 	}
@@ -126,11 +127,18 @@ func (e *flowEnd) consume(message int) error {
 	}
 }
 
-func (e *flowEnd) readAll() error {
+var addOne = via.NewAtomic(via.AtomicAdd, int64(1)).Fetching()
+
+// fetchAll reads each message, or adds 1 to a counter, whose old value is then its number.
+func (e *flowEnd) fetchAll() error {
 	for posted, message := 0, 0; message < e.Count; message++ {
 		for ; posted < min(message+e.depth, e.Count); posted++ {
 			d := &e.reads[posted%e.depth]
-			d.Op, d.Remote = via.OpRead, via.RemoteAddress{Handle: e.target, Offset: uint64(e.filler.offset(posted))}
+			if e.Op == Atomic {
+				d.Op, d.Remote, d.Segments, d.Atomic = via.OpAtomic, via.RemoteAddress{Handle: e.target}, nil, addOne
+			} else {
+				d.Op, d.Remote = via.OpRead, via.RemoteAddress{Handle: e.target, Offset: uint64(e.filler.offset(posted))}
+			}
 			if err := e.vi.PostSend(d); err != nil {
 				return err
 			}
@@ -139,7 +147,9 @@ func (e *flowEnd) readAll() error {
 		if err != nil {
 			return err
 		}
-		if !e.filler.is(message, int(e.Size), contents(d)) {
+		if old, fetched := via.Fetched[int64](d); e.Op == Atomic && (!fetched || old != int64(message)) {
+			return e.failf(node.WrongData, message, fmt.Sprintf("found the counter at %d", old))
+		} else if e.Op == Read && !e.filler.is(message, int(e.Size), contents(d)) {
 			return e.failf(node.WrongData, message, "is damaged")
 		}
 	}

@@ -18,7 +18,7 @@ type workload struct {
 	defaults Config
 	// choices has the words that each key allows. The first is the default.
 	choices map[string][]string
-	// connects adds the keys of its connections: reliability, connect_attempts and connect_timeout.
+	// connects adds connectionKeys.
 	connects bool
 	// validate, if set, checks a Config that has its defaults.
 	validate func(Config) error
@@ -50,7 +50,7 @@ func words[T ~string](choices []T) []string {
 }
 
 var (
-	connectionKeys     = []string{"reliability", "connect_attempts", "connect_timeout"}
+	connectionKeys     = []string{"reliability", "connect_attempts", "connect_timeout", "peer_timeout"}
 	connectionDefaults = Config{Reliability: via.ReliableDelivery, ConnectTimeout: 10 * time.Second}
 )
 

@@ -14,12 +14,15 @@ const (
 	flowMemory   = 4 * units.MiB
 	streamMemory = 16 * units.MiB
 	maxDepth     = 4096
+
+	defaultStreamSize = 64 * units.KiB
+	counterSize       = 8 // what an atomic adds to
 )
 
 func init() {
 	register(workload{
 		name:     "stream",
-		defaults: Config{Size: 64 * units.KiB, Count: 1000},
+		defaults: Config{Size: defaultStreamSize, Count: 1000},
 		choices:  map[string][]string{"op": words(Ops()), "pattern": words(Patterns())},
 		connects: true,
 		validate: validateStream,
@@ -30,41 +33,54 @@ func init() {
 
 func validateStream(c Config) error {
 	switch {
-	case c.Op == Read && c.Reliability == via.Unreliable:
+	case c.Op.fetches() && c.Reliability == via.Unreliable:
 		return yamldoc.Errorf("op", "an unreliable VI cannot read remote memory").
 			Hintf("set reliability to %s or %s", via.ReliableDelivery, via.ReliableReception)
+	case c.Op == Atomic && c.Size != counterSize && c.Size != defaultStreamSize:
+		return yamldoc.Errorf("size", "an atomic always has %d bytes", counterSize).Hintf("leave the key out")
 	}
 	return nil
 }
 
 // stream sends Count messages along each flow of the pattern, as fast as they go.
 func stream(r *run) error {
-	ends, flows := r.flowEnds()
-	if err := r.open(); err != nil {
-		return err
+	if r.Op == Atomic {
+		r.Size = counterSize
 	}
-	// The memory that each end offers to RDMA, by its key.
-	targets := map[string]via.MemHandle{}
-	for _, e := range ends {
-		e.depth = min(max(int(min(flowMemory, streamMemory/units.Size(flows))/max(r.Size, 1)), 2), maxDepth, r.Count)
-		if err := e.prepare(targets); err != nil {
-			return err
-		}
-	}
-	own, err := json.Marshal(targets)
+	ends, flows, err := r.joinFlows()
 	if err != nil {
 		return err
 	}
-	shared := r.node.Exchange(own)
-	r.node.Parallel("connector", len(ends), func(i int) error { return ends[i].join(shared) })
-	r.node.Barrier()
-
 	start := r.node.Now()
 	r.node.Parallel("flow", len(ends), func(i int) error { return ends[i].transfer() })
 	took := r.finish(start)
 	r.rate("messages_per_second", flows*r.Count, took)
 	r.rate("bytes_per_second", flows*r.Count*int(r.Size), took)
 	return nil
+}
+
+// joinFlows is flowEnds with every end connected. It passes two barriers.
+func (r *run) joinFlows() (ends []*flowEnd, flows int, err error) {
+	if err := r.open(); err != nil {
+		return nil, 0, err
+	}
+	ends, flows = r.flowEnds()
+	// The memory that each end offers to RDMA, by its key.
+	targets := map[string]via.MemHandle{}
+	for _, e := range ends {
+		e.depth = min(max(int(min(flowMemory, streamMemory/units.Size(flows))/max(r.Size, 1)), 2), maxDepth, r.Count)
+		if err := e.prepare(targets); err != nil {
+			return nil, 0, err
+		}
+	}
+	own, err := json.Marshal(targets)
+	if err != nil {
+		return nil, 0, err
+	}
+	shared := r.node.Exchange(own)
+	r.node.Parallel("connector", len(ends), func(i int) error { return ends[i].join(shared) })
+	r.node.Barrier()
+	return ends, flows, nil
 }
 
 // flowEnds returns this node's ends of the pattern's flows, and how many flows there are in all.
@@ -124,11 +140,17 @@ func (e *flowEnd) prepare(targets map[string]via.MemHandle) (err error) {
 		return err
 	}
 	switch {
+	case e.sends && e.Op == Atomic:
+		counter, err := e.nic.Register(make([]byte, counterSize), via.MemAttributes{RDMAWrite: true, RDMARead: true})
+		if err == nil {
+			targets[e.key(true)] = counter.Remote(0).Handle
+		}
+		return err
 	case e.sends:
 		targets[e.key(true)] = e.source.Remote(0).Handle
 		_, err = e.receives(e.vi, creditsInFlight, 0)
 		return err
-	case e.Op == Read:
+	case e.Op.fetches():
 		e.inbox, e.reads, err = e.slots(e.depth, int(e.Size))
 	default:
 		e.inbox, err = e.receives(e.vi, e.depth, int(e.Size))

@@ -74,7 +74,7 @@ func (r *run) open() (err error) {
 	if r.last == 0 {
 		open = r.node.OpenLoopback
 	}
-	if r.nic, err = open(via.Config{ConnectAttempts: r.ConnectAttempts}); err != nil {
+	if r.nic, err = open(via.Config{ConnectAttempts: r.ConnectAttempts, PeerTimeout: r.PeerTimeout}); err != nil {
 		return err
 	}
 	if r.source, err = r.nic.Register(r.filler, via.MemAttributes{RDMARead: true}); err != nil {
@@ -87,7 +87,10 @@ func (r *run) open() (err error) {
 func (r *run) name(index int) string { return r.node.Hosts()[index].Name }
 
 func (r *run) newVI() (*via.VI, error) {
-	return r.nic.NewVI(via.VIAttributes{Reliability: r.Reliability, RDMAWrite: r.Op == Write, RDMARead: r.Op == Read}, nil, nil)
+	return r.nic.NewVI(via.VIAttributes{
+		Reliability: r.Reliability,
+		RDMAWrite:   r.Op == Write || r.Op == Atomic, RDMARead: r.Op.fetches(),
+	}, nil, nil)
 }
 
 // patience is how long to wait for a message. A reliable VI reports its own failure.
@@ -104,10 +107,15 @@ func (r *run) receive(vi *via.VI, timeout time.Duration) (*via.Descriptor, error
 	if timeout < 0 {
 		return vi.RecvWait(timeout)
 	}
-	for {
+	const steps = 4 // so that it notices soon after the timeout, whenever the data stops
+	for quiet := 1; ; quiet++ {
 		before := r.nic.Stats().Data
-		d, err := vi.RecvWait(timeout)
-		if !errors.Is(err, via.ErrTimeout) || r.nic.Stats().Data == before {
+		d, err := vi.RecvWait(timeout / steps)
+		if !errors.Is(err, via.ErrTimeout) {
+			return d, err
+		} else if r.nic.Stats().Data != before {
+			quiet = 0
+		} else if quiet == steps {
 			return d, err
 		}
 	}

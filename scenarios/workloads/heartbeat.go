@@ -1,0 +1,156 @@
+package workloads
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+)
+
+func init() {
+	register(workload{
+		name:     "heartbeat",
+		defaults: Config{Count: 100, Interval: 20 * time.Millisecond, PeerTimeout: 10 * time.Second},
+		choices:  map[string][]string{"pattern": words([]Pattern{Ring, Incast, AllToAll})},
+		connects: true,
+		program:  heartbeat,
+	})
+}
+
+// outages is what some ends of flows have been through.
+type outages struct {
+	Broken      int
+	LongestWait time.Duration
+}
+
+func (o *outages) add(other outages) {
+	o.Broken, o.LongestWait = o.Broken+other.Broken, max(o.LongestWait, other.LongestWait)
+}
+
+// heartbeat sends a message along each flow at intervals, and checks that no end
+// waits without bound. Unlike stream it outlives the first break, to see that
+// every other end also finishes or is told.
+func heartbeat(r *run) error {
+	r.Size = greetingSize
+	ends, flows, err := r.joinFlows()
+	if err != nil {
+		return err
+	}
+	beats := make([]beat, len(ends))
+	r.node.Parallel("flow", len(ends), func(i int) error {
+		beats[i].flowEnd = ends[i]
+		return beats[i].run()
+	})
+	var own outages
+	for i := range beats {
+		own.add(beats[i].outages)
+	}
+	all, err := r.sumOutages(own)
+	if err != nil {
+		return err
+	}
+	if r.node.Index() == 0 {
+		r.node.Metric("longest_wait_ns", float64(all.LongestWait))
+	}
+	if all.Broken > 0 && r.node.Index() == 0 {
+		return node.Failf(node.ConnectionLost, "%d of %d ends were told of a break and the rest finished; the longest wait was %v, of %v allowed",
+			all.Broken, 2*flows, all.LongestWait.Round(time.Millisecond), r.longestWait())
+	}
+	return nil
+}
+
+// sumOutages is the closing barrier.
+func (r *run) sumOutages(own outages) (all outages, err error) {
+	encoded, err := json.Marshal(own)
+	if err != nil {
+		return all, err
+	}
+	for i, encoded := range r.node.Exchange(encoded) {
+		var theirs outages
+		if encoded == nil {
+			return all, r.lostPeer(i)
+		} else if err := json.Unmarshal(encoded, &theirs); err != nil {
+			return all, err
+		}
+		all.add(theirs)
+	}
+	return all, nil
+}
+
+// longestWait bounds the wait for one descriptor. A sender may take the peer
+// timeout to give up, and its receiver as long again to notice. The second on
+// top is for a busy machine.
+func (r *run) longestWait() time.Duration {
+	return r.Interval + 2*r.PeerTimeout + time.Second
+}
+
+// beat is one end of a flow of heartbeats.
+type beat struct {
+	*flowEnd
+	outages
+}
+
+func (b *beat) run() error {
+	step, send := b.hear, &via.Descriptor{HasImmediate: true}
+	if b.sends {
+		step = func(message int) error { return b.say(send, message) }
+	}
+	for message := range b.Count {
+		var broken via.DescriptorError
+		if err := step(message); errors.As(err, &broken) {
+			b.Broken = 1
+			return b.checkFlushed(message)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *beat) say(d *via.Descriptor, message int) error {
+	b.node.Sleep(b.Interval)
+	d.Segments, d.Immediate = append(d.Segments[:0], b.filled(message, int(b.Size))), uint32(message)
+	if err := b.vi.PostSend(d); err != nil {
+		return err
+	}
+	_, err := b.await(b.vi.SendWait, message)
+	return err
+}
+
+func (b *beat) hear(message int) error {
+	d, err := b.await(b.vi.RecvWait, message)
+	switch {
+	case err != nil:
+		return err
+	case d.Immediate != uint32(message):
+		return b.failf(node.MessageLost, message, "had not arrived when a later one did")
+	case !b.filler.is(message, int(b.Size), contents(d)):
+		return b.failf(node.WrongData, message, "is damaged")
+	}
+	return b.vi.PostRecv(d)
+}
+
+func (b *beat) await(wait func(time.Duration) (*via.Descriptor, error), message int) (*via.Descriptor, error) {
+	start := b.node.Now()
+	d, err := wait(b.longestWait())
+	switch b.LongestWait = max(b.LongestWait, b.node.Now()-start); {
+	case errors.Is(err, via.ErrTimeout) && b.Reliability == via.Unreliable:
+		return nil, b.failf(node.MessageLost, message, "never arrived")
+	case errors.Is(err, via.ErrTimeout) || b.LongestWait > b.longestWait():
+		return nil, b.failf(node.Timeout, message, "neither completed nor failed within "+b.longestWait().String())
+	}
+	return d, err
+}
+
+// checkFlushed checks that a break has left no descriptor for a task to wait on.
+func (b *beat) checkFlushed(message int) error {
+	for {
+		if d, err := b.vi.RecvDone(); errors.Is(err, via.ErrEmpty) {
+			return nil
+		} else if d == nil {
+			return b.failf(node.Timeout, message, "failed, but receives are still posted")
+		}
+	}
+}
