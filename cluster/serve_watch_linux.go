@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,12 +29,38 @@ const (
 	recountEvery = time.Second
 )
 
+type viewers struct {
+	mu    sync.Mutex
+	count int
+	// epoch is when the fabric's clock was zero. Viewers share it, so that their times
+	// agree. The first takes it afresh, in case the machine's clock has been set.
+	epoch time.Time
+}
+
+func (v *viewers) join() (epoch time.Time, joined bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.count == 0 {
+		v.epoch = time.Now().Add(-sched.Real().Now().Sub(0))
+	}
+	if joined = v.count < maxViewers; joined {
+		v.count++
+	}
+	return v.epoch, joined
+}
+
+func (v *viewers) leave() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.count--
+}
+
 func (s *supervisor) watch(call *control.Call, options watch.Options) (watching, error) {
 	if err := feed.Check(options); err != nil {
 		return watching{}, err
 	}
-	if s.viewers.Add(1) > maxViewers {
-		s.viewers.Add(-1)
+	epoch, joined := s.viewers.join()
+	if !joined {
 		return watching{}, fmt.Errorf("cluster %q has %d viewers already\n  hint: end a 'vianet top' or a 'vianet capture'", s.name, maxViewers)
 	}
 	size := fullRingBytes
@@ -42,7 +69,7 @@ func (s *supervisor) watch(call *control.Call, options watch.Options) (watching,
 	}
 	file, memory, unmap, err := newShared(size)
 	if err != nil {
-		s.viewers.Add(-1)
+		s.viewers.leave()
 		return watching{}, err
 	}
 	detach := s.loop.Attach(feed.NewRingWriter(memory, feed.NewSampler(options.Most)), options)
@@ -51,9 +78,9 @@ func (s *supervisor) watch(call *control.Call, options watch.Options) (watching,
 		s.serveSnapshots(call.Conn)
 		detach()
 		_, _ = unmap(), file.Close() // neither fails for what newShared made
-		s.viewers.Add(-1)
+		s.viewers.leave()
 	}
-	return watching{Hosts: s.layout.Hosts, Epoch: time.Now().Add(-sched.Real().Now().Sub(0)), RingBytes: size}, nil
+	return watching{Hosts: s.layout.Hosts, Epoch: epoch, RingBytes: size}, nil
 }
 
 // serveSnapshots returns when the viewer has hung up.

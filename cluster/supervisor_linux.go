@@ -31,7 +31,7 @@ type supervisor struct {
 	loop     *forward.Loop
 	seed     atomic.Uint64
 	detached atomic.Bool
-	viewers  atomic.Int32
+	viewers  viewers
 	halts    halts
 }
 
