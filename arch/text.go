@@ -7,8 +7,11 @@ import (
 	"strconv"
 )
 
+const maxDecimalBits = 256
+
 // Text returns the first number of src in decimal, with enough digits to tell it
-// from its neighbours. Bytes that are no number are shown in hexadecimal.
+// from its neighbours. One with an extreme exponent is written as C's %a does, and
+// bytes that are no number are shown as they are.
 func (f Format) Text(src []byte) string {
 	w := takeWorkspace()
 	defer workspaces.Put(w)
@@ -31,6 +34,10 @@ func (f Format) Text(src []byte) string {
 	}
 	if v.negative {
 		number.Neg(number)
+	}
+	// Decimal takes time in the square of the exponent, and of the span of a double-double.
+	if max(number.MantExp(nil), -number.MantExp(nil), int(number.MinPrec())) > maxDecimalBits {
+		return number.Text('x', -1)
 	}
 	const digitsPerThousandBits = 302
 	return number.Text('g', 2+max(f.layout().precision, int(number.MinPrec()))*digitsPerThousandBits/1000)

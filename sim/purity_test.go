@@ -16,6 +16,7 @@ func TestCoreUsesNoClockGoroutineOrChannel(t *testing.T) {
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
 	for _, folder := range []string{
 		"sim", "node", "via", "via/agent", "via/transport", "via/wire", "nic/emu", "faults", "topology", "internal/fabric", "scenarios/workloads",
+		"arch", "rma",
 		"msg",
 	} {
 		files, err := filepath.Glob(filepath.Join("..", folder, "*.go"))
