@@ -57,8 +57,8 @@ func (v *connectionsView) press(key string) bool {
 	case v.ladder != nil:
 		return v.ladder.press(key)
 	case key == "enter" || key == "c":
-		if like, ok := v.conversation(); ok {
-			v.ladder = &ladderView{scene: v.scene, like: like, run: v.log.run}
+		if c, ok := v.list.choose(); ok {
+			v.ladder = v.ladderOf(c)
 		}
 	default:
 		return v.list.press(key)
@@ -66,13 +66,9 @@ func (v *connectionsView) press(key string) bool {
 	return true
 }
 
-// conversation returns a frame that stands for the selected connection.
-func (v *connectionsView) conversation() (trace.Frame, bool) {
-	c, ok := v.list.choose()
-	if !ok {
-		return trace.Frame{}, false
-	}
-	return trace.Frame{From: v.nodes[c.Nodes[0]].Name, To: v.nodes[c.Nodes[1]].Name, Match: faults.Match{Conn: int(c.Number)}}, true
+func (v *connectionsView) ladderOf(c *connectionRow) *ladderView {
+	like := trace.Frame{From: v.nodes[c.Nodes[0]].Name, To: v.nodes[c.Nodes[1]].Name, Match: faults.Match{Conn: int(c.Number)}}
+	return &ladderView{scene: v.scene, like: like, run: v.log.run}
 }
 
 func (v *connectionsView) filtered() *filter {
@@ -83,8 +79,13 @@ func (v *connectionsView) filtered() *filter {
 }
 
 func (v *connectionsView) target() (target, bool) {
-	like, ok := v.conversation()
-	return conversationTarget(&like), ok
+	if v.ladder != nil {
+		return conversationTarget(&v.ladder.like), true
+	}
+	if c, ok := v.list.choose(); ok {
+		return conversationTarget(&v.ladderOf(c).like), true
+	}
+	return target{}, false
 }
 
 func (v *connectionsView) hints() []hint {
@@ -96,13 +97,24 @@ func (v *connectionsView) hints() []hint {
 
 func (v *connectionsView) draw(a area) []string {
 	if v.ladder != nil {
-		return v.box(v.ladder.pane(a), a)
+		return v.box(v.ladder.pane(a, true), a)
 	}
+	// Room that the list leaves goes to the ladder of the selection.
+	list, rest := a.split(len(v.connections) + tableMargin)
+	if c, ok := v.list.selected(); ok && rest.height > 0 {
+		ladder := v.ladderOf(c)
+		ladder.refresh()
+		return append(v.box(v.pane(list), list), v.box(ladder.pane(rest, false), rest)...)
+	}
+	return v.box(v.pane(a), a)
+}
+
+func (v *connectionsView) pane(a area) pane {
 	p := v.list.pane(v.theme, "Connections", v.columns(a), a, true, v.orAdvice("No VI connection has been seen.", a)...)
 	if open := v.openConnections(); len(v.connections) > 0 {
 		p.remark = strings.TrimSpace(p.remark + "  " + v.dim.on(fmt.Sprintf("%d open, %d ended", open, len(v.connections)-open)))
 	}
-	return v.box(p, a)
+	return p
 }
 
 func (v *connectionsView) end(c *connectionRow, side int) string {
@@ -133,7 +145,7 @@ func (v *connectionsView) columns(a area) []column[*connectionRow] {
 		{title: "FROM", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 0) }},
 		{title: "TO", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 1) }},
 		{title: "#", width: 4, right: true, from: 90, cell: func(c row, _ int) string { return v.dim.on(count(uint64(c.Number))) }},
-		{title: "DISCRIMINATOR", width: 13, grow: 1, from: 110, cell: func(c row, _ int) string { return text.Printable(c.Discriminator) }},
+		{title: "DISCRIMINATOR", width: a.width / 8, from: 110, cell: func(c row, _ int) string { return text.Printable(c.Discriminator) }},
 		{title: "LEVEL", width: levelWidth, cell: func(c row, _ int) string { return strings.TrimPrefix(level(c), shorten) }},
 		{title: "STATE", width: 10, cell: func(c row, _ int) string { return states[c.State].on(text.Printable(string(c.State))) }},
 		{title: "RTT", width: 6, right: true, cell: func(c row, _ int) string {

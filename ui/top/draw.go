@@ -51,6 +51,16 @@ type area struct{ width, height int }
 // inside is the room within a pane's border.
 func (a area) inside() area { return area{max(a.width-2, 0), max(a.height-2, 0)} }
 
+// split gives the upper part the height that it needs, and the lower part the
+// rest if that is enough for a pane.
+func (a area) split(needed int) (upper, lower area) {
+	const leastPane = 6
+	if a.height-needed < leastPane {
+		return a, area{a.width, 0}
+	}
+	return area{a.width, needed}, area{a.width, a.height - needed}
+}
+
 // middle puts lines in the middle of the area, flush with each other.
 func (a area) middle(lines ...string) []string {
 	widest := 0

@@ -1,10 +1,12 @@
 package top
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/trace"
 )
 
 // faultsView lists the rules.
@@ -44,16 +46,28 @@ func (v *faultsView) hints() []hint {
 	return []hint{{"x", "remove"}, {"X", "remove all"}, {"a", "add"}, {"l", "loss on all"}, {"d", "delay on all"}, {"/", "filter"}}
 }
 
-// draw spells out the selected rule below the list, where it may have been cut short.
+// draw spells out the selected rule, which the list may cut short, and lists the frames that it has hit.
 func (v *faultsView) draw(a area) []string {
 	rule, ok := v.list.selected()
 	if !ok {
 		return v.box(v.pane(a, true), a)
 	}
 	detail := pane{title: text.Printable(rule.Name), lines: indented(wrap(does(rule.Rule), "", a.inside().width-2))}
-	below := area{a.width, min(len(detail.lines)+2, a.height/2)}
-	above := area{a.width, a.height - below.height}
-	return append(v.box(v.pane(above, true), above), v.box(detail, below)...)
+	middle := area{a.width, min(len(detail.lines)+2, a.height/2)}
+	list, rest := area{a.width, a.height - middle.height}.split(len(v.rules) + tableMargin)
+	lines := append(v.box(v.pane(list, true), list), v.box(detail, middle)...)
+	if rest.height == 0 {
+		return lines
+	}
+	hit := framesView{scene: v.scene, only: func(e *entry) bool {
+		return slices.ContainsFunc(e.Hits, func(h trace.Hit) bool { return h.Rule == rule.Name })
+	}}
+	hit.refresh()
+	p := hit.listPane(rest, false)
+	if p.title = "Frames that it hit"; len(hit.list.rows) == 0 {
+		p.lines = rest.inside().middle(v.dim.on("None is among the latest that were seen."))
+	}
+	return append(lines, v.box(p, rest)...)
 }
 
 func (v *faultsView) pane(a area, focused bool) pane {

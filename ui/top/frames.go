@@ -14,6 +14,8 @@ import (
 type framesView struct {
 	*scene
 	list frameList
+	// only, unless nil, picks the frames of a list that is part of another view.
+	only func(*entry) bool
 	// applied is the filter that the rows were made with.
 	applied filter
 	// fields and ladder are nil unless they are open.
@@ -38,15 +40,15 @@ func (v *framesView) refresh() {
 	}
 	rows, skipped := v.list.rows[:0], uint64(0)
 	for _, e := range v.log.entries {
-		if !wanted.empty() && !wanted.passes(e.words()) {
+		if v.only != nil && !v.only(e) || !wanted.empty() && !wanted.passes(e.words()) {
 			continue
 		}
-		if e.skipped > skipped && len(rows) > 0 {
+		if e.skipped > skipped && len(rows) > 0 && v.only == nil {
 			rows = append(rows, frameRow{e, e.skipped - skipped})
 		}
 		rows, skipped = append(rows, frameRow{entry: e}), e.skipped
 	}
-	v.list.follow(rows, v.log)
+	v.list.follow(rows, v.scene)
 }
 
 func (v *framesView) press(key string) bool {
@@ -107,7 +109,7 @@ func (v *framesView) hints() []hint {
 func (v *framesView) draw(a area) []string {
 	opened := func(a area) []string {
 		if v.ladder != nil {
-			return v.box(v.ladder.pane(a), a)
+			return v.box(v.ladder.pane(a, true), a)
 		}
 		return v.box(v.fieldsPane(a), a)
 	}
@@ -129,33 +131,20 @@ func (v *framesView) draw(a area) []string {
 func (v *framesView) listPane(a area, focused bool) pane {
 	ends := 2*v.nameWidth + 3
 	columns := []column[frameRow]{
-		timeColumn(v.theme),
-		{title: "NODES", width: min(ends, a.width/4), cell: func(r frameRow, _ int) string {
-			if r.gap > 0 {
-				return ""
-			}
-			return v.fate(&r.Frame).on(r.ends())
-		}},
-		{title: "SIZE", width: 5, right: true, from: 90, cell: func(r frameRow, _ int) string {
-			if r.gap > 0 {
-				return ""
-			}
-			return v.dim.on(strconv.Itoa(r.Size))
-		}},
-		{title: "FRAME", grow: 1, cell: func(r frameRow, width int) string {
+		v.list.timeColumn(v.theme),
+		{title: "NODES", width: min(ends, a.width/4), cell: ofFrame(func(r frameRow) string { return v.fate(&r.Frame).on(r.ends()) })},
+		{title: "SIZE", width: 5, right: true, from: 90, cell: ofFrame(func(r frameRow) string { return v.dim.on(strconv.Itoa(r.Size)) })},
+		{title: "FRAME", width: min(a.width/2, 50), grow: 1, cell: func(r frameRow, width int) string {
 			if r.gap > 0 {
 				return v.dim.on("⋯ " + counted(r.gap, "frame") + " skipped")
 			}
-			colour := v.fate(&r.Frame)
-			return spread(colour.on(r.says()), (bold + colour).on(clip(ui.NewRung(&r.Frame).Note, width*2/3)), width)
+			return spread(v.fate(&r.Frame).on(r.says()), clip(v.note(&r.Frame), width*2/3), width)
 		}},
 	}
 	p := v.list.pane(v.theme, "Frames", columns, a, focused, v.orAdvice("No frame has been seen.", a)...)
 	remarks := []string{p.remark, v.dim.on(count(v.log.skipped) + " skipped")}
 	if focused {
 		remarks = append(remarks, v.list.state(v.theme, v.log))
-	} else {
-		p.foot = ""
 	}
 	p.remark = strings.TrimSpace(strings.Join(remarks, "  "))
 	return p

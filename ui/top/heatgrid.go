@@ -20,12 +20,10 @@ type heatGrid struct {
 }
 
 func (v *heatView) grid(from, to []nodeRun, room area, focused bool) *heatGrid {
-	const widest, tallest, leastForFigure = 16, 6, 10
+	const widest, tallest = 28, 12
 	g := &heatGrid{heatView: v, from: from, to: to, atRow: -1, atColumn: -1}
 	g.cell = area{min(room.width/len(to), widest), min(room.height/len(from), tallest)}
-	if g.cell.width < leastForFigure {
-		g.cell.height = min(g.cell.height, max(g.cell.width/2, 1))
-	}
+	g.cell.height = min(g.cell.height, max(g.cell.width/2, 1))
 	if g.cell.height == 1 {
 		g.cell.width = min(g.cell.width, max(v.nameWidth+1, 4))
 	}
@@ -58,7 +56,11 @@ func (g *heatGrid) heading() string {
 	line := blank(g.nameWidth + 1 + first*g.cell.width)
 	for i := first; i < len(g.to); i += every {
 		if room := min(every, len(g.to)-i) * g.cell.width; room >= min(len(g.nodeName(g.to[i].first)), g.nameWidth) {
-			line += fit(g.label(g.to[i].first, i == g.atColumn), room)
+			label := g.label(g.to[i].first, i == g.atColumn)
+			if every == 1 {
+				label = centre(label, room-1)
+			}
+			line += fit(label, room)
 		}
 	}
 	return line
@@ -110,7 +112,7 @@ func (g *heatGrid) slice(cell heatCell, y int, selected bool) string {
 	if y == g.centreLine() {
 		glyphs[(width-1)/2] = mark
 	}
-	if selected {
+	if selected && y == g.centreLine() {
 		return (bold + reverse).on("[") + colour.on(strings.Join(glyphs[1:width-1], "")) + (bold + reverse).on("]") + gap
 	}
 	return colour.on(strings.Join(glyphs, "")) + gap

@@ -7,7 +7,7 @@ type helpSection struct {
 
 var (
 	movingHelp = helpSection{"Moving", []hint{
-		{"1-9 tab", "choose a view"},
+		{"tab 1 2…", "choose a view"},
 		{"↑↓ j k", "select"},
 		{"g G", "first, last; also pgup, pgdn"},
 		{"←→", "nodes or links; on the map"},
@@ -42,7 +42,7 @@ var (
 
 // helpLines has two columns if there is room.
 func (m *model) helpLines() []string {
-	const keyWidth, columnWidth = 8, 39
+	const keyWidth, columnWidth = 9, 39
 	column := func(sections ...helpSection) (lines []string) {
 		for _, section := range sections {
 			lines = append(lines, fit(" "+bold.on(section.title), columnWidth))

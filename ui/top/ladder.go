@@ -20,7 +20,7 @@ type ladderView struct {
 
 func (v *ladderView) refresh() {
 	if !v.list.held {
-		v.list.follow(v.rungs(v.log.entries), v.log)
+		v.list.follow(v.rungs(v.log.entries), v.scene)
 	}
 }
 
@@ -36,7 +36,7 @@ func (v *ladderView) holdAt(e *entry, held []frameRow) {
 			}
 		}
 	}
-	v.list.follow(v.rungs(entries), v.log)
+	v.list.follow(v.rungs(entries), v.scene)
 	v.list.at, v.list.held = slices.Index(v.list.rows, frameRow{entry: e}), true
 }
 
@@ -73,30 +73,28 @@ func (v *ladderView) hints() []hint {
 	return append([]hint{{"esc", "back"}, v.list.hint()}, faultHints...)
 }
 
-func (v *ladderView) pane(a area) pane {
+func (v *ladderView) pane(a area, focused bool) pane {
 	const width = ui.LadderWidth + 2
 	left, right := text.Printable(min(v.like.From, v.like.To)), text.Printable(max(v.like.From, v.like.To))
 	rail := v.line.on("│")
 	columns := []column[frameRow]{
-		timeColumn(v.theme),
+		v.list.timeColumn(v.theme),
 		{title: spread(left, right, width), width: width, cell: func(r frameRow, _ int) string {
 			if r.gap > 0 {
 				return rail + centre(v.dim.on("⋯ "+counted(r.gap, "frame")+" not seen"), ui.LadderWidth) + rail
 			}
 			return rail + v.fate(&r.Frame).on(ui.NewRung(&r.Frame).Arrow()) + rail
 		}},
-		{grow: 1, cell: func(r frameRow, _ int) string {
-			if r.gap > 0 {
-				return ""
-			}
-			return v.fate(&r.Frame).on(ui.NewRung(&r.Frame).Note)
-		}},
+		{width: min(max(a.width-width-17, 0), 20), grow: 1, cell: ofFrame(func(r frameRow) string { return v.note(&r.Frame) })},
+		{grow: 3, from: 130, cell: ofFrame(func(r frameRow) string { return v.dim.on(r.says()) })},
 	}
 	title := fmt.Sprintf("Ladder of %s and %s", left, right)
 	if conn := v.like.Match.Conn; conn != 0 {
 		title += fmt.Sprint(", connection ", conn)
 	}
-	p := v.list.pane(v.theme, title, columns, a, true, v.dim.on("None of its frames is among the latest that were seen."))
-	p.remark = v.list.state(v.theme, v.log)
+	p := v.list.pane(v.theme, title, columns, a, focused, v.dim.on("None of its frames is among the latest that were seen."))
+	if focused {
+		p.remark = v.list.state(v.theme, v.log)
+	}
 	return p
 }

@@ -60,7 +60,7 @@ func (m *model) reset() {
 	if len(m.views) > 0 {
 		frames.list.filter = m.frames().list.filter
 	}
-	m.scene, m.views = s, []view{newOverview(s), &heatView{scene: s}, newConnectionsView(s), frames, newFaultsView(s)}
+	m.scene, m.views = s, []view{newOverview(s), &heatView{scene: s, column: 1}, newConnectionsView(s), frames, newFaultsView(s)}
 	if m.run != nil {
 		m.views = append(m.views, m.run)
 	}

@@ -1,12 +1,9 @@
 package top
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/units"
 )
 
 // overview shows throughput, loss, nodes and links and, given room, a little of the other views.
@@ -100,7 +97,7 @@ func (v *overview) draw(a area) []string {
 	}
 	side, top := a.width*3/10, min(max(chartHeight, a.height/4), a.height)
 	rest := a.height - top
-	rules := min(max(len(v.rules), 3)+3, rest/3)
+	rules := min(max(len(v.rules), 3)+tableMargin, rest/3)
 	v.faults.refresh()
 	right := append(v.box(v.heat.pane(area{side, rest - rules}, false), area{side, rest - rules}), v.box(v.faults.pane(area{side, rules}, false), area{side, rules})...)
 	return append(v.charts(area{a.width, top}, side), beside(v.tables(area{a.width - side, rest}), right)...)
@@ -116,79 +113,20 @@ func (v *overview) charts(a area, lossWidth int) []string {
 
 // tables shares the height between nodes and links, and gives any that is left to the latest frames.
 func (v *overview) tables(a area) []string {
-	const around, leastForFrames = 3, 6
-	nodes, links := max(len(v.nodes), 1)+around, max(len(v.links), 1)+around
-	frames := a.height - nodes - links
-	if frames < leastForFrames {
-		frames, links = 0, min(links, max(a.height-nodes, a.height/2))
+	nodes, links := max(len(v.nodes), 1)+tableMargin, max(len(v.links), 1)+tableMargin
+	_, rest := a.split(nodes + links)
+	if rest.height == 0 {
+		links = min(links, max(a.height-nodes, a.height/2))
 		nodes = a.height - links
 	}
-	upper, lower, rest := area{a.width, nodes}, area{a.width, links}, area{a.width, frames}
+	nodeColumns, linkColumns := v.columns()
+	upper, lower := area{a.width, nodes}, area{a.width, links}
 	lines := append(
-		v.box(v.nodeTable.pane(v.theme, "Nodes", v.nodeColumns(), upper, !v.onLinks), upper),
-		v.box(v.linkTable.pane(v.theme, "Links", v.linkColumns(), lower, v.onLinks, v.dim.on("There are none.")), lower)...)
-	if frames > 0 {
+		v.box(v.nodeTable.pane(v.theme, "Nodes", nodeColumns, upper, !v.onLinks), upper),
+		v.box(v.linkTable.pane(v.theme, "Links", linkColumns, lower, v.onLinks, v.dim.on("There are none.")), lower)...)
+	if rest.height > 0 {
 		v.recent.refresh()
 		lines = append(lines, v.box(v.recent.listPane(rest, false), rest)...)
 	}
 	return lines
-}
-
-func (v *overview) nodeColumns() []column[*nodeRow] {
-	// One scale for all, so that rows can be compared.
-	peak, marks := 0.0, 0
-	for _, n := range v.nodes {
-		peak, marks = max(peak, v.peak(&n.sent), v.peak(&n.received)), max(marks, len(v.marked([2]string{n.Name})))
-	}
-	return []column[*nodeRow]{
-		{title: "NODE", width: max(v.nameWidth, 4), cell: func(n *nodeRow, _ int) string { return text.Printable(n.Name) }},
-		{title: "ADDRESS", width: 12, from: 105, cell: func(n *nodeRow, _ int) string { return v.dim.on(n.IP.String()) }},
-		{title: "NIC", width: 6, from: 125, cell: func(n *nodeRow, _ int) string {
-			if n.Remote {
-				return v.dim.on("remote")
-			}
-			return v.dim.on(text.Printable(string(n.NIC)))
-		}},
-		{title: "SENDS", width: 9, right: true, cell: func(n *nodeRow, _ int) string { return v.speed(v.rate(&n.sent)) }},
-		{grow: 1, cell: func(n *nodeRow, width int) string { return spark(v.rates(width, &n.sent), peak, v.accent) }},
-		{title: "RECEIVES", width: 9, right: true, cell: func(n *nodeRow, _ int) string { return v.speed(v.rate(&n.received)) }},
-		{grow: 1, cell: func(n *nodeRow, width int) string { return spark(v.rates(width, &n.received), peak, v.second) }},
-		{title: "FRAMES", width: 6, right: true, from: 90, cell: func(n *nodeRow, _ int) string { return v.figure(n.Frames.Sent, "") }},
-		{title: "LOST", width: 6, right: true, cell: func(n *nodeRow, _ int) string { return v.figure(n.Frames.Lost(), v.bad) }},
-		{title: "RESENT", width: 6, right: true, from: 70, cell: func(n *nodeRow, _ int) string { return v.figure(n.Frames.Retransmitted, v.warn) }},
-		{title: "FAULTS", width: min(max(marks, 6), longestMarks), from: 60, cell: func(n *nodeRow, _ int) string { return v.warn.on(v.marked([2]string{n.Name})) }},
-	}
-}
-
-const longestMarks = 15
-
-func (v *overview) linkColumns() []column[*linkRow] {
-	const longestName = 24
-	peak, names, marks := 0.0, 4, 0
-	for _, l := range v.links {
-		peak, marks = max(peak, v.peak(&l.from[0]), v.peak(&l.from[1])), max(marks, len(v.marked(l.key())))
-		names = max(names, len(l.Endpoints[0])+len(l.Endpoints[1])+3)
-	}
-	return []column[*linkRow]{
-		{title: "LINK", width: min(names, longestName), cell: func(l *linkRow, _ int) string { return l.name() }},
-		{title: "SETTINGS", width: 15, from: 105, cell: func(l *linkRow, _ int) string { return v.dim.on(l.settings()) }},
-		{title: "──▶", width: 9, right: true, cell: func(l *linkRow, _ int) string { return v.speed(v.rate(&l.from[0])) }},
-		{grow: 1, cell: func(l *linkRow, width int) string { return spark(v.rates(width, &l.from[0]), peak, v.accent) }},
-		{title: "◀──", width: 9, right: true, cell: func(l *linkRow, _ int) string { return v.speed(v.rate(&l.from[1])) }},
-		{grow: 1, cell: func(l *linkRow, width int) string { return spark(v.rates(width, &l.from[1]), peak, v.second) }},
-		{title: "FRAMES", width: 6, right: true, from: 90, cell: func(l *linkRow, _ int) string { return v.figure(l.From[0].Frames+l.From[1].Frames, "") }},
-		{title: "OVERFLOW", width: 8, right: true, from: 70, cell: func(l *linkRow, _ int) string { return v.figure(l.overflowed(), v.bad) }},
-		{title: "FAULTS", width: min(max(marks, 6), longestMarks), from: 60, cell: func(l *linkRow, _ int) string { return v.warn.on(v.marked(l.key())) }},
-	}
-}
-
-func (l *linkRow) settings() string {
-	var words []string
-	if l.Rate > 0 {
-		words = append(words, l.Rate.String())
-	}
-	if l.Delay > 0 {
-		words = append(words, units.FormatDuration(l.Delay))
-	}
-	return cmp.Or(strings.Join(words, " "), "-")
 }

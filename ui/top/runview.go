@@ -150,7 +150,7 @@ func (v *runView) tally() (string, tone) {
 }
 
 func (v *runView) draw(a area) []string {
-	list := area{a.width, min(len(v.cases)+3, a.height/2)}
+	list := area{a.width, min(len(v.cases)+tableMargin, a.height/2)}
 	detail := v.detail(a.inside().width - 2)
 	middle := area{a.width, min(len(detail.lines)+2, a.height-list.height)}
 	rest := area{a.width, a.height - list.height - middle.height}

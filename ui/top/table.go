@@ -44,6 +44,9 @@ func (c *cursor) show(n, fitting int) {
 	c.top = max(min(max(c.top, c.at-c.page+1), c.at, n-c.page), 0)
 }
 
+// tableMargin is the lines that a table takes besides its rows: the border and the titles.
+const tableMargin = 3
+
 // A table is a list that can be scrolled, filtered and sorted.
 type table[T comparable] struct {
 	cursor
@@ -116,17 +119,17 @@ func (t *table[T]) pane(th *theme, title string, columns []column[T], a area, fo
 		return p
 	}
 	t.show(len(t.rows), in.height-1)
-	if len(t.rows) > t.page {
+	if len(t.rows) > t.page && (focused || t.orders != nil) {
 		p.foot = th.dim.on(fmt.Sprintf("%d of %d", t.at+1, len(t.rows)))
 	}
-	columns = arrange(columns, in.width)
-	p.lines = []string{" " + th.dim.on(strings.Join(cells(columns, func(c *column[T]) string { return c.title }), " "))}
+	columns, gap := arrange(columns, in.width)
+	p.lines = []string{" " + th.dim.on(strings.Join(cells(columns, func(c *column[T]) string { return c.title }), gap))}
 	for i := t.top; i < min(t.top+t.page, len(t.rows)); i++ {
 		row := cells(columns, func(c *column[T]) string { return c.cell(t.rows[i], c.width) })
-		line := " " + strings.Join(row, " ")
+		line := " " + strings.Join(row, gap)
 		if focused && i == t.at {
 			row[0] = (bold + th.accent).on("▸" + ansi.Strip(row[0]))
-			line = fit(strings.Join(row, " "), in.width)
+			line = fit(strings.Join(row, gap), in.width)
 			line = th.band.on(strings.ReplaceAll(line, ansi.ResetStyle, ansi.ResetStyle+string(th.band)))
 		}
 		p.lines = append(p.lines, line)
@@ -134,12 +137,18 @@ func (t *table[T]) pane(th *theme, title string, columns []column[T], a area, fo
 	return p
 }
 
-// arrange returns the columns that a table of some width has room for, with the widths that they get.
-func arrange[T any](columns []column[T], width int) []column[T] {
+// arrange returns the columns that a table of some width has room for, with the
+// widths that they get, and what goes between them.
+func arrange[T any](columns []column[T], width int) ([]column[T], string) {
+	const leastShare = 6
 	columns = slices.DeleteFunc(columns, func(c column[T]) bool { return c.from > width })
 	spare, shares := width-1, 0
 	for _, c := range columns {
 		spare, shares = spare-c.width-1, shares+c.grow
+	}
+	gap := " "
+	if spare-len(columns)+1 >= leastShare*shares {
+		gap, spare = "  ", spare-len(columns)+1
 	}
 	for i := range columns {
 		if c := &columns[i]; c.grow > 0 && spare > 0 {
@@ -147,7 +156,7 @@ func arrange[T any](columns []column[T], width int) []column[T] {
 			c.width, spare, shares = c.width+more, spare-more, shares-c.grow
 		}
 	}
-	return columns
+	return columns, gap
 }
 
 func cells[T any](columns []column[T], content func(*column[T]) string) []string {

@@ -56,7 +56,7 @@ func TestKeysMakeRules(t *testing.T) {
 		"right down dd p":           {"link: [n2, s1], delay: 10ms", "down: [n2, s1]"},
 		"down down down l":          {"link: [n1, s1], loss: 5%"},
 		"/n3 enter l":               {"from: n3, loss: 5%"},
-		"2 right l p":               {"from: n1, to: n2, loss: 5%", "partition: [[n1], [n2]]"},
+		"2 l p":                     {"from: n1, to: n2, loss: 5%", "partition: [[n1], [n2]]"},
 		"3 down l p":                {"between: [n2, n3], match: {conn: 1}, loss: 5%", "partition: [[n2], [n3]]"},
 		"5 l p":                     {"loss: 5%"},
 		"a corrupt: space 1% enter": {"from: n1, corrupt: 1%"},

@@ -1,0 +1,113 @@
+package top
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/ui"
+)
+
+// A frameRow is a frame or, if gap is not zero, so many that are missing before it.
+type frameRow struct {
+	*entry
+	gap uint64
+}
+
+// A frameList is a table of frames that follows the latest until the user moves off it, and then holds still.
+type frameList struct {
+	table[frameRow]
+	held bool
+	// seen is the log's count when the rows were made.
+	seen uint64
+}
+
+// follow replaces the rows, and selects the last. A feed that is skipping goes on
+// with the notable frames alone, which would look as if no other got through, so
+// the screen then stays at the end of the last stretch that is whole.
+func (l *frameList) follow(rows []frameRow, s *scene) {
+	l.rows, l.at, l.top, l.seen = rows, max(len(rows)-1, 0), 0, s.log.seen
+	for i := len(rows) - 1; i >= 0 && !s.still && rows[l.at].At-rows[i].At < sampleEvery; i-- {
+		if row := rows[i]; row.gap == 0 && !notable(&row.Frame) {
+			if row.skipped < s.log.skipped {
+				l.at = i
+			}
+			return
+		}
+	}
+}
+
+func (l *frameList) press(key string) bool {
+	before := l.at
+	switch {
+	case key == "f":
+		l.held = !l.held
+	case l.move(key, len(l.rows)):
+		l.held = len(l.rows) > 0 && key != "end" && key != "G" && (l.held || l.at < before)
+		// A gap cannot be selected, and always has a frame after it.
+		if row, _ := l.selected(); row.gap > 0 && l.at < before && l.at > 0 {
+			l.at--
+		} else if row.gap > 0 {
+			l.at, l.top = l.at+1, min(l.top, l.at)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (l *frameList) state(th *theme, log *frameLog) string {
+	switch {
+	case !l.held:
+		return th.good.on("following")
+	case log.seen > l.seen:
+		return th.warn.on(fmt.Sprintf("held, %s newer", count(log.seen-l.seen)))
+	}
+	return th.warn.on("held")
+}
+
+func (l *frameList) hint() hint {
+	if l.held {
+		return hint{"f", "follow"}
+	}
+	return hint{"f", "hold"}
+}
+
+// notable reports whether a frame was lost, or more than delayed. A feed skips those last.
+func notable(f *trace.Frame) bool {
+	return f.Fate > trace.Delivered || slices.ContainsFunc(f.Hits, func(h trace.Hit) bool { return h.Action != trace.Delay })
+}
+
+// note says which rules hit a frame.
+func (t *theme) note(f *trace.Frame) string { return cmp.Or(t.fate(f), t.dim).on(ui.NewRung(f).Note) }
+
+// fate is the tone of a frame.
+func (t *theme) fate(f *trace.Frame) tone {
+	switch {
+	case f.Fate > trace.Delivered:
+		return t.bad
+	case notable(f):
+		return t.warn
+	}
+	return ""
+}
+
+func (l *frameList) timeColumn(th *theme) column[frameRow] {
+	width := len("123.4567ms")
+	if row, ok := l.selected(); ok {
+		width = max(width, len(instant(max(row.At, time.Second))))
+	}
+	return column[frameRow]{title: "TIME", width: width, right: true, cell: ofFrame(func(r frameRow) string { return th.dim.on(instant(r.At)) })}
+}
+
+// ofFrame makes a cell that a gap leaves empty.
+func ofFrame(cell func(frameRow) string) func(frameRow, int) string {
+	return func(r frameRow, _ int) string {
+		if r.gap > 0 {
+			return ""
+		}
+		return cell(r)
+	}
+}

@@ -1,0 +1,84 @@
+package top
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/units"
+)
+
+// A gauge is what the tables of nodes and links have in common, so that their columns line up.
+type gauge struct {
+	names, marks int
+	// peak is the one scale of every sparkline.
+	peak float64
+}
+
+func (v *overview) columns() ([]column[*nodeRow], []column[*linkRow]) {
+	const longestName, longestMarks = 24, 15
+	g := gauge{names: max(v.nameWidth, len("NODE")), marks: len("FAULTS")}
+	for _, n := range v.nodes {
+		g.peak = max(g.peak, v.peak(&n.sent), v.peak(&n.received))
+	}
+	for _, l := range v.links {
+		g.peak = max(g.peak, v.peak(&l.from[0]), v.peak(&l.from[1]))
+		g.names = min(max(g.names, len(l.Endpoints[0])+len(l.Endpoints[1])+3), longestName)
+	}
+	for key := range v.marks {
+		g.marks = min(max(g.marks, len(v.marked(key))), longestMarks)
+	}
+	return v.nodeColumns(g), v.linkColumns(g)
+}
+
+// flow is the two columns of one meter: its rate, and its sparkline.
+func flow[T any](s *scene, title string, peak float64, colour tone, of func(T) *meter) (rate, chart column[T]) {
+	return column[T]{title: title, width: 9, right: true, cell: func(row T, _ int) string { return s.speed(s.rate(of(row))) }},
+		column[T]{grow: 1, cell: func(row T, width int) string { return spark(s.rates(width, of(row)), peak, colour) }}
+}
+
+func (v *overview) nodeColumns(g gauge) []column[*nodeRow] {
+	type row = *nodeRow
+	sends, sent := flow(v.scene, "SENDS", g.peak, v.accent, func(n row) *meter { return &n.sent })
+	receives, received := flow(v.scene, "RECEIVES", g.peak, v.second, func(n row) *meter { return &n.received })
+	return []column[row]{
+		{title: "NODE", width: g.names, cell: func(n row, _ int) string { return text.Printable(n.Name) }},
+		{title: "INTERFACE", width: 17, from: 115, cell: func(n row, _ int) string { return v.dim.on(n.settings()) }},
+		sends, sent, receives, received,
+		{title: "FRAMES", width: 6, right: true, from: 95, cell: func(n row, _ int) string { return v.figure(n.Frames.Sent, "") }},
+		{title: "LOST", width: 8, right: true, cell: func(n row, _ int) string { return v.figure(n.Frames.Lost(), v.bad) }},
+		{title: "FAULTS", width: g.marks, from: 60, cell: func(n row, _ int) string { return v.warn.on(v.marked([2]string{n.Name})) }},
+	}
+}
+
+func (v *overview) linkColumns(g gauge) []column[*linkRow] {
+	type row = *linkRow
+	out, outChart := flow(v.scene, "──▶", g.peak, v.accent, func(l row) *meter { return &l.from[0] })
+	back, backChart := flow(v.scene, "◀──", g.peak, v.second, func(l row) *meter { return &l.from[1] })
+	return []column[row]{
+		{title: "LINK", width: g.names, cell: func(l row, _ int) string { return l.name() }},
+		{title: "SETTINGS", width: 17, from: 115, cell: func(l row, _ int) string { return v.dim.on(l.settings()) }},
+		out, outChart, back, backChart,
+		{title: "FRAMES", width: 6, right: true, from: 95, cell: func(l row, _ int) string { return v.figure(l.From[0].Frames+l.From[1].Frames, "") }},
+		{title: "OVERFLOW", width: 8, right: true, cell: func(l row, _ int) string { return v.figure(l.overflowed(), v.bad) }},
+		{title: "FAULTS", width: g.marks, from: 60, cell: func(l row, _ int) string { return v.warn.on(v.marked(l.key())) }},
+	}
+}
+
+func (n *nodeRow) settings() string {
+	if n.Remote {
+		return "remote"
+	}
+	return text.Printable(string(n.NIC)) + " " + n.IP.String()
+}
+
+func (l *linkRow) settings() string {
+	var words []string
+	if l.Rate > 0 {
+		words = append(words, l.Rate.String())
+	}
+	if l.Delay > 0 {
+		words = append(words, units.FormatDuration(l.Delay))
+	}
+	return cmp.Or(strings.Join(words, " "), "-")
+}
