@@ -36,3 +36,26 @@ func TestReferenceIsTrueAndComplete(t *testing.T) {
 		}
 	}
 }
+
+func TestGalleryPageHasEveryCase(t *testing.T) {
+	page, err := os.ReadFile("../docs/gallery.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range scenarios.Gallery() {
+		_, section, _ := strings.Cut(string(page), "\n## "+name+"\n")
+		section, _, _ = strings.Cut(section, "\n## ")
+		if !strings.Contains(section, "vianet run "+name) {
+			t.Errorf("the page has no command for %s", name)
+		}
+		for _, c := range loadGallery(t, name).Cases {
+			outcome := "passes"
+			if c.Expect.Fail {
+				outcome = "`" + string(c.Expect.Kind) + "`"
+			}
+			if !regexp.MustCompile("`" + c.Name + "`[^|]*\\| " + outcome).MatchString(section) {
+				t.Errorf("the page does not say that case %s of %s is %s", c.Name, name, outcome)
+			}
+		}
+	}
+}

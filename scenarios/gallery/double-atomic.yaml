@@ -1,6 +1,6 @@
 # A requester cannot tell a lost request from a lost reply, so it retries both.
-# That is safe for a read or a write. An add must run once, and its saved result
-# be repeated. Soft-RoCE failed to find that result in 2016.
+# An add must still run once, so the responder has to save its result and repeat
+# it. Soft-RoCE failed to find that result in 2016.
 #
 #   vianet run double-atomic                             all the cases
 #   vianet hunt double-atomic --case clean -o bug.yaml   find the fault without being told

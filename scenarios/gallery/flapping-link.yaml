@@ -4,7 +4,7 @@
 # timeout and a second, or is left with a descriptor.
 #
 #   vianet run flapping-link                               all the cases
-#   vianet run flapping-link --case reliable --set faults.flap.for=280ms   up for 20 ms at a time
+#   vianet run flapping-link --case reliable --repeat 20   on other seeds
 #   vianet run flapping-link --live                        on real namespaces
 name: flapping-link
 description: A link is down a third of the time. Do messages survive, or is a break reported?
