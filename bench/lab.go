@@ -62,6 +62,11 @@ type lab struct {
 }
 
 func newLab(ctx context.Context, o options, log io.Writer) (*lab, error) {
+	for _, binary := range []string{o.vianet, o.against} {
+		if _, err := os.Stat(binary); binary != "" && err != nil {
+			return nil, fmt.Errorf("%w\n  hint: build one with 'go build -o FILE ./cmd/vianet'", err)
+		}
+	}
 	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/vianet/vianet").Output()
 	if err != nil {
 		return nil, fmt.Errorf("find the source: %w\n  hint: run the benchmark in vianet's repository", err)

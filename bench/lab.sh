@@ -99,6 +99,16 @@ listening() {
   await "$@" sh -c "ss -Hltn sport = $port | grep -q ."
 }
 
+# capturing COMMAND... runs a command under `vianet capture`, and adds the capture's totals to its output.
+capturing() {
+  vianet capture -w frames.pcapng 2>capture.log &
+  await grep -q capturing capture.log
+  "$@"
+  kill -INT $!
+  wait $! || { cat capture.log >&2 && false; }
+  sed -nE 's/^([0-9]+) captured, ([0-9]+) skipped$/{"captured": \1, "skipped": \2}/p' capture.log
+}
+
 # settle gives the kernel time to free hundreds of namespaces, which would slow the next script.
 settle() { sleep 1; }
 

@@ -99,7 +99,7 @@ func (o options) run(ctx context.Context, out, log io.Writer) error {
 	if slices.ContainsFunc(results, func(r result) bool { return r.Error != "" }) {
 		err = errors.Join(err, errors.New("some measurements failed"))
 	}
-	return errors.Join(err, ctx.Err())
+	return errors.Join(err, context.Cause(ctx))
 }
 
 func allRows() []row { return slices.Concat(peerRows(), growthRows(), featureRows()) }

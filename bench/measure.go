@@ -30,10 +30,10 @@ func (l *lab) measureAll(ctx context.Context, rows []row) (results []result) {
 	return results
 }
 
-// groups splits rows into runs that have the same base, and so can share its measurements.
+// groups splits rows into runs of neighbours that have a script in common, and so can share its measurements.
 func groups(rows []row) (all [][]row) {
 	for i, r := range rows {
-		if i == 0 || r.base.script == "" || r.base.script != rows[i-1].base.script {
+		if i == 0 || r.subject.script != rows[i-1].subject.script && (r.base.script == "" || r.base.script != rows[i-1].base.script) {
 			all = append(all, nil)
 		}
 		all[len(all)-1] = append(all[len(all)-1], r)

@@ -9,7 +9,7 @@ import (
 // featureRows time what has no peer, on a small input and a large one. Where a
 // plainer way exists to do the same, that is the base.
 func featureRows() []row {
-	rows := slices.Concat(operationRows(), layerRows(), networkRows(), commandRows())
+	rows := slices.Concat(operationRows(), layerRows(), networkRows(), topRows(4), topRows(250), commandRows())
 	for i := range rows {
 		rows[i].rounds = 3
 	}
@@ -27,21 +27,36 @@ func operationRows() []row {
 	return []row{
 		{work: "RDMA Write, 256 bytes, emu", unit: perSecond, subject: op("write", "256", 50000, messageRate), base: small},
 		{work: "RDMA Read, 256 bytes, emu", unit: perSecond, subject: op("read", "256", 50000, messageRate), base: small},
+		{work: "fetch-and-add, emu", unit: perSecond, subject: live("emu", 50000, "workload: {name: stream, op: atomic, count: $N}").gives(messageRate), base: small},
 		{work: "RDMA Write, 1 MiB, emu", unit: megabytes, subject: op("write", "1MiB", 50, bandwidth), base: large},
 		{work: "RDMA Read, 1 MiB, emu", unit: megabytes, subject: op("read", "1MiB", 50, bandwidth), base: large},
 	}
 }
 
 // layerRows time what is built on a VI, against a bare one.
-func layerRows() []row {
-	bare := func(size string, count int) figure {
-		return live("emu", count, pingpong(size)).gives(metric("latency_mean_ns").times(1e-3)).as("a bare VI")
+func layerRows() (rows []row) {
+	mean := metric("latency_mean_ns").times(1e-3)
+	for _, size := range []struct {
+		name         string
+		bytes, count int
+	}{{"256 bytes", 256, 2000}, {"1 MiB", 1 << 20, 20}} {
+		bare := live("emu", size.count, pingpong(fmt.Sprint(size.bytes))).gives(mean).as("one way on a bare VI")
+		add := func(work, name string, share float64) {
+			subject := program(size.count, fmt.Sprint(name, " -size ", size.bytes)).gives(field("each_us").times(share))
+			rows = append(rows, row{work: work + ", " + size.name + ", emu", unit: microseconds, subject: subject, base: bare})
+		}
+		add("`msg`, one way", "msg", 0.5)
+		add("`rma` Put, there and back", "put", 1)
+		add("`rma` Get, there and back", "get", 1)
+		add("`rma` Accumulate, there and back", "accumulate", 1)
 	}
-	oneWay := field("each_us").times(0.5)
-	return []row{
-		{work: "`msg`, mean latency, 256 bytes, emu", unit: microseconds, subject: program(5000, "msg -size 256").gives(oneWay), base: bare("256", 5000)},
-		{work: "`msg`, mean latency, 1 MiB, emu", unit: microseconds, subject: program(20, "msg -size 1048576").gives(oneWay), base: bare("1MiB", 20)},
+	allreduce := func(nodes int, size string, count int) figure {
+		return live("emu", count, fmt.Sprint("nodes: ", nodes), "workload: {name: allreduce, count: $N, size: "+size+"}").gives(mean)
 	}
+	return append(rows,
+		row{work: "`allreduce`, 8 bytes, 2 nodes, emu", unit: microseconds, subject: allreduce(2, "8", 2000)},
+		row{work: "`allreduce`, 256 KiB, 8 nodes, emu", unit: microseconds, subject: allreduce(8, "256KiB", 10)},
+	)
 }
 
 func networkRows() []row {
@@ -76,6 +91,15 @@ func networkRows() []row {
 	}
 }
 
+// topRows watch a cluster in which two nodes stream.
+func topRows(nodes int) []row {
+	watched := streamOn(fmt.Sprint("--nic emu --nodes ", nodes), underTop)
+	return []row{
+		{work: fmt.Sprintf("`top`, first screen, %d nodes", nodes), unit: milliseconds, subject: watched.gives(field("shown_seconds").times(1e3))},
+		{work: fmt.Sprintf("`top`, use of a processor, %d nodes", nodes), unit: unit{"%", true}, subject: watched.gives(field("processor_share").times(100))},
+	}
+}
+
 func commandRows() []row {
 	took := func(setup, commands string) figure {
 		return timed(commands).gives(field("seconds").times(1e3)).after("{\n" + setup + "\n} >&2")
@@ -95,7 +119,17 @@ func commandRows() []row {
 			fmt.Sprintf("workload: {name: multivisend, threads: 10, messages: %d, reliability: unreliable}", messages/10)),
 			"vianet shrink s.yaml -o bug.yaml")
 	}
+	// report gives what --html adds to a run of so many messages.
+	report := func(nodes, count int) row {
+		setup := fmt.Sprintf("N=%d\n", count) + scenario(fmt.Sprint("nodes: ", nodes), loss(1), stream("16KiB", "pattern: ring"))
+		return row{
+			work: english.Sprintf("`run --html`, %d nodes, %d messages", nodes, nodes*count), unit: milliseconds,
+			subject: took(setup, "vianet run s.yaml --html report.html"), base: took(setup, "vianet run s.yaml").as("no report"),
+		}
+	}
 	return []row{
+		report(2, 100),
+		report(100, 200),
 		{work: "`exec`, 2 nodes", unit: milliseconds, subject: exec(2)},
 		{work: "`exec`, 250 nodes", unit: milliseconds, subject: exec(250)},
 		{work: "`validate` a recording of about 200 faults", unit: milliseconds, subject: took(record(200), "vianet validate recording.yaml")},

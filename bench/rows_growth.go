@@ -66,26 +66,25 @@ func allocationRows() (rows []row) {
 	return rows
 }
 
+const underTop = "instrument watched n2"
+
+// streamOn starts a cluster with flags, and streams on it under a command that runs another.
+func streamOn(flags, under string) figure {
+	return probe{script: under + " vianet run s.yaml --live --name default --json", count: 500, seconds: elapsed}.gives(bandwidth).
+		after(scenario(stream("64KiB"))+"vianet up "+flags+" >&2", instrument)
+}
+
 // watchedStreams give the cost of looking at a cluster.
 func watchedStreams() (rows []row) {
-	const run = "vianet run s.yaml --live --name default --json"
+	// A capture skips what it cannot keep up with, so its cost alone would flatter it.
+	kept := func(r readings) float64 { return 100 * field("captured")(r) / (r["captured"] + r["skipped"]) }
 	for _, nic := range nics {
-		streamed := func(script string, needs ...*need) figure {
-			return probe{script: script, count: 500, seconds: elapsed}.gives(bandwidth).
-				after(scenario(stream("64KiB"))+"vianet up --nic "+nic+" >&2", needs...)
-		}
-		for _, watcher := range []struct {
-			name   string
-			figure figure
-		}{
-			{"top", streamed("instrument watched n2 "+run, instrument)},
-			{"capture -w", streamed("capturing " + run)},
-		} {
-			rows = append(rows, row{
-				work: fmt.Sprintf("64 KiB bandwidth under `%s`, %s", watcher.name, nic), unit: megabytes, target: times(0.9),
-				subject: watcher.figure, base: streamed(run).as("unwatched"),
-			})
-		}
+		unwatched, captured := streamOn("--nic "+nic, "").as("unwatched"), streamOn("--nic "+nic, "capturing")
+		rows = append(rows,
+			row{work: "64 KiB bandwidth under `top`, " + nic, unit: megabytes, target: times(0.9), subject: streamOn("--nic "+nic, underTop), base: unwatched},
+			row{work: "64 KiB bandwidth under `capture -w`, " + nic, unit: megabytes, target: times(0.9), subject: captured, base: unwatched},
+			row{work: "frames that `capture -w` keeps of that stream, " + nic, unit: percent, subject: captured.gives(kept)},
+		)
 	}
 	return rows
 }

@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 
+	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/rma"
 )
 
 // repeat times Count operations, after one that makes the connections.
@@ -32,4 +34,33 @@ func roundTrips(s settings, n *node.Node) error {
 		steps := [2]func() error{send, receive}
 		return s.repeat(n, func() error { return cmp.Or(steps[c.Rank()](), steps[other]()) })
 	})
+}
+
+// accesses makes a program in which the first node accesses the window of the second, one call at a time.
+func accesses(access func(w *rma.Window, local []byte, a rma.Access) error) func(settings, *node.Node) error {
+	return func(s settings, n *node.Node) error {
+		world, err := rma.Open(n, rma.Config{})
+		if err != nil {
+			return err
+		}
+		window, err := world.NewWindow(rma.WindowConfig{Size: s.Size})
+		if err != nil {
+			return err
+		}
+		local, err := world.Alloc(s.Size)
+		if err != nil {
+			return err
+		}
+		if world.Rank() != 0 {
+			s.Count = 0
+		}
+		if err := s.repeat(n, func() error { return access(window, local, rma.Access{Rank: 1, Type: arch.Float64}) }); err != nil {
+			return err
+		}
+		return world.Close()
+	}
+}
+
+func accumulate(w *rma.Window, local []byte, a rma.Access) error {
+	return w.Accumulate(local, arch.Sum, a)
 }

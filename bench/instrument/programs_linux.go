@@ -9,6 +9,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
 )
@@ -23,6 +24,9 @@ var programs = map[string]func(settings, *node.Node) error{
 	"writes":      writes,
 	"allocations": allocations,
 	"msg":         roundTrips,
+	"put":         accesses((*rma.Window).Put),
+	"get":         accesses((*rma.Window).Get),
+	"accumulate":  accesses(accumulate),
 }
 
 func init() {
@@ -34,7 +38,7 @@ func init() {
 	}
 }
 
-// runProgram takes PROGRAM [FLAGS], and runs that on a cluster of its own.
+// runProgram takes PROGRAM [FLAGS], and runs that on two nodes of its own.
 func runProgram(args []string) (readings, error) {
 	name, program := args[0], programs[args[0]]
 	if program == nil {
@@ -43,14 +47,13 @@ func runProgram(args []string) (readings, error) {
 	var s settings
 	flags := flag.NewFlagSet(name, flag.ExitOnError)
 	kind := flags.String("nic", "emu", "veth, emu, or sim for the simulator")
-	nodes := flags.Int("nodes", 2, "the size of the cluster")
 	flags.IntVar(&s.Size, "size", 64, "the bytes of a message")
 	flags.IntVar(&s.Count, "count", 1000, "how many operations to time")
 	flags.IntVar(&s.Threads, "threads", 1, "how many threads share them")
 	flags.IntVar(&s.Idle, "idle", 0, "how many more VIs are connected")
 	_ = flags.Parse(args[1:]) // it exits on an error
 
-	layout := topology.Config{Nodes: topology.Numbered(*nodes)}
+	layout := topology.Config{Nodes: topology.Numbered(2)}
 	if *kind == "sim" {
 		result, err := sim.Run(sim.Config{Topology: layout}, func(n *node.Node) error { return program(s, n) })
 		return metrics(result.Report, err)

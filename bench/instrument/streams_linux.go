@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/vianet/vianet/node"
@@ -87,16 +88,19 @@ func post(vi *via.VI, model *via.Descriptor, depth, count int) (err error) {
 // does. A live node counts its own process, and a simulated one the fabric too.
 func allocations(s settings, n *node.Node) error {
 	const longer = 3
+	debug.SetGCPercent(-1) // a collection would empty the pools again
 	var counts []float64
 	for _, count := range []int{s.Count, s.Count, longer * s.Count} {
 		stream, err := workloads.Config{Name: "stream", Size: units.Size(s.Size), Count: count}.Program()
 		if err != nil {
 			return err
 		}
+		n.Barrier()
 		before := mallocs()
 		if err := stream(n); err != nil {
 			return err
 		}
+		n.Barrier()
 		counts = append(counts, mallocs()-before)
 	}
 	n.Metric(n.Name()+"_per_message", (counts[2]-counts[1])/float64((longer-1)*s.Count))
