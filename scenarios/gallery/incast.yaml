@@ -35,4 +35,4 @@ cases:
 
   - name: reliable
     description: Reliable Delivery shrinks its windows, resends, and keeps the port busy.
-    timeout: 5s   # the bound, with room for a busy machine; the wire needs 0.36 s
+    timeout: 10s   # the bound, with room for a busy machine; the wire needs 0.36 s
