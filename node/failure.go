@@ -46,6 +46,8 @@ type Failure struct {
 	Detail  string `json:"detail"`
 	// Output is what that command printed.
 	Output string `json:"-"`
+	// Files is the folder in which the run's files were kept, if they were.
+	Files string `json:"-"`
 }
 
 func (f *Failure) Error() string {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/commands"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/watch"
@@ -102,12 +103,15 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 		if err != nil {
 			return CaseResult{}, err
 		}
+		unshown := r.Failure
 		if repeats.Runs == 0 || shown.OK && !r.OK {
-			shown = r
+			shown, unshown = r, shown.Failure
+		}
+		if err := commands.RemoveFiles(unshown); err != nil {
+			return CaseResult{}, err
 		}
 		if r.Failure != nil {
 			repeats.Failed++
-			options.Discard = true // the files of one are enough
 		}
 		if !r.OK {
 			repeats.Unexpected++

@@ -55,7 +55,8 @@ func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options)
 			return node.Report{}, cluster.Status{}, err
 		}
 		return commands.Run(ctx, on, commands.Config{
-			Commands: c.Workload.Commands, Dir: dir, Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout, Discard: options.Discard,
+			Commands: c.Workload.Commands, Dir: dir, Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout,
+			Discard: options.Discard, Log: options.Log,
 		})
 	}
 	program := cluster.Program{

@@ -32,6 +32,8 @@ type Config struct {
 	Timeout time.Duration
 	// Discard removes the run's files even after a failure.
 	Discard bool
+	// Log, if set, is told of each command that a pause or a crash kept from ever starting.
+	Log func(node string, at time.Duration, line string)
 }
 
 // Run runs the commands until those in the foreground have exited, or the first
@@ -54,8 +56,17 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	if r.report.Failure == nil || err != nil || config.Discard {
 		return r.report, status, cmp.Or(err, remove(root))
 	}
+	r.report.Failure.Files = root
 	r.report.Failure.Detail += "\neach node's folder and each command's output are kept in " + text.Printable(root)
 	return r.report, status, nil
+}
+
+// RemoveFiles removes the files that were kept for a failure, if there is one and it has any.
+func RemoveFiles(failure *node.Failure) error {
+	if failure == nil || failure.Files == "" {
+		return nil
+	}
+	return remove(failure.Files)
 }
 
 // newRoot makes the folder for a run's files. Its path is absolute, since the commands run elsewhere.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
@@ -119,5 +120,21 @@ func TestACaseWhoseOnlyCheckDiesDoesNotPass(t *testing.T) {
 	const file = "faults: [{crash: n2, at: 20ms}]\nworkload:\n  commands:\n    - {node: n2, run: [sleep, 999]}\n"
 	if failure := setUp(t, file).run().Failure; failure == nil || failure.Kind != node.Signal || failure.Node != "n2" {
 		t.Errorf("got %v", failure)
+	}
+}
+
+func TestACommandThatNeverStartsIsReported(t *testing.T) {
+	f := setUp(t, `
+faults: [{pause: n2}]
+workload:
+  commands:
+    - {node: [n2, n3], background: true, run: [sleep, 999]}
+    - {node: n1, run: ["true"]}
+`)
+	var logged string
+	f.options.Log = func(node string, _ time.Duration, line string) { logged += node + ": " + line }
+	f.pass()
+	if logged != "n2: workload.commands[0] (sleep) never started, and its node is paused" {
+		t.Errorf("logged %q", logged)
 	}
 }

@@ -27,6 +27,8 @@ type job struct {
 
 	state state
 	ready bool
+	// started stays true through crashes.
+	started bool
 	// process is nil while the job is waiting. It stays after an exit, as it holds what is left running.
 	process *cluster.Process
 }
@@ -41,7 +43,8 @@ const (
 
 func newJob(command workloads.Command, index int, node, root string) *job {
 	// No node's name has a dot, so no folder can take this one.
-	return &job{Command: command, index: index, node: node, log: log{path: filepath.Join(root, fmt.Sprintf("%s.%d.log", node, index))}}
+	path := filepath.Join(root, fmt.Sprintf("%s.%d.log", node, index))
+	return &job{Command: command, index: index, node: node, log: log{spool: spool{path: path}}}
 }
 
 func (j *job) start(r *run) error {
@@ -64,7 +67,7 @@ func (j *job) start(r *run) error {
 	})
 	switch {
 	case err == nil:
-		j.state = running
+		j.state, j.started = running, true
 	case errors.Is(err, cluster.ErrNoProgram):
 		return fmt.Errorf("%w\n  hint: a name with a slash is found from %s, and any other in PATH", err, text.Printable(r.Dir))
 	case errors.Is(err, cluster.ErrNotExecutable):

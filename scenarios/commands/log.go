@@ -2,7 +2,6 @@ package commands
 
 import (
 	"bytes"
-	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -17,10 +16,10 @@ const (
 	shownWidth  = 200 // characters
 )
 
-// A log is the file that takes a job's standard output and error, over all its starts.
+// A log takes a job's standard output and error, over all its starts.
 type log struct {
-	path string
-	pipe *pipe // of the latest start
+	spool spool
+	pipe  *pipe // of the latest start
 	// searched is the start of the first line that find has not ruled out.
 	searched int64
 }
@@ -28,10 +27,8 @@ type log struct {
 // open returns the output for a start of the job. What earlier ones printed will not be found.
 func (l *log) open() (output *os.File, err error) {
 	l.close()
-	if info, err := os.Stat(l.path); err == nil {
-		l.searched = info.Size()
-	}
-	l.pipe, output, err = newPipe(l.path)
+	l.searched = l.spool.size()
+	l.pipe, output, err = newPipe(&l.spool)
 	return output, err
 }
 
@@ -44,11 +41,11 @@ func (l *log) close() {
 func (l *log) find(pattern *regexp.Regexp) (bool, error) {
 	l.pipe.flush()
 	// The size is read once, or a command that prints without a pause would keep this here.
-	info, err := os.Stat(l.path)
-	for more := err == nil; more; {
+	var err error
+	for size, more := l.spool.size(), true; more; {
 		var window []byte
-		window, err = l.read(l.searched)
-		more = len(window) == windowBytes && l.searched+windowBytes < info.Size()
+		window, l.searched, err = l.spool.read(l.searched)
+		more = len(window) == windowBytes && l.searched+windowBytes < size
 		for line := range bytes.Lines(window) {
 			if pattern.Match(bytes.TrimRight(line, "\r\n")) {
 				return true, nil
@@ -61,23 +58,10 @@ func (l *log) find(pattern *regexp.Regexp) (bool, error) {
 	return false, err
 }
 
-func (l *log) read(from int64) ([]byte, error) {
-	file, err := os.Open(l.path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.NewSectionReader(file, from, windowBytes))
-}
-
 // tail returns the end of the output, or nothing if the job never started.
 func (l *log) tail() string {
 	l.pipe.flush()
-	info, err := os.Stat(l.path)
-	if err != nil {
-		return ""
-	}
-	window, _ := l.read(max(info.Size()-windowBytes, 0)) // the failure matters more than its output
+	window, _, _ := l.spool.read(l.spool.size() - windowBytes) // the failure matters more than its output
 	return string(window)
 }
 

@@ -10,7 +10,7 @@ import (
 // pipeBytes is the most that Linux lets an ordinary user's pipe hold.
 const pipeBytes = 1 << 20
 
-// A pipe copies a command's output to a file. Given the file itself, a command
+// A pipe copies a command's output to a spool. Given a file itself, a command
 // would empty it with every "> /dev/stderr". Its methods do nothing on nil.
 type pipe struct {
 	from   *os.File
@@ -18,19 +18,19 @@ type pipe struct {
 	copier sync.WaitGroup
 
 	mu     sync.Mutex
-	to     *os.File
+	to     *spool
 	buffer [32 << 10]byte
 }
 
 // newPipe also returns the end to write to, which the caller closes.
-func newPipe(path string) (*pipe, *os.File, error) {
-	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
+func newPipe(to *spool) (*pipe, *os.File, error) {
+	if err := to.open(); err != nil {
 		return nil, nil, err
 	}
 	from, output, err := os.Pipe()
 	if err != nil {
-		return nil, nil, errors.Join(err, to.Close())
+		to.close()
+		return nil, nil, err
 	}
 	output.Fd() // makes it block, as programs expect
 	p := &pipe{from: from, to: to}
@@ -57,7 +57,7 @@ func (p *pipe) move(fd uintptr) (more, ended bool) {
 		if n <= 0 {
 			return errors.Is(err, syscall.EINTR), err == nil
 		}
-		_, _ = p.to.Write(p.buffer[:n]) // a full disk must not stall the command
+		p.to.write(p.buffer[:n])
 		moved += n
 	}
 	return true, false
@@ -81,6 +81,6 @@ func (p *pipe) close() {
 		p.flush()
 		_ = p.from.Close()
 		p.copier.Wait()
-		_ = p.to.Close()
+		p.to.close()
 	}
 }

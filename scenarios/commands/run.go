@@ -80,8 +80,30 @@ func (r *run) direct(ctx context.Context) (err error) {
 	if err == nil && r.report.Failure == nil {
 		r.requireACheck()
 	}
-	r.report.Elapsed = time.Since(r.since)
+	if r.report.Elapsed = time.Since(r.since); err == nil && r.Log != nil {
+		r.logUnstarted()
+	}
 	return err
+}
+
+// logUnstarted tells of the jobs that a halt kept from ever starting, which a pass would otherwise hide.
+func (r *run) logUnstarted() {
+	for _, j := range r.jobs {
+		if halt := r.haltOf(j); !j.started && halt != "" {
+			r.Log(j.node, r.report.Elapsed, fmt.Sprintf("workload.commands[%d] (%s) never started%s", j.index, j.Run[0], halt))
+		}
+	}
+}
+
+// haltOf returns the end of a sentence about a job whose node is halted, or nothing.
+func (r *run) haltOf(j *job) string {
+	switch health := r.halts[j.node].Health; {
+	case health.Down():
+		return ", and its node is down"
+	case health == faults.Paused:
+		return ", and its node is paused"
+	}
+	return ""
 }
 
 // requireACheck fails a case whose foreground commands were all excused.
@@ -238,12 +260,7 @@ func (r *run) timeOut() {
 	}
 	what = fmt.Sprintf("is not %s after %v", what, r.Timeout)
 	j := r.jobs[max(slices.IndexFunc(r.jobs, blamed), 0)]
-	if health := r.halts[j.node].Health; health.Down() {
-		what += ", and its node is down"
-	} else if health == faults.Paused {
-		what += ", and its node is paused"
-	}
-	r.report.Failure = j.failure(node.Timeout, what)
+	r.report.Failure = j.failure(node.Timeout, what+r.haltOf(j))
 }
 
 // stop returns when every process has gone. Clients go before their servers.
