@@ -21,12 +21,12 @@ var actionKeys = []string{
 }
 
 // Action returns the key of the rule's main action, such as "loss".
-func (r Rule) Action() string { return action(r.tree()) }
+func (r Rule) Action() string { return r.action() }
 
 // action returns the key of the rule's main action, or "" if it has none.
-func action(rule *yamldoc.Node) string {
+func (r *Rule) action() string {
 	for _, key := range actionKeys {
-		if rule.Get(key) != nil {
+		if yamldoc.Has(r, key) {
 			return key
 		}
 	}
@@ -69,9 +69,8 @@ func NameRules(rules []Rule) {
 }
 
 func (r *Rule) defaultName() string {
-	tree := r.tree()
-	words := []string{action(tree)}
-	for _, entry := range tree.Entries {
+	words := []string{r.action()}
+	for _, entry := range r.tree().Entries {
 		switch {
 		case slices.Contains([]string{"partition", "down", "crash", "pause"}, entry.Key):
 			words = appendWords(words, entry.Value)

@@ -198,11 +198,12 @@ func TestGalleryFilesAreNamedAndDescribed(t *testing.T) {
 	}
 }
 
+// manyRules is a recording.
 func manyRules(count int) string {
 	var file strings.Builder
 	file.WriteString("faults:\n")
 	for seq := range count {
-		fmt.Fprintf(&file, "  - {from: n1, to: n2, match: {type: data, seq: %d, attempt: 1}, drop: true}\n", seq)
+		fmt.Fprintf(&file, "  - {name: lossy-%d, from: n1, to: n2, match: {type: data, conn: 1, seq: %[1]d, attempt: 1}, drop: true}\n", seq)
 	}
 	return file.String()
 }

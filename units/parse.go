@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -85,7 +86,13 @@ var count = quantity{
 
 // ParseCount reads a whole number that is not negative. It is decimal even with
 // a leading zero, and may be written as 10_000 or 1e4.
-func ParseCount(s string) (int64, error) { return count.parse(s) }
+func ParseCount(s string) (int64, error) {
+	// A recording has hundreds of thousands, all plain.
+	if n, err := strconv.ParseUint(s, 10, 63); err == nil && len(s) <= longestQuantity {
+		return int64(n), nil
+	}
+	return count.parse(s)
+}
 
 // MaxDuration is the longest duration that a file can give. Thousands of them
 // add up without overflow.

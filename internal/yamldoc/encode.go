@@ -1,6 +1,9 @@
 package yamldoc
 
-import "reflect"
+import (
+	"reflect"
+	"slices"
+)
 
 // Encode returns the shortest tree that decodes to the value.
 func Encode[T any](c *Codec, value T) *Node { return c.encode(reflect.ValueOf(value)) }
@@ -24,12 +27,23 @@ func (c *Codec) encode(v reflect.Value) *Node {
 	return encodeScalar(v)
 }
 
+// Has reports whether Encode would write a key of the struct, at a small part of its cost.
+func Has[T any](value *T, name string) bool {
+	keys := keysOf(reflect.TypeFor[T]())
+	i := slices.IndexFunc(keys, func(key Key) bool { return key.Name == name })
+	return keys[i].writes(reflect.ValueOf(value).Elem().FieldByIndex(keys[i].index))
+}
+
+func (key *Key) writes(field reflect.Value) bool {
+	return key.required || !field.IsZero() && (field.Kind() != reflect.Slice || field.Len() > 0)
+}
+
 func (c *Codec) encodeStruct(v reflect.Value) *Node {
 	result := &Node{Kind: Map}
 	short := false
 	for _, key := range keysOf(v.Type()) {
 		field := v.FieldByIndex(key.index)
-		if !key.required && (field.IsZero() || field.Kind() == reflect.Slice && field.Len() == 0) {
+		if !key.writes(field) {
 			continue
 		}
 		value := c.encode(field)

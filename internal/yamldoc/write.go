@@ -4,12 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/goccy/go-yaml/token"
 )
 
 const lineWidth = 132
@@ -75,10 +74,13 @@ func (n *Node) join(comma, colon string, spell func(*Node) string) string {
 
 var plainText = regexp.MustCompile(`^\pL[\pL\pN_./()%=+;-]*( [\pL\pN_./()%=+;][\pL\pN_./()%=+;-]*)*$`)
 
+// keywords are not text to a reader of YAML 1.1.
+var keywords = strings.Fields("null Null NULL true True TRUE false False FALSE y Y yes Yes YES n N no No NO on On ON off Off OFF")
+
 // isPlain reports whether every YAML reader takes the scalar n as it is meant
 // without quotes, even inside brackets.
 func isPlain(n *Node) bool {
-	return n.bare || plainText.MatchString(n.Text) && !token.IsNeedQuoted(n.Text)
+	return n.bare || plainText.MatchString(n.Text) && !slices.Contains(keywords, n.Text) && !strings.Contains(n.Text, "- ")
 }
 
 // Block returns the map n as a file: a line for each key, and for each item of

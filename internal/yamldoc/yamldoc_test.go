@@ -47,10 +47,12 @@ func TestLimits(t *testing.T) {
 		"size":              {strings.Repeat("#", int(yamldoc.MaxFileSize)+1), "larger than 16MiB"},
 		"brackets":          {strings.Repeat("[", 33), "1:33: lists and maps nest more than 32 deep"},
 		"dashes":            {strings.Repeat("- ", 33), "nest more than 32"},
-		"dashes in a list":  {"[" + strings.Repeat("- ", 40), "nest more than 32"},
+		"dashes in a list":  {"[" + strings.Repeat("- ", 40), "1:2: not valid YAML"},
 		"indentation":       {lines(33, staircase), "33:34: lists and maps nest more than 32"},
-		"items":             {"a:\n" + strings.Repeat("-\n", yamldoc.MaxItems+1), "100002:1: this list has more than 100000 items"},
-		"keys":              {strings.Repeat("a:\n- b\n", 20_001), "40001:2: this map has more than 20000 keys"},
+		"items":             {"a:\n" + strings.Repeat("-\n", yamldoc.MaxItems+1), "100002:2: a: this list has more than 100000 items"},
+		"keys":              {strings.Repeat("a:\n- b\n", 20_001), "40001:1: this map has more than 20000 keys"},
+		"both together":     {strings.Repeat("- ", 20) + strings.Repeat("[", 13) + strings.Repeat("]", 13), "nest more than 32"},
+		"punctuation":       {"[" + strings.Repeat("a,", 3_000_000), "1:6000001: the file has more than 3000000 commas"},
 		"key length":        {strings.Repeat("k", 257) + ": 1", "longer than 256 bytes"},
 		"aliases":           {"a0: &a0 x\n" + lines(9, laughs), "8:10: a7[0]: aliases expand"},
 		"aliases of text":   {"a0: &a0 " + strings.Repeat("x", 64_000) + "\n" + lines(4, laughs), "aliases expand"},
@@ -67,6 +69,21 @@ func TestLimits(t *testing.T) {
 	} {
 		if _, err := yamldoc.Parse("f", []byte(source)); err != nil {
 			t.Errorf("within the limits: %v", err)
+		}
+	}
+}
+
+func TestTextThatTheParserWouldMisread(t *testing.T) {
+	for source, want := range map[string]string{
+		`["\ud83d\ude00", "\\ud83d\\ude00"]`: `["😀", "\\ud83d\\ude00"]`,
+		`['\ud83d\ude00']`:                   `["\\ud83d\\ude00"]`,
+		"# a\n\n%YAML 1.2\n---\na: b":        "{a: b}",
+		"a: b # c\u2028d: e":                 "{a: b}",
+		"a: b\u0085c\u2029d":                 "{a: b c d}",
+		"a: <<":                              `{a: "<<"}`,
+	} {
+		if tree, err := yamldoc.Parse("f", []byte(source)); err != nil || tree.Flow() != want {
+			t.Errorf("%q: got %v, %v; want %s", source, tree, err, want)
 		}
 	}
 }

@@ -1,0 +1,58 @@
+package yamldoc
+
+import (
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// plainSpacing mends line ends, and the odd spaces of text that was copied from
+// a web page. The parser would end a line, and so a comment, at the last three,
+// where an editor shows none.
+var plainSpacing = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\u0085", " ", "\u2028", " ", "\u2029", " ")
+
+var (
+	// The parser reads YAML 1.2, but not a file that says so.
+	versionDirective = regexp.MustCompile(`\A((?:[ \t]*(?:#.*)?\n)*%YAML[ \t]+1\.)2`)
+	// Nor does it join the two escapes that JSON needs for an emoji.
+	surrogatePair = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
+)
+
+// prepare returns the text as the parser needs it, with the same lines.
+func prepare(data []byte) string {
+	source := versionDirective.ReplaceAllString(plainSpacing.Replace(string(data)), "${1}1")
+	if !strings.Contains(source, `\u`) || !json.Valid([]byte(source)) {
+		return source
+	}
+	return surrogatePair.ReplaceAllStringFunc(source, func(escapes string) string {
+		var joined string
+		_ = json.Unmarshal([]byte(`"`+escapes+`"`), &joined) // the whole is valid
+		return strings.Trim(strconv.QuoteToASCII(joined), `"`)
+	})
+}
+
+// checkText refuses what is not text, with its place, and what would make too
+// large a tree, before that is built.
+func (r *reader) checkText(source string) error {
+	line, column, marks, previous := 1, 0, 0, rune(0)
+	for i, c := range source {
+		column++
+		if c == ',' || c == ':' || c == '[' || c == '{' || c == '?' || previous == '-' && c <= ' ' {
+			if marks++; marks > maxMarks {
+				return r.place(line, column).Errorf("the file has more than %d commas, colons, brackets and dashes", maxMarks).
+					Hintf("that is the limit; split the file")
+			}
+		}
+		switch previous = c; {
+		case c == '\n':
+			line, column = line+1, 0
+		case c == 0 || c == utf8.RuneError && !strings.HasPrefix(source[i:], string(utf8.RuneError)):
+			return r.place(line, column).Errorf("byte 0x%02x is not UTF-8 text", source[i]).Hintf("save the file as UTF-8")
+		case c < ' ' && c != '\t', c == 0xFFFE, c == 0xFFFF:
+			return r.place(line, column).Errorf("YAML does not allow the character %U", c).Hintf(`remove it, or write "\u%04x" in double quotes`, c)
+		}
+	}
+	return nil
+}
