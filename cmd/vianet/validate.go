@@ -15,13 +15,24 @@ func validateCommand() *cobra.Command {
 		Use:   "validate FILE",
 		Short: "Check a scenario file and run nothing",
 		Example: `  vianet validate my.yaml
-  vianet validate multivisend --case lossy --set faults.lossy.loss=2% --print`,
-		Args: cobra.ExactArgs(1),
+  vianet validate multivisend --case lossy --set faults.lossy.loss=2% --print
+  vianet validate --schema > scenario.schema.json`,
 	}
 	overrides := bindOverrides(cmd)
 	resolved := cmd.Flags().Bool("print", false, "print the resolved cases as a scenario file")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	schema := cmd.Flags().Bool("schema", false, "print the JSON Schema of scenario files, for an editor, and take no FILE")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if *schema {
+			return cobra.ExactArgs(0)(cmd, args)
+		}
+		return cobra.ExactArgs(1)(cmd, args)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *schema {
+			_, err := cmd.OutOrStdout().Write(scenarios.Schema())
+			return err
+		}
 		if args[0] == "" { // an unset shell variable, which would load as all the defaults
 			return errors.New("the file's name is empty")
 		}

@@ -22,6 +22,8 @@ type Form struct {
 	of     reflect.Type
 	decode func(*Codec, *Node, reflect.Value) error
 	encode func(*Codec, reflect.Value) *Node
+	// choices are an Enum's.
+	choices []string
 }
 
 // NewCodec returns a Codec that also knows the given forms.
@@ -56,13 +58,15 @@ func Enum[T any](noun string, values ...T) Form {
 	for i, value := range values {
 		names[i] = fmt.Sprint(value)
 	}
-	return Custom(func(_ *Codec, n *Node, v *T) error {
+	form := Custom(func(_ *Codec, n *Node, v *T) error {
 		i, err := Choose(n, noun, names)
 		if err == nil {
 			*v = values[i]
 		}
 		return err
 	}, nil)
+	form.choices = names
+	return form
 }
 
 // Choose returns the index of the name that n holds, in any letter case.
