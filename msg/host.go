@@ -50,9 +50,11 @@ func openHost(n *node.Node, config Config) (h *host, err error) {
 		return nil, err
 	}
 	n.Go("msg door", func() error {
-		for h.answer(waiters.Pop()) && h.standReady(&waiters) == nil {
+		// It ends when the door closes, or its device fails as the ranks' will.
+		for open := true; open; {
+			open = h.answer(waiters.Pop()) && h.standReady(&waiters) == nil
 		}
-		return nil // the door has closed, or its device has failed as the ranks' will
+		return nil
 	})
 	return h, nil
 }
@@ -133,19 +135,24 @@ func (h *host) answer(waiter *via.ConnectWaiter) bool {
 	return true
 }
 
-// knock returns when the peer's node has heard, or it is too late.
-func (h *host) knock(from, to int) error {
-	vi, err := h.door.NewVI(linkAttributes, nil, nil)
-	if err != nil {
-		return err
-	}
+// knock returns when the peer's node has heard, or it is too late. It tries again
+// while either door is crowded, and leaves any failure for the connection to report.
+func (h *host) knock(from, to int) {
 	deadline, pause := h.node.Now()+h.config.ConnectTimeout, 20*time.Microsecond
 	for left := h.config.ConnectTimeout; left > 0; left = deadline - h.node.Now() {
-		if _, err := vi.Connect(fmt.Sprintf(knockFormat, from, to), h.address(to, doorName), left); !errors.Is(err, via.ErrNoMatch) {
-			break
+		if err := h.knockOnce(from, to, left); !errors.Is(err, via.ErrNoMatch) && !errors.Is(err, via.ErrResource) {
+			return
 		}
 		h.node.Sleep(pause)
 		pause = min(2*pause, 10*time.Millisecond)
 	}
-	return vi.Destroy()
+}
+
+func (h *host) knockOnce(from, to int, timeout time.Duration) error {
+	vi, err := h.door.NewVI(linkAttributes, nil, nil)
+	if err != nil {
+		return err
+	}
+	_, err = vi.Connect(fmt.Sprintf(knockFormat, from, to), h.address(to, doorName), timeout)
+	return errors.Join(err, vi.Destroy())
 }

@@ -88,9 +88,7 @@ func (t *links) add(peer int) (l *link, err error) {
 // connect sees a new link through, and tells the rank.
 func (t *links) connect(l *link) error {
 	c, config := t.comm, &t.comm.host.config
-	if err := c.host.knock(c.rank, l.peer); err != nil {
-		return err
-	}
+	c.host.knock(c.rank, l.peer)
 	_, err := l.vi.PeerWait()
 	if err == nil && config.Channel != nil {
 		l.channel, err = config.Channel(Pair{

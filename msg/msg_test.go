@@ -117,6 +117,19 @@ func TestAllRanksCanCallOnOneAtOnce(t *testing.T) {
 	})
 }
 
+// The NIC has enough VIs for each rank, but not for all that a node asks for at once.
+func TestAllRanksCanCallOnAllAtOnce(t *testing.T) {
+	job{nodes: 2, config: msg.Config{Ranks: 6, NIC: via.Config{Limits: via.Limits{VIs: 12}}}}.pass(t, func(c *msg.Comm) {
+		var requests []msg.Request
+		for rank := range c.Size() {
+			requests = append(requests, c.StartSend(rank, 0, nil), c.StartRecv(rank, 0, nil))
+		}
+		for _, request := range requests {
+			must(request.Wait())
+		}
+	})
+}
+
 func TestCollectivesAndWildcardsKeepApart(t *testing.T) {
 	job{nodes: 1, config: msg.Config{Ranks: 2}}.pass(t, func(c *msg.Comm) {
 		anything := c.StartRecv(msg.AnySource, msg.AnyTag, nil)

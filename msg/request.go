@@ -65,9 +65,8 @@ func (r Request) check() error {
 type state uint8
 
 const (
-	idle state = iota
 	// A send:
-	toSend
+	toSend state = iota + 1
 	offered
 	toFinish
 	writing
