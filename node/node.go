@@ -13,6 +13,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vianet/vianet/arch"
@@ -33,6 +34,7 @@ type Node struct {
 	started   sched.Time
 	random    *rand.Rand
 	barrier   Mutex
+	failed    atomic.Bool
 
 	mu      sync.Mutex
 	nics    []*via.NIC

@@ -41,6 +41,8 @@ type Config struct {
 	// Restarts counts the node's earlier starts in this run, and Stored is what they left.
 	Restarts int
 	Stored   []byte
+	// FailsAtOnce says that no other node runs after a call of Fail.
+	FailsAtOnce bool
 }
 
 // DefaultTimeout is how long a run may take, under either driver, unless it is given a timeout.
@@ -82,6 +84,11 @@ func Run(config Config, program Program) {
 	nics := n.nics
 	n.mu.Unlock()
 	defer n.mu.Lock()
+	if n.failed.Load() && !config.FailsAtOnce {
+		// The run ends without answering. Closing first would let a peer report
+		// its lost connection before the run has heard the cause.
+		n.Barrier()
+	}
 	for _, handle := range nics {
 		_ = handle.Close() // it fails if the program has closed it
 	}
@@ -89,8 +96,13 @@ func Run(config Config, program Program) {
 
 func (n *Node) check(err error) {
 	if err != nil {
-		n.config.Driver.Fail(failureOf(n.Name(), err))
+		n.fail(failureOf(n.Name(), err))
 	}
+}
+
+func (n *Node) fail(failure *Failure) {
+	n.failed.Store(true)
+	n.config.Driver.Fail(failure)
 }
 
 // guard turns a panic in a task into the failure of the run.
@@ -101,7 +113,7 @@ func (n *Node) guard(task func()) {
 		case sched.Unwind:
 			panic(value)
 		default:
-			n.config.Driver.Fail(&Failure{Kind: Panic, Node: n.Name(), Detail: fmt.Sprintf("%v\n%s", value, debug.Stack())})
+			n.fail(&Failure{Kind: Panic, Node: n.Name(), Detail: fmt.Sprintf("%v\n%s", value, debug.Stack())})
 		}
 	}()
 	task()

@@ -44,7 +44,7 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 	s.spawn(m, "main", id, func() {
 		node.Run(node.Config{
 			Driver: m, Hosts: s.hosts, Archs: s.archs, Index: index, Seed: s.config.Seed,
-			Incarnation: id, Restarts: restarts, Stored: stored,
+			Incarnation: id, Restarts: restarts, Stored: stored, FailsAtOnce: true,
 		}, s.program)
 		if !m.dead {
 			m.finished = true

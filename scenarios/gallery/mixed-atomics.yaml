@@ -2,10 +2,10 @@
 # an addition has to read them, so raw operands from another kind of machine give
 # a wrong sum and no error. Typed operations convert them first.
 #
-#   vianet run mixed-atomics                              all the cases
-#   vianet run mixed-atomics --set nodes.n2.arch=i386     another machine
-#   vianet run mixed-atomics --live                       on real namespaces
-#   vianet scenarios mixed-atomics > my.yaml              a copy to edit
+#   vianet run mixed-atomics                                            all the cases
+#   vianet run mixed-atomics --case long-double-typed --set arch=i386   n1 is another machine
+#   vianet run mixed-atomics --live                                     on real namespaces
+#   vianet scenarios mixed-atomics > my.yaml                            a copy to edit
 name: mixed-atomics
 description: Unlike machines add to one counter. When is the sum wrong, and what cures it?
 
