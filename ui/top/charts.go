@@ -26,8 +26,8 @@ func (s *scene) orAdvice(words string, a area) []string {
 
 func (s *scene) throughputPane(a area) pane {
 	p, in := pane{title: "Throughput"}, a.inside()
-	if s.advising() {
-		p.lines = in.middle(s.orAdvice("", a)...)
+	if s.advising() || s.latest.Frames.Sent == 0 && sum(s.bytes.gains) == 0 {
+		p.lines = in.middle(s.orAdvice("No frame has been sent on the network.", a)...)
 		return p
 	}
 	rates := s.rates(in.width, &s.bytes)

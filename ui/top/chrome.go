@@ -60,9 +60,11 @@ func (m *model) header() string {
 	left := (bold + reverse + th.accent).on(" vianet ") + " " + bold.on(text.Printable(name))
 	right := state + "  " + clock + " "
 	for _, fact := range facts {
-		if more := left + th.dim.on(" · "+fact); ansi.StringWidth(more+right) < m.width {
-			left = more
+		more := left + th.dim.on(" · "+fact)
+		if ansi.StringWidth(more+right) >= m.width {
+			break
 		}
+		left = more
 	}
 	return spread(left, right, m.width)
 }

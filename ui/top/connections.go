@@ -1,6 +1,7 @@
 package top
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,15 +40,15 @@ func (v *connectionsView) refresh() {
 		v.ladder.refresh()
 		return
 	}
-	var open, closed []*connectionRow
-	for _, c := range v.connections {
+	ended := func(c *connectionRow) int {
 		if c.open() {
-			open = append(open, c)
-		} else {
-			closed = append(closed, c)
+			return 0
 		}
+		return 1
 	}
-	v.list.fill(append(open, closed...))
+	v.list.fill(slices.SortedFunc(slices.Values(v.connections), func(a, b *connectionRow) int {
+		return cmp.Or(ended(a)-ended(b), a.Nodes[0]-b.Nodes[0], a.Nodes[1]-b.Nodes[1], cmp.Compare(a.Number, b.Number))
+	}))
 }
 
 func (v *connectionsView) press(key string) bool {

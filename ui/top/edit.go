@@ -18,8 +18,8 @@ type target struct {
 	selects faults.Rule
 	// cut is the rule that cuts the target off, or nil if none can.
 	cut *faults.Rule
-	// heals, unless nil, names the rules to remove in place of the target's own.
-	heals []string
+	// heals, unless nil, names the rule to remove in place of the target's own.
+	heals *string
 }
 
 func linkTarget(ends [2]string) target {
@@ -66,22 +66,12 @@ var (
 	delaySteps = []time.Duration{time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond, time.Second}
 )
 
-// named gives a rule the name that 'vianet fault add' would, which depends on
+// named gives a rule the name that a scenario file would, which depends on
 // what it selects and not on how strongly it acts. That is how a key finds its rule again.
 func named(rule faults.Rule) faults.Rule {
 	rules := []faults.Rule{rule}
 	faults.NameRules(rules)
 	return rules[0]
-}
-
-func (t target) lossy() faults.Rule {
-	t.selects.Loss = &faults.Loss{}
-	return named(t.selects)
-}
-
-func (t target) delayed() faults.Rule {
-	t.selects.Delay = new(time.Duration)
-	return named(t.selects)
 }
 
 // An editor changes a network's rules.
@@ -113,10 +103,13 @@ func (e *editor) add(rule faults.Rule) (string, error) {
 	return fmt.Sprintf("Added %s: %s", name, does(rule)), nil
 }
 
-// remove passes over the names that no rule has.
-func (e *editor) remove(names ...string) (string, error) {
+func (e *editor) removeNamed(name string) (string, error) {
+	return e.remove(func(rule faults.Status) bool { return rule.Name == name })
+}
+
+func (e *editor) remove(picks func(faults.Status) bool) (string, error) {
 	for _, rule := range e.rules {
-		if slices.Contains(names, rule.Name) {
+		if picks(rule) {
 			if err := e.network.RemoveRule(rule.Name); err != nil {
 				return "", err
 			}
@@ -146,7 +139,7 @@ func raise[T units.Chance | time.Duration](rule faults.Rule, steps []T, amount f
 			return "", fmt.Errorf("%s is at its most, and x removes it", rule.Name)
 		}
 		if *setting = steps[next]; exists {
-			if _, err := e.remove(rule.Name); err != nil {
+			if _, err := e.removeNamed(rule.Name); err != nil {
 				return "", err
 			}
 		}
@@ -165,11 +158,13 @@ func own[T any](p **T) *T {
 }
 
 func (t target) addLoss() edit {
-	return raise(t.lossy(), lossSteps, func(r *faults.Rule) *units.Chance { return &own(&r.Loss).Rate })
+	t.selects.Loss = &faults.Loss{}
+	return raise(named(t.selects), lossSteps, func(r *faults.Rule) *units.Chance { return &own(&r.Loss).Rate })
 }
 
 func (t target) addDelay() edit {
-	return raise(t.delayed(), delaySteps, func(r *faults.Rule) *time.Duration { return own(&r.Delay) })
+	t.selects.Delay = new(time.Duration)
+	return raise(named(t.selects), delaySteps, func(r *faults.Rule) *time.Duration { return own(&r.Delay) })
 }
 
 func (t target) toggleCut() edit {
@@ -179,26 +174,29 @@ func (t target) toggleCut() edit {
 		}
 		rule := named(*t.cut)
 		if _, exists := e.find(rule.Name); exists {
-			return e.remove(rule.Name)
+			return e.removeNamed(rule.Name)
 		}
 		return e.add(rule)
 	}
 }
 
+// heal removes the rules that select just the target, whoever added them.
 func (t target) heal() edit {
-	names := t.heals
-	if names == nil {
-		if names = []string{t.lossy().Name, t.delayed().Name}; t.cut != nil {
-			names = append(names, named(*t.cut).Name)
+	return func(e *editor) (string, error) {
+		if t.heals != nil {
+			return e.removeNamed(*t.heals)
 		}
+		reaches := []string{reach(t.selects)}
+		if t.cut != nil {
+			reaches = append(reaches, reach(*t.cut))
+		}
+		return e.remove(func(rule faults.Status) bool { return slices.Contains(reaches, reach(rule.Rule)) })
 	}
-	return func(e *editor) (string, error) { return e.remove(names...) }
 }
 
-func removeAll(e *editor) (string, error) {
-	var names []string
-	for _, rule := range e.rules {
-		names = append(names, rule.Name)
-	}
-	return e.remove(names...)
+// reach describes what a rule acts on.
+func reach(r faults.Rule) string {
+	return faults.Rule{From: r.From, To: r.To, Between: r.Between, Link: r.Link, Match: r.Match, Partition: r.Partition, Down: r.Down}.String()
 }
+
+func removeAll(e *editor) (string, error) { return e.remove(func(faults.Status) bool { return true }) }

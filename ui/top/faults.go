@@ -35,11 +35,11 @@ func (v *faultsView) filtered() *filter     { return &v.list.filter }
 
 // target is the whole network for a new rule, and the selected rule for removal.
 func (v *faultsView) target() (target, bool) {
-	t := target{heals: []string{}}
+	name := ""
 	if rule, ok := v.list.choose(); ok {
-		t.heals = append(t.heals, rule.Name)
+		name = rule.Name
 	}
-	return t, true
+	return target{heals: &name}, true
 }
 
 func (v *faultsView) hints() []hint {

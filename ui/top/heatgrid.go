@@ -90,14 +90,14 @@ func (g *heatGrid) centreLine() int { return max(g.cell.height-2, 0) / 2 }
 // slice draws one line of a cell.
 func (g *heatGrid) slice(cell heatCell, y int, selected bool) string {
 	width, gap := g.cell.width, ""
-	if g.cell.height > 1 {
+	if width > 3 {
 		width, gap = width-1, " "
-		if y == g.cell.height-1 {
-			if figure := g.amount(cell.bytes); cell.bytes > 0 && len(figure) <= width {
-				return centre(g.dim.on(figure), width) + gap
-			}
-			return blank(g.cell.width)
+	}
+	if y > 0 && y == g.cell.height-1 {
+		if figure := g.amount(cell.bytes); cell.bytes > 0 && len(figure) <= width {
+			return centre(g.dim.on(figure), width) + gap
 		}
+		return blank(g.cell.width)
 	}
 	shade, colour, mark := " ", g.line, "·"
 	for level, floor := range floors {

@@ -5,7 +5,7 @@ import "time"
 const (
 	// history is how many samples a chart can show, and briefHistory how many are kept of each connection.
 	history      = 240
-	briefHistory = 40
+	briefHistory = 80
 	// window is how many samples make a rate: enough to steady it, and few enough to follow a change.
 	window = 4
 )
@@ -99,7 +99,8 @@ func (t *timeline) rates(n int, meters ...*meter) []float64 {
 
 // peak returns a meter's highest rate of late.
 func (t *timeline) peak(m *meter) (peak float64) {
-	gains := last(m.gains, briefHistory)
+	const lately = 32 // samples, which is about what a table shows
+	gains := last(m.gains, lately)
 	for i, seconds := range last(t.seconds, len(gains)) {
 		peak = max(peak, float64(gains[i]/seconds))
 	}

@@ -93,6 +93,10 @@ func (v *overview) draw(a area) []string {
 	const lossWidth, chartHeight = 30, len(causes) + 2
 	if a.width < wide {
 		top := min(max(chartHeight, a.height/4), a.height/2)
+		nodes, links := v.needs()
+		if _, frames := a.split(top + nodes + links); frames.height == 0 {
+			top = max(top, a.height-nodes-links)
+		}
 		return append(v.charts(area{a.width, top}, min(max(lossWidth, a.width/3), a.width/2)), v.tables(area{a.width, a.height - top})...)
 	}
 	side, top := a.width*3/10, min(max(chartHeight, a.height/4), a.height)
@@ -111,9 +115,14 @@ func (v *overview) charts(a area, lossWidth int) []string {
 	return beside(v.box(v.throughputPane(left), left), v.box(v.lossPane(right), right))
 }
 
+// needs returns the heights that would show every node and every link.
+func (v *overview) needs() (nodes, links int) {
+	return max(len(v.nodes), 1) + tableMargin, max(len(v.links), 1) + tableMargin
+}
+
 // tables shares the height between nodes and links, and gives any that is left to the latest frames.
 func (v *overview) tables(a area) []string {
-	nodes, links := max(len(v.nodes), 1)+tableMargin, max(len(v.links), 1)+tableMargin
+	nodes, links := v.needs()
 	_, rest := a.split(nodes + links)
 	if rest.height == 0 {
 		links = min(links, max(a.height-nodes, a.height/2))

@@ -9,20 +9,12 @@ import (
 )
 
 // A gauge is what the tables of nodes and links have in common, so that their columns line up.
-type gauge struct {
-	names, marks int
-	// peak is the one scale of every sparkline.
-	peak float64
-}
+type gauge struct{ names, marks int }
 
 func (v *overview) columns() ([]column[*nodeRow], []column[*linkRow]) {
 	const longestName, longestMarks = 24, 15
 	g := gauge{names: max(v.nameWidth, len("NODE")), marks: len("FAULTS")}
-	for _, n := range v.nodes {
-		g.peak = max(g.peak, v.peak(&n.sent), v.peak(&n.received))
-	}
 	for _, l := range v.links {
-		g.peak = max(g.peak, v.peak(&l.from[0]), v.peak(&l.from[1]))
 		g.names = min(max(g.names, len(l.Endpoints[0])+len(l.Endpoints[1])+3), longestName)
 	}
 	for key := range v.marks {
@@ -31,7 +23,7 @@ func (v *overview) columns() ([]column[*nodeRow], []column[*linkRow]) {
 	return v.nodeColumns(g), v.linkColumns(g)
 }
 
-// flow is the two columns of one meter: its rate, and its sparkline.
+// flow is the two columns of one meter: its rate, and its sparkline. A table has one peak, so that its rows can be compared.
 func flow[T any](s *scene, title string, peak float64, colour tone, of func(T) *meter) (rate, chart column[T]) {
 	return column[T]{title: title, width: 9, right: true, cell: func(row T, _ int) string { return s.speed(s.rate(of(row))) }},
 		column[T]{grow: 1, cell: func(row T, width int) string { return spark(s.rates(width, of(row)), peak, colour) }}
@@ -39,8 +31,12 @@ func flow[T any](s *scene, title string, peak float64, colour tone, of func(T) *
 
 func (v *overview) nodeColumns(g gauge) []column[*nodeRow] {
 	type row = *nodeRow
-	sends, sent := flow(v.scene, "SENDS", g.peak, v.accent, func(n row) *meter { return &n.sent })
-	receives, received := flow(v.scene, "RECEIVES", g.peak, v.second, func(n row) *meter { return &n.received })
+	peak := 0.0
+	for _, n := range v.nodes {
+		peak = max(peak, v.peak(&n.sent), v.peak(&n.received))
+	}
+	sends, sent := flow(v.scene, "SENDS", peak, v.accent, func(n row) *meter { return &n.sent })
+	receives, received := flow(v.scene, "RECEIVES", peak, v.second, func(n row) *meter { return &n.received })
 	return []column[row]{
 		{title: "NODE", width: g.names, cell: func(n row, _ int) string { return text.Printable(n.Name) }},
 		{title: "INTERFACE", width: 17, from: 115, cell: func(n row, _ int) string { return v.dim.on(n.settings()) }},
@@ -53,8 +49,12 @@ func (v *overview) nodeColumns(g gauge) []column[*nodeRow] {
 
 func (v *overview) linkColumns(g gauge) []column[*linkRow] {
 	type row = *linkRow
-	out, outChart := flow(v.scene, "──▶", g.peak, v.accent, func(l row) *meter { return &l.from[0] })
-	back, backChart := flow(v.scene, "◀──", g.peak, v.second, func(l row) *meter { return &l.from[1] })
+	peak := 0.0
+	for _, l := range v.links {
+		peak = max(peak, v.peak(&l.from[0]), v.peak(&l.from[1]))
+	}
+	out, outChart := flow(v.scene, "──▶", peak, v.accent, func(l row) *meter { return &l.from[0] })
+	back, backChart := flow(v.scene, "◀──", peak, v.second, func(l row) *meter { return &l.from[1] })
 	return []column[row]{
 		{title: "LINK", width: g.names, cell: func(l row, _ int) string { return l.name() }},
 		{title: "SETTINGS", width: 17, from: 115, cell: func(l row, _ int) string { return v.dim.on(l.settings()) }},

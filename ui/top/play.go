@@ -94,7 +94,12 @@ type performance struct {
 }
 
 func (p *performance) watch(c scenarios.Case, network watch.Network) (func() error, error) {
-	source, first, err := open(network, screenFeed)
+	pacer, simulated := network.(watch.Pacer)
+	feed := screenFeed
+	if simulated {
+		feed.Most *= 10 // so that a run of a few thousand frames is whole, even flat out
+	}
+	source, first, err := open(network, feed)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +107,7 @@ func (p *performance) watch(c scenarios.Case, network watch.Network) (func() err
 	if p.locked == "" {
 		event.edits = source.edits
 	}
-	if pacer, ok := network.(watch.Pacer); ok {
+	if simulated {
 		pacer.SetPace(0) // until the screen sets its own
 		event.pacer, every = pacer, simulatedEvery
 	}
@@ -112,7 +117,7 @@ func (p *performance) watch(c scenarios.Case, network watch.Network) (func() err
 	return func() error {
 		err := done()
 		p.edited[c.Name] = p.edited[c.Name] || source.edited
-		if event.pacer == nil {
+		if !simulated {
 			// The cluster may outlive the run. A rule that has gone already is as good as removed.
 			for _, name := range source.standing() {
 				_ = network.RemoveRule(name)

@@ -97,7 +97,7 @@ func (v *runView) facts() (facts []string) {
 
 func (v *runView) state() string {
 	switch {
-	case v.over:
+	case v.over, v.release != nil && !v.pace.paused:
 		return bold.on("■ ended")
 	case v.pace.paused:
 		return (bold + v.warn).on("‖ paused") + v.dim.on(" at "+v.pace.String())

@@ -34,11 +34,11 @@ type theme struct {
 var (
 	darkTheme = theme{
 		accent: ink(75), second: ink(141), good: ink(78), warn: ink(215), bad: ink(203), dim: ink(246), line: ink(240),
-		band: paper(236), ramp: [4]tone{ink(32), ink(38), ink(44), ink(86)},
+		band: paper(236), ramp: [4]tone{ink(32), ink(39), ink(38), ink(80)},
 	}
 	lightTheme = theme{
 		accent: ink(25), second: ink(91), good: ink(28), warn: ink(130), bad: ink(160), dim: ink(242), line: ink(248),
-		band: paper(254), ramp: [4]tone{ink(74), ink(32), ink(26), ink(19)},
+		band: paper(254), ramp: [4]tone{ink(74), ink(32), ink(26), ink(25)},
 	}
 	// neutralTheme can be read on both. It serves until the terminal says which it is, if it ever does.
 	neutralTheme = theme{

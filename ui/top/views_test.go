@@ -45,21 +45,22 @@ func TestAdviceShowsOnlyWhileIdle(t *testing.T) {
 
 func TestKeysMakeRules(t *testing.T) {
 	for keys, want := range map[string][]string{
-		"l":                         {"from: n1, loss: 5%"},
-		"down ll d":                 {"from: n2, loss: 20%", "from: n2, delay: 1ms"},
-		"lllll":                     {"from: n1, loss: 100%"},
-		"p":                         {"partition: [[n1], [n2, n3]]"},
-		"pp":                        nil,
-		"l d p down l up x":         {"from: n2, loss: 5%"},
-		"l down l X":                nil,
-		"l down l 5 down x":         {"from: n1, loss: 5%"},
-		"right down dd p":           {"link: [n2, s1], delay: 10ms", "down: [n2, s1]"},
-		"down down down l":          {"link: [n1, s1], loss: 5%"},
-		"/n3 enter l":               {"from: n3, loss: 5%"},
-		"2 l p":                     {"from: n1, to: n2, loss: 5%", "partition: [[n1], [n2]]"},
-		"3 down l p":                {"between: [n2, n3], match: {conn: 1}, loss: 5%", "partition: [[n2], [n3]]"},
-		"5 l p":                     {"loss: 5%"},
-		"a corrupt: space 1% enter": {"from: n1, corrupt: 1%"},
+		"l":                          {"from: n1, loss: 5%"},
+		"down ll d":                  {"from: n2, loss: 20%", "from: n2, delay: 1ms"},
+		"lllll":                      {"from: n1, loss: 100%"},
+		"p":                          {"partition: [[n1], [n2, n3]]"},
+		"pp":                         nil,
+		"l d p down l up x":          {"from: n2, loss: 5%"},
+		"a drop: space true enter x": nil,
+		"l down l X":                 nil,
+		"l down l 5 down x":          {"from: n1, loss: 5%"},
+		"right down dd p":            {"link: [n2, s1], delay: 10ms", "down: [n2, s1]"},
+		"down down down l":           {"link: [n1, s1], loss: 5%"},
+		"/n3 enter l":                {"from: n3, loss: 5%"},
+		"2 l p":                      {"from: n1, to: n2, loss: 5%", "partition: [[n1], [n2]]"},
+		"3 down l p":                 {"between: [n2, n3], match: {conn: 1}, loss: 5%", "partition: [[n2], [n3]]"},
+		"5 l p":                      {"loss: 5%"},
+		"a corrupt: space 1% enter":  {"from: n1, corrupt: 1%"},
 	} {
 		var got []string
 		for _, rule := range busy(t, 3).keys(keys).rules {

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/vianet/vianet/internal/testenv"
+)
+
+const colours = `\x1b\[[0-9;]*[34]8[;:]5`
+
+// endless is a stream that outlasts any test, and is slow enough to cost little.
+const endless = "nodes: 2\ntimeout: 1h\nlink: {rate: 10mbit}\nworkload: {name: stream, size: 1KiB, count: 1000000}\n"
+
+func TestTopShowsTrafficAndAKeyAddsLoss(t *testing.T) {
+	testenv.Live(t)
+	c := newConsole(t)
+	c.write("endless.yaml", endless)
+	c.aside("up endless.yaml")
+	c.start("top")
+	c.aside(c.press("", `No traffic`, `vianet (ping)`))
+	c.press("4", `n1 → n2 +ping`)
+
+	stream := c.vianet("run endless.yaml --live --name default")
+	testenv.Must(t, stream.Start())
+	defer func() { _, _ = stream.Process.Kill(), stream.Wait() }()
+	c.press("3", `n1:\d+ +n2:\d+ +delivery +connected +\S+s +\S+ [kM]?B/s`)
+	c.press("1", `▸n1 +\S+ [kM]B/s`, `by a rule +0`)
+	const drops = `by a rule +([1-9]\d*) `
+	first, _ := strconv.Atoi(c.press("l", `Added loss-from-n1`, drops))
+	c.until("more drops", func(screen string) bool {
+		now, _ := strconv.Atoi(group(drops, screen))
+		return now > first
+	})
+	c.press("4/lost\r", `/lost`, `data .* dropped by loss-from-n1`)
+	c.press("\r", `Fields`, `seq +\d+`)
+	c.press("c", `Ladder of n1 and n2, connection 1`, `─✕ +│ +dropped by loss-from-n1`)
+	c.press("1d", `Added delay-from-n1`)
+	c.press("5x", `Removed loss-from-n1`)
+	c.quit("q", 0)
+	c.press("", `Still in force: delay-from-n1\s`)
+	if rules := c.aside("fault ls"); strings.Contains(rules, "loss") || !strings.Contains(rules, "delay: 1ms") || !c.printed(colours) {
+		t.Errorf("colours %v, rules:\n%s", c.printed(colours), rules)
+	}
+}
+
+func TestTopOnAMuteTerminalWithoutColourSaysThatTheClusterHasGone(t *testing.T) {
+	testenv.Live(t)
+	c := newConsole(t)
+	c.mute, c.env = true, append(c.env, "NO_COLOR=please")
+	c.aside("up")
+	c.start("top")
+	c.press("?", `choose a view`)
+	c.aside("down")
+	c.press("1", `The cluster has gone`, `▸n1`)
+	c.quit("\x03", 0)
+	if c.printed(colours) {
+		t.Error("there were colours")
+	}
+}
+
+func TestWatchPausesAndSteps(t *testing.T) {
+	c := newConsole(t)
+	c.write("endless.yaml", endless)
+	c.start("run endless.yaml --watch --record kept.yaml")
+	c.press("", `simulated`)
+	c.press(" l", `paused`, `the recording would not repeat the run`)
+	const latest = `▸ *(\S+s) `
+	seen := map[string]bool{"": true}
+	c.press("4.", latest)
+	for range 3 {
+		seen[c.press("", latest)] = true
+		c.press(".")
+		c.until("a later frame", func(screen string) bool {
+			return !seen[group(latest, screen)] && strings.Contains(screen, "paused")
+		})
+	}
+	c.press("+ ", `▶ \S+s/s `)
+	c.press(" ", `paused`)
+	c.quit("q", statusInterrupted)
+	c.press("", `stopped before the end, so there is no result`)
+	if _, err := os.Stat(filepath.Join(c.dir, "kept.yaml")); err == nil {
+		t.Error("half a run was recorded")
+	}
+}
+
+func TestWatchShowsEachVerdictAndThenTheOrdinaryResult(t *testing.T) {
+	c := newConsole(t)
+	c.write("two.yaml", `{description: "\e]0;owned\a\e[2J", nodes: 2, timeout: 1h, link: {delay: 1s}, workload: {name: pingpong, count: 1000, connect_timeout: 10s},
+  cases: [{name: first}, {name: second, expect: fail}]}`)
+	c.start("run two.yaml --watch")
+	c.press("", `two: first`)
+	c.press("6", `first +running`, `\\x1b\]0;owned\\a\\x1b\[2J`)
+	c.press("n", `first +passes`)
+	// One n goes on from the verdict unless that has timed out, and the other finishes the case.
+	c.press("n", `second +(running|PASSES)`)
+	c.press("n", `first +passes`, `second +PASSES, expected fail`, `1 of 2 cases went as expected`)
+	c.quit("q", statusFailed)
+	want, _ := c.vianet("run two.yaml").Output()
+	for line := range strings.Lines(string(want)) {
+		c.press("", regexp.QuoteMeta(strings.TrimSpace(line))+`\s`)
+	}
+	if len(want) == 0 || c.printed(`\x1b\]0;owned`) {
+		t.Errorf("the result was %q, or the terminal was given the description's escape", want)
+	}
+}
+
+func TestWatchedCaseWithRulesChangedByHandIsInconclusive(t *testing.T) {
+	c := newConsole(t)
+	c.write("slow.yaml", "{nodes: 2, timeout: 1h, link: {delay: 100ms}, workload: {name: pingpong, count: 3000}}")
+	c.start("replay slow.yaml --watch")
+	c.press("", `▸n1`)
+	c.press(" d", `Added delay-from-n1`)
+	c.press("n", `INCONCLUSIVE`, `q prints the result`)
+	c.quit("q", statusFailed)
+	c.press("", `its rules were changed by hand`, `INCONCLUSIVE`)
+}
