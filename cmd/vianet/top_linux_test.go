@@ -18,7 +18,7 @@ const endless = "nodes: 2\ntimeout: 1h\nlink: {rate: 10mbit}\nworkload: {name: s
 
 func TestTopShowsTrafficAndAKeyAddsLoss(t *testing.T) {
 	testenv.Live(t)
-	c := newConsole(t)
+	c := newDisplay(t)
 	c.write("endless.yaml", endless)
 	c.aside("up endless.yaml")
 	c.start("top")
@@ -50,7 +50,7 @@ func TestTopShowsTrafficAndAKeyAddsLoss(t *testing.T) {
 
 func TestTopOnAMuteTerminalWithoutColourSaysThatTheClusterHasGone(t *testing.T) {
 	testenv.Live(t)
-	c := newConsole(t)
+	c := newDisplay(t)
 	c.mute, c.env = true, append(c.env, "NO_COLOR=please")
 	c.aside("up")
 	c.start("top")
@@ -64,11 +64,13 @@ func TestTopOnAMuteTerminalWithoutColourSaysThatTheClusterHasGone(t *testing.T) 
 }
 
 func TestWatchPausesAndSteps(t *testing.T) {
-	c := newConsole(t)
+	c := newDisplay(t)
 	c.write("endless.yaml", endless)
 	c.start("run endless.yaml --watch --record kept.yaml")
 	c.press("", `simulated`)
 	c.press(" l", `paused`, `the recording would not repeat the run`)
+	// At this speed, a run that was not held would send too many frames to list.
+	c.press(strings.Repeat("+", 30), `paused at flat out`)
 	const latest = `▸ *(\S+s) `
 	seen := map[string]bool{"": true}
 	c.press("4.", latest)
@@ -79,8 +81,9 @@ func TestWatchPausesAndSteps(t *testing.T) {
 			return !seen[group(latest, screen)] && strings.Contains(screen, "paused")
 		})
 	}
-	c.press("+ ", `▶ \S+s/s `)
-	c.press(" ", `paused`)
+	c.press("", ` 0 skipped`)
+	c.press(" ", `▶ flat out`, `[1-9]\S* skipped`)
+	c.press("- ", `paused at 5s/s`)
 	c.quit("q", statusInterrupted)
 	c.press("", `stopped before the end, so there is no result`)
 	if _, err := os.Stat(filepath.Join(c.dir, "kept.yaml")); err == nil {
@@ -89,8 +92,8 @@ func TestWatchPausesAndSteps(t *testing.T) {
 }
 
 func TestWatchShowsEachVerdictAndThenTheOrdinaryResult(t *testing.T) {
-	c := newConsole(t)
-	c.write("two.yaml", `{description: "\e]0;owned\a\e[2J", nodes: 2, timeout: 1h, link: {delay: 1s}, workload: {name: pingpong, count: 1000, connect_timeout: 10s},
+	c := newDisplay(t)
+	c.write("two.yaml", `{description: "\e]0;owned\a\e[2J", nodes: 2, timeout: 1h, link: {delay: 1s}, workload: {name: pingpong, count: 200, connect_timeout: 10s},
   cases: [{name: first}, {name: second, expect: fail}]}`)
 	c.start("run two.yaml --watch")
 	c.press("", `two: first`)
@@ -110,7 +113,7 @@ func TestWatchShowsEachVerdictAndThenTheOrdinaryResult(t *testing.T) {
 }
 
 func TestWatchedCaseWithRulesChangedByHandIsInconclusive(t *testing.T) {
-	c := newConsole(t)
+	c := newDisplay(t)
 	c.write("slow.yaml", "{nodes: 2, timeout: 1h, link: {delay: 100ms}, workload: {name: pingpong, count: 3000}}")
 	c.start("replay slow.yaml --watch")
 	c.press("", `▸n1`)

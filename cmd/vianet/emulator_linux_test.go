@@ -20,8 +20,8 @@ import (
 	"github.com/vianet/vianet/internal/testenv"
 )
 
-// A console is a terminal, emulated down to its cells, in a folder and a scope of its own.
-type console struct {
+// A display is a terminal, emulated down to its cells, in a folder and a scope of its own.
+type display struct {
 	t   *testing.T
 	dir string
 	env []string
@@ -38,22 +38,22 @@ type console struct {
 	modes    map[ansi.Mode]bool
 }
 
-func newConsole(t *testing.T) *console {
+func newDisplay(t *testing.T) *display {
 	t.Parallel()
 	key, scope := testenv.PrivateScope()
 	env := append(os.Environ(), key+"="+scope, "TERM=xterm-256color", "NO_COLOR=", "TMUX=", "GORACE=atexit_sleep_ms=0")
 	t.Cleanup(func() { downAll(env) })
-	return &console{t: t, dir: t.TempDir(), env: env, modes: map[ansi.Mode]bool{}}
+	return &display{t: t, dir: t.TempDir(), env: env, modes: map[ansi.Mode]bool{}}
 }
 
-func (c *console) vianet(words string) *exec.Cmd {
+func (c *display) vianet(words string) *exec.Cmd {
 	cmd := exec.Command("vianet", strings.Fields(words)...)
 	cmd.Dir, cmd.Env = c.dir, c.env
 	return cmd
 }
 
 // aside runs vianet as if in another terminal.
-func (c *console) aside(words string) string {
+func (c *display) aside(words string) string {
 	c.t.Helper()
 	out, err := c.vianet(words).CombinedOutput()
 	if err != nil {
@@ -62,18 +62,18 @@ func (c *console) aside(words string) string {
 	return string(out)
 }
 
-func (c *console) write(name, content string) {
+func (c *display) write(name, content string) {
 	testenv.Must(c.t, os.WriteFile(filepath.Join(c.dir, name), []byte(content), 0o600))
 }
 
-func (c *console) termios() *unix.Termios {
+func (c *display) termios() *unix.Termios {
 	termios, err := unix.IoctlGetTermios(int(c.tty.Fd()), unix.TCGETS)
 	testenv.Must(c.t, err)
 	return termios
 }
 
 // start runs vianet on the terminal, which is 80x24.
-func (c *console) start(words string) {
+func (c *display) start(words string) {
 	var err error
 	c.master, c.tty, err = pty.Open()
 	testenv.Must(c.t, err)
@@ -101,14 +101,14 @@ func (c *console) start(words string) {
 }
 
 // Write takes what the command prints.
-func (c *console) Write(b []byte) (int, error) {
+func (c *display) Write(b []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.raw = append(c.raw, b...)
 	return c.emulator.Write(b)
 }
 
-func (c *console) until(what string, holds func(screen string) bool) {
+func (c *display) until(what string, holds func(screen string) bool) {
 	c.t.Helper()
 	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(10 * time.Millisecond) {
 		c.mu.Lock()
@@ -125,7 +125,7 @@ func (c *console) until(what string, holds func(screen string) bool) {
 
 // press types keys, and waits for a screen that matches each pattern in turn.
 // It returns the last one's group.
-func (c *console) press(keys string, patterns ...string) (found string) {
+func (c *display) press(keys string, patterns ...string) (found string) {
 	c.t.Helper()
 	_, err := c.master.WriteString(keys)
 	testenv.Must(c.t, err)
@@ -145,7 +145,7 @@ func group(pattern, screen string) string {
 }
 
 // quit presses a key, and checks the exit status and that the terminal is as it was.
-func (c *console) quit(key string, status int) {
+func (c *display) quit(key string, status int) {
 	c.t.Helper()
 	c.until("the alternate screen", func(string) bool { return c.emulator.IsAltScreen() })
 	c.press(key)
@@ -162,7 +162,7 @@ func (c *console) quit(key string, status int) {
 	})
 }
 
-func (c *console) printed(pattern string) bool {
+func (c *display) printed(pattern string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return regexp.MustCompile(pattern).Match(c.raw)
