@@ -105,6 +105,7 @@ func (s *supervisor) serveSnapshots(conn *net.UnixConn) {
 		if err == nil {
 			reply.Rules, err = json.Marshal(takeRules(&snapshot.Status))
 		}
+		reply.Pairs, snapshot.Pairs = feed.AppendPairs(reply.Pairs[:0], snapshot.Pairs), snapshot.Pairs[:0]
 		if err != nil || encoder.Encode(&reply) != nil {
 			return
 		}

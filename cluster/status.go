@@ -14,10 +14,12 @@ type statusReply struct {
 	Rules  []faults.Rule
 }
 
-// The parts of a cluster's status, which a simulation has too.
 type (
-	Status     = watch.Status
+	// Status is a cluster at one instant. A simulation has one too.
+	Status = watch.Status
+	// NodeStatus is one node of a Status.
 	NodeStatus = watch.NodeStatus
+	// LinkStatus is one link of a Status.
 	LinkStatus = watch.LinkStatus
 )
 

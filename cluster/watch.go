@@ -28,12 +28,12 @@ type watching struct {
 	RingBytes int
 }
 
-// A snapshotReply travels as gob, since JSON is too slow for every pair of 250
-// nodes and mends text that is not UTF-8. Gob in turn would lose a rule's
-// pointers to zero, so those are JSON.
+// A snapshotReply travels as gob, since JSON is slower and mends text that is not
+// UTF-8. Gob in turn would lose a rule's pointers to zero, so the Rules are JSON.
+// The Pairs are packed by package feed.
 type snapshotReply struct {
-	Snapshot watch.Snapshot
-	Rules    []byte
+	Snapshot     watch.Snapshot
+	Rules, Pairs []byte
 }
 
 // partingPatience is how long Close waits for the supervisor's last frames.
@@ -120,6 +120,7 @@ func (f *liveFeed) Snapshot() (watch.Snapshot, error) {
 		var rules []faults.Rule
 		err := json.Unmarshal(reply.Rules, &rules)
 		f.cluster.complete(&reply.Snapshot.Status, rules)
+		reply.Snapshot.Pairs = feed.UnpackPairs(reply.Pairs)
 		return reply.Snapshot, err
 	case <-f.hungUp:
 		return watch.Snapshot{}, f.cluster.address.Lost(io.EOF)

@@ -56,7 +56,8 @@ func toFile(path string, greedy bool) scenarios.Watcher {
 func glance(_ scenarios.Case, network watch.Network) (func() error, error) {
 	feed := must(network.Watch(watch.Options{Most: 2000, Snapshots: true}))
 	go func() {
-		for _, err := feed.Read(); err == nil; _, err = feed.Read() {
+		for err := error(nil); err == nil; {
+			_, err = feed.Read()
 		}
 	}()
 	go func() {

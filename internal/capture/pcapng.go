@@ -56,7 +56,7 @@ func (p *pcapng) addInterface(name string) (id int, err error) {
 	if p.writer != nil {
 		return p.writer.AddInterface(description)
 	}
-	// The library's own small buffer gives way to out, which is one of its kind.
+	// The library adds no buffer of its own to a bufio.Writer, so flushing out is enough.
 	p.writer, err = pcapgo.NewNgWriterInterface(p.out, description, pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "vianet"}})
 	return 0, err
 }

@@ -56,7 +56,7 @@ func (r *Reader) Read() (watch.Batch, error) {
 		case drained && ended:
 			return watch.Batch{}, io.EOF
 		}
-		// Skipped frames alone must not keep the viewer spinning, so wait before looking.
+		// Unless the last look found plenty, let a batch gather first.
 		if !ended && (drained || len(r.buffer) < Chunk/2) {
 			select {
 			case <-r.wake:
