@@ -188,16 +188,16 @@ func (a *Atomic) next(old uint64) uint64 {
 		}
 		return old
 	default:
-		return arithmetic[a.format](a, old)
+		return arithmetic[a.format](*a, old)
 	}
 }
 
-var arithmetic = [...]func(*Atomic, uint64) uint64{
+var arithmetic = [...]func(Atomic, uint64) uint64{
 	formatInt32: calculate[int32], formatUint32: calculate[uint32], formatFloat32: calculate[float32],
 	formatInt64: calculate[int64], formatUint64: calculate[uint64], formatFloat64: calculate[float64],
 }
 
-func calculate[T Number](a *Atomic, old uint64) uint64 {
+func calculate[T Number](a Atomic, old uint64) uint64 {
 	target, operand := fromBits[T](a.format, old), fromBits[T](a.format, a.operand)
 	switch {
 	case a.function == AtomicAdd:
