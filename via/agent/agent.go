@@ -29,12 +29,23 @@ var ErrNoPort = errors.New("all 256 handles of the NIC are open")
 
 // Agent serves one NIC. The zero value is ready.
 type Agent struct {
+	// Directory, if set, replaces the agent's own record of ports and keys, for a
+	// NIC whose handles each have an agent. Its keeper handles Listen and Unlisten.
+	Directory Directory
+
 	ports    []port // sorted by number
 	lastPort uint16
 	// routed sends a repeat of a request where the first one went, since by
 	// then that port has stopped listening. It holds AgentPort for one that was
 	// turned away for good, whose repeat would be a ghost to a later waiter.
 	routed recent.Map[wire.ConnID, uint16]
+}
+
+// A Directory knows the handles of a NIC.
+type Directory interface {
+	IsOpen(port uint16) bool
+	// Waiter returns the first port above the given one that waits for key.
+	Waiter(key []byte, above uint16) (port uint16, waits bool)
 }
 
 type port struct {
@@ -68,11 +79,19 @@ func (a *Agent) find(number uint16) (int, bool) {
 	return slices.BinarySearchFunc(a.ports, number, func(p port, n uint16) int { return int(p.number) - int(n) })
 }
 
+func (a *Agent) isOpen(number uint16) bool {
+	if a.Directory != nil {
+		return a.Directory.IsOpen(number)
+	}
+	_, open := a.find(number)
+	return open
+}
+
 // Handle takes a frame that has reached the NIC. It returns a frame to deliver
 // to the open port that it names, or a reply to send, or neither. Both reuse
 // the memory of f.
 func (a *Agent) Handle(f wire.Frame) (deliver, reply wire.Frame) {
-	if _, open := a.find(f.Dst().Port); open {
+	if a.isOpen(f.Dst().Port) {
 		return f, nil
 	}
 	if !f.Intact() {
@@ -106,39 +125,46 @@ func (a *Agent) Handle(f wire.Frame) (deliver, reply wire.Frame) {
 		if a.reroute(f) {
 			return f, nil
 		}
-	case wire.Listen, wire.Unlisten, wire.Pass:
+	case wire.Pass:
+		if a.isOpen(f.Src().Port) && f.Src().Addr == f.Dst().Addr {
+			return a.pass(f)
+		}
+	case wire.Listen, wire.Unlisten:
 		if i, open := a.find(f.Src().Port); open && f.Src().Addr == f.Dst().Addr {
-			return a.serve(&a.ports[i], f)
+			a.ports[i].note(f)
 		}
 	default:
 	}
 	return nil, nil
 }
 
-// serve handles a frame from one of the agent's own ports.
-func (a *Agent) serve(p *port, f wire.Frame) (deliver, reply wire.Frame) {
+// pass offers a request that a port has handed back to the next that waits for it.
+func (a *Agent) pass(f wire.Frame) (deliver, reply wire.Frame) {
+	request, ok := wire.Parse(f.Body())
+	if !ok || request.Type() != wire.ConnectRequest || request.Dst().Addr != f.Dst().Addr {
+		return nil, nil
+	}
+	a.routed.Delete(request.Conn())
+	request.Redirect(wire.AgentPort)
+	return a.match(request, f.Src().Port)
+}
+
+// note takes the port's Listen or Unlisten.
+func (p *port) note(f wire.Frame) {
 	switch body := f.Body(); {
 	case f.Type() == wire.Unlisten:
 		delete(p.keys, string(body))
-	case f.Type() == wire.Pass:
-		request, ok := wire.Parse(body)
-		if ok && request.Type() == wire.ConnectRequest && request.Dst().Addr == f.Dst().Addr {
-			a.routed.Delete(request.Conn())
-			request.Redirect(wire.AgentPort)
-			return a.match(request, p.number)
-		}
 	case len(p.keys) < MaxKeys && len(body) <= wire.MaxKey:
 		if p.keys == nil {
 			p.keys = map[string]struct{}{}
 		}
 		p.keys[string(body)] = struct{}{}
 	}
-	return nil, nil
 }
 
 func (a *Agent) reroute(f wire.Frame) bool {
 	number, ok := a.routed.Get(f.Conn())
-	if _, open := a.find(number); !ok || !open {
+	if !ok || !a.isOpen(number) {
 		return false
 	}
 	f.Redirect(number)
@@ -164,6 +190,9 @@ func (a *Agent) match(request wire.Frame, above uint16) (deliver, reply wire.Fra
 }
 
 func (a *Agent) waiter(key []byte, above uint16) (uint16, bool) {
+	if a.Directory != nil {
+		return a.Directory.Waiter(key, above)
+	}
 	for _, p := range a.ports {
 		if _, waits := p.keys[string(key)]; waits && p.number > above {
 			return p.number, true

@@ -1,0 +1,161 @@
+package lo
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/via/agent"
+	"github.com/vianet/vianet/via/wire"
+)
+
+const (
+	mtu = 16 << 10
+	// A sender waits for a full socket, trying again after a share of the time so
+	// far. Past maxStall it drops the frames, or one stopped process would stop all.
+	minRetry = 20 * time.Microsecond
+	maxStall = time.Second
+)
+
+type device struct {
+	port      uint16
+	socket    *socket
+	waiter    *packet.Waiter
+	directory *directory
+	agent     agent.Agent
+	peers     map[uint16]*peer
+	scratch   []byte       // the agent overwrites a frame, which may have to be sent again
+	retry     atomic.Int64 // when to try a refused Send again, or 0
+}
+
+type peer struct {
+	address   *unix.SockaddrUnix
+	fullSince sched.Time
+}
+
+func open(scope string) (_ nic.Device, err error) {
+	d := &device{peers: map[uint16]*peer{}}
+	if d.directory, err = newDirectory(scope); err != nil {
+		return nil, err
+	}
+	d.agent.Directory = d.directory
+	if d.socket, err = openSocket(); err != nil {
+		return nil, errors.Join(err, d.directory.Close())
+	}
+	if d.port, err = d.directory.claim(d.socket.fd); err == nil {
+		d.waiter, err = packet.NewWaiter(d.socket, d.socket.file)
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.socket.file.Close(), d.directory.Close())
+	}
+	return d, nil
+}
+
+func (d *device) Info() nic.Info { return nic.Info{Name: "via_lo", MTU: mtu, Port: d.port} }
+
+func (d *device) Send(frames [][]byte) (int, error) {
+	for sent, frame := range frames {
+		if f, ok := wire.Parse(frame); ok && f.Dst().Addr == (nic.Addr{}) && !d.send(f) {
+			return sent, nil
+		}
+	}
+	return len(frames), nil
+}
+
+// send reports false if the frame must wait.
+func (d *device) send(f wire.Frame) bool {
+	port := f.Dst().Port
+	switch f.Type() {
+	case wire.Listen:
+		d.directory.listen(f.Body(), d.port)
+		return true
+	case wire.Unlisten:
+		d.directory.unlisten(f.Body())
+		return true
+	case wire.Pass: // it is the requester's agent that knows where the request has been
+		if request, ok := wire.Parse(f.Body()); ok {
+			port = request.Src().Port
+		}
+	default:
+	}
+	if err := d.sendTo(port, f); !errors.Is(err, unix.ECONNREFUSED) {
+		return !errors.Is(err, unix.EAGAIN)
+	}
+	return d.route(f)
+}
+
+// route gives the agent a frame that no handle takes, and is otherwise like send.
+func (d *device) route(f wire.Frame) bool {
+	d.scratch = append(d.scratch[:0], f...)
+	next, reply := d.agent.Handle(d.scratch)
+	if next == nil {
+		next = reply
+	}
+	return next == nil || !errors.Is(d.sendTo(next.Dst().Port, next), unix.EAGAIN)
+}
+
+func (d *device) sendTo(port uint16, f wire.Frame) error {
+	if port == wire.AgentPort {
+		return unix.ECONNREFUSED
+	}
+	p := d.peers[port]
+	if p == nil {
+		p = &peer{address: d.directory.address("", port)}
+		d.peers[port] = p
+	}
+	err := unix.Sendto(d.socket.fd, f, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, p.address)
+	if !errors.Is(err, unix.EAGAIN) {
+		p.fullSince = 0
+		return err
+	}
+	now := sched.Real().Now()
+	if p.fullSince == 0 {
+		p.fullSince = now
+	}
+	stall := now.Sub(p.fullSince)
+	if stall > maxStall {
+		return nil
+	}
+	if d.retry.Swap(int64(now.Add(max(minRetry, stall/4)))) == 0 {
+		d.waiter.Wake() // a Wait in progress has a later deadline
+	}
+	return err
+}
+
+func (d *device) Receive(buffers [][]byte) (int, error) {
+	filled := 0
+	for range buffers {
+		frame, ok := d.socket.receive(buffers[filled])
+		if !ok {
+			break
+		}
+		switch f, isVI := wire.Parse(frame); {
+		case !isVI:
+		case f.Dst().Port == wire.AgentPort:
+			d.route(f) // if this is lost, the request is repeated
+		default:
+			buffers[filled] = frame
+			filled++
+		}
+	}
+	return filled, nil
+}
+
+func (d *device) Wait(deadline sched.Time) {
+	if retry := d.retry.Load(); retry != 0 {
+		deadline = min(deadline, sched.Time(retry))
+		defer d.retry.Store(0) // the caller sends again, and sets it if that is refused
+	}
+	d.waiter.Wait(deadline)
+}
+
+func (d *device) Wake() { d.waiter.Wake() }
+
+func (d *device) Close() error {
+	return errors.Join(d.waiter.Close(), d.directory.Close(), d.socket.file.Close())
+}

@@ -1,0 +1,96 @@
+package lo
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/via/agent"
+)
+
+// directory is the names of the NIC's sockets, as one handle sees them.
+type directory struct {
+	prefix string
+	probe  int
+	keys   map[string]int // the sockets that hold this handle's names for keys
+}
+
+func newDirectory(scope string) (*directory, error) {
+	probe, err := newSocket()
+	if err != nil {
+		return nil, err
+	}
+	return &directory{prefix: fmt.Sprintf("@vianet-lo/%d/%s/", os.Geteuid(), digest([]byte(scope))), probe: probe, keys: map[string]int{}}, nil
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+func newSocket() (int, error) {
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	return socket, os.NewSyscallError("socket", err)
+}
+
+// address names a port or, given a key's digest, says that the port waits for it.
+func (d *directory) address(key string, port uint16) *unix.SockaddrUnix {
+	return &unix.SockaddrUnix{Name: d.prefix + key + "/" + strconv.Itoa(int(port))}
+}
+
+// claim binds the socket to the first free port.
+func (d *directory) claim(socket int) (uint16, error) {
+	for port := uint16(1); port <= agent.MaxPorts; port++ {
+		if err := unix.Bind(socket, d.address("", port)); !errors.Is(err, unix.EADDRINUSE) {
+			return port, os.NewSyscallError("bind", err)
+		}
+	}
+	return 0, agent.ErrNoPort
+}
+
+// listen may fail, as a Listen may be lost: the provider repeats it.
+func (d *directory) listen(key []byte, port uint16) {
+	if _, listed := d.keys[string(key)]; listed {
+		return
+	}
+	socket, err := newSocket()
+	if err != nil {
+		return
+	}
+	d.keys[string(key)] = socket
+	if unix.Bind(socket, d.address(digest(key), port)) != nil {
+		d.unlisten(key)
+	}
+}
+
+func (d *directory) unlisten(key []byte) {
+	if socket, listed := d.keys[string(key)]; listed {
+		delete(d.keys, string(key))
+		_ = unix.Close(socket) // it has carried nothing
+	}
+}
+
+func (d *directory) IsOpen(port uint16) bool {
+	return unix.Connect(d.probe, d.address("", port)) == nil
+}
+
+func (d *directory) Waiter(key []byte, above uint16) (uint16, bool) {
+	name := digest(key)
+	for port := int(above) + 1; port <= agent.MaxPorts; port++ {
+		if unix.Connect(d.probe, d.address(name, uint16(port))) == nil {
+			return uint16(port), true
+		}
+	}
+	return 0, false
+}
+
+func (d *directory) Close() error {
+	for key := range d.keys {
+		d.unlisten([]byte(key))
+	}
+	return os.NewSyscallError("close", unix.Close(d.probe))
+}
