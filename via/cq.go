@@ -25,6 +25,9 @@ func (c Completion) Dequeue() (*Descriptor, error) {
 // It takes memory as it fills, so it loses no entry by outgrowing its size. Only
 // past the NIC's limit are entries lost, with a QueueOverrun error.
 type CQ struct {
+	// ID is the program's own, for telling CQs apart in errors.
+	ID uint64
+
 	nic       *NIC
 	size      int
 	users     int

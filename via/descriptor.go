@@ -55,6 +55,13 @@ type Descriptor struct {
 	// ID is the program's own, for telling descriptors apart as they come back.
 	ID uint64
 
+	// Home and Fault are for a descriptor that stands for one in registered memory,
+	// as C's are. Home, if it has a length, is that memory, which Config.Completed
+	// may write to. The VI must be allowed to use it, at posting and at completion.
+	Home Segment
+	// Fault is what is wrong with the original. The descriptor fails with it in its turn.
+	Fault DescriptorError
+
 	status atomic.Uint32 // statusDone and a DescriptorError
 
 	// While it is posted:
@@ -82,6 +89,9 @@ func (d *Descriptor) Err() error {
 
 // capacity returns the sum of the segments' lengths, or just enough to be too long.
 func (d *Descriptor) capacity() (int, DescriptorError) {
+	if d.Fault != 0 {
+		return 0, d.Fault
+	}
 	if len(d.Segments) > MaxSegments {
 		return 0, ErrFormat
 	}
@@ -115,6 +125,15 @@ func (d *Descriptor) walk(offset, length int, visit func(memory []byte)) bool {
 		offset, length = 0, length-size
 	}
 	return length == 0
+}
+
+// atHome reports whether vi may use the descriptor's Home.
+func (d *Descriptor) atHome(vi *VI) bool {
+	if d.Home.Length == 0 {
+		return true
+	}
+	_, ok := d.Home.Region.access(vi, uint64(d.Home.Offset), uint64(d.Home.Length))
+	return ok
 }
 
 func (d *Descriptor) accessible(length int) bool { return d.walk(0, length, func([]byte) {}) }

@@ -2,6 +2,7 @@ package via
 
 import (
 	"sync"
+	"time"
 
 	"github.com/vianet/vianet/internal/buffers"
 	"github.com/vianet/vianet/nic"
@@ -33,11 +34,14 @@ type driver struct {
 
 	callersDrive bool
 	attended     bool // a caller has driven since the background task last looked
+	poll         time.Duration
+	polling      bool // a caller is polling
+	duty         duty
 	background   *waiter
 	dormant      bool // the background task sleeps until the sleeper leaves
 	stopping     bool
 	stopped      bool
-	quiet        event // signalled while the NIC closes
+	quiet        event // signalled while the NIC is leaving
 }
 
 // inboxes are shared by all NICs, so that an idle one stays small and a thousand
@@ -61,11 +65,12 @@ func takeInbox(frameSize int) *inbox {
 	return in
 }
 
-func (n *NIC) startDriver(device nic.Device) {
+func (n *NIC) startDriver(device nic.Device, config Config) {
 	d := &n.driver
 	d.device = device
 	d.frameSize = nic.HeaderSize + n.attributes.NativeMTU
 	d.callersDrive = n.scheduler.Handover() > 0
+	d.poll, d.duty.wanted = config.Poll, config.Spinning
 	d.background = &waiter{parker: n.scheduler.NewParker()}
 	n.scheduler.Go("via", n.runBackground)
 }
@@ -74,17 +79,22 @@ func (n *NIC) runBackground() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	d := &n.driver
-	for !d.stopping && d.failure == nil {
+	for rested := false; d.working(); {
+		takesOver := rested
+		rested = false
 		switch {
-		case d.attended:
-			d.attended = false
+		case d.attended && !d.duty.holds(n.scheduler):
+			d.attended, rested = false, true
 			n.passDevice()
 			n.park(d.background, n.deadline(n.scheduler.Handover()), sched.Upkeep)
 		case d.sleeper != nil:
 			d.dormant = true
 			n.park(d.background, sched.Never, sched.Upkeep)
 		default:
-			if n.step(); d.failure == nil {
+			if n.step() > 0 && takesOver {
+				d.duty.begin(n.scheduler)
+			}
+			if d.failure == nil {
 				n.sleepInDevice(d.background, sched.Never)
 			}
 		}
@@ -115,13 +125,14 @@ func (n *NIC) isQuiet() bool {
 func (d *driver) working() bool { return d.failure == nil && !d.stopping }
 
 // step handles one batch of arrivals and the timers, and sends what comes of them.
-func (n *NIC) step() {
+// It returns how many frames arrived.
+func (n *NIC) step() int {
 	d := &n.driver
 	in := takeInbox(d.frameSize)
 	count, err := d.device.Receive(in.frames[:])
 	if err != nil {
 		n.fail(err)
-		return
+		return 0
 	}
 	now := n.scheduler.Now()
 	for _, frame := range in.frames[:count] {
@@ -131,9 +142,10 @@ func (n *NIC) step() {
 	n.placement.expire(now)
 	n.endpoint.Expire(now)
 	n.flush()
-	if n.closed {
+	if n.leaving {
 		n.signalAll(&d.quiet)
 	}
+	return count
 }
 
 // flush sends all that the transport has and the device takes. It follows

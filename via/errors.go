@@ -90,24 +90,27 @@ type AsyncCode uint8
 
 // The asynchronous errors.
 const (
-	PostedTwice    AsyncCode = 0 // a descriptor was posted while it was still on a queue
+	BadPost        AsyncCode = 0 // a descriptor was posted while still on a queue, or with an unusable Home
+	PostedTwice              = BadPost
 	ConnectionLost AsyncCode = 1 // also when the peer disconnects in good order
 	RecvQueueEmpty AsyncCode = 2
 	QueueOverrun   AsyncCode = 3 // a work queue or a CQ is past the NIC's limit
 	WriteRefused   AsyncCode = 4 // an incoming RDMA Write or atomic failed its check
 	WriteAborted   AsyncCode = 6 // the connection ended part-way through an incoming RDMA Write
 	ReadRefused    AsyncCode = 7
+	HomeLost       AsyncCode = 8  // a descriptor's Home was deregistered or retagged before it completed
 	Catastrophic   AsyncCode = 10 // the device has failed
 )
 
 var asyncText = map[AsyncCode]string{
-	PostedTwice:    "descriptor posted twice",
+	BadPost:        "a descriptor could not be posted",
 	ConnectionLost: "connection lost",
 	RecvQueueEmpty: "a message found no receive posted",
 	QueueOverrun:   "queue overrun",
 	WriteRefused:   "incoming RDMA Write refused",
 	WriteAborted:   "incoming RDMA Write cut off",
 	ReadRefused:    "incoming RDMA Read refused",
+	HomeLost:       "a descriptor's status could not be written",
 	Catastrophic:   "the device has failed",
 }
 
@@ -120,6 +123,7 @@ type AsyncError struct {
 	VI         *VI
 	CQ         *CQ
 	Descriptor *Descriptor
+	IsRecv     bool // Descriptor is a receive
 	Detail     string
 }
 

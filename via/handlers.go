@@ -40,7 +40,7 @@ func (n *NIC) report(err *AsyncError) {
 }
 
 func (n *NIC) callBack(call func()) {
-	if n.closed {
+	if n.leaving {
 		return
 	}
 	h := &n.handlers

@@ -102,7 +102,7 @@ func (vi *VI) receiveSend(m *wire.Message, offset int, piece []byte) {
 // region allow it. It is asked again for each piece, since either may change.
 func (vi *VI) target(m *wire.Message, length int, write, read bool) ([]byte, bool) {
 	region := vi.nic.regions[MemHandle(m.Handle)]
-	memory, ok := region.access(vi, m.Address, uint64(length))
+	memory, ok := region.access(vi, region.offsetOf(m.Address), uint64(length))
 	ok = ok && (!write || vi.attributes.RDMAWrite && region.attributes.RDMAWrite)
 	ok = ok && (!read || vi.attributes.RDMARead && region.attributes.RDMARead)
 	return memory, ok

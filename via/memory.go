@@ -4,6 +4,9 @@ import "math"
 
 // A Tag is a protection tag. A VI can use only the regions that share its tag.
 type Tag struct {
+	// ID is the program's own, for telling tags apart in attributes.
+	ID uint64
+
 	nic       *NIC
 	users     int
 	destroyed bool
@@ -58,6 +61,8 @@ type MemHandle uint32
 // Region.Remote and passes on by any means.
 type RemoteAddress struct {
 	Handle MemHandle
+	// Offset is that of the place plus the region's base, if RegisterAt gave it
+	// one. So for a C program's region it is a virtual address.
 	Offset uint64
 }
 
@@ -65,6 +70,7 @@ type RemoteAddress struct {
 type Region struct {
 	nic        *NIC
 	memory     []byte
+	base       uint64
 	handle     MemHandle
 	attributes MemAttributes
 	registered bool
@@ -72,6 +78,12 @@ type Region struct {
 
 // Register makes memory usable in descriptors. Regions may overlap.
 func (n *NIC) Register(memory []byte, attributes MemAttributes) (*Region, error) {
+	return n.RegisterAt(0, memory, attributes)
+}
+
+// RegisterAt is Register for a region whose first byte peers know as base in
+// place of 0, as VIPL's know it by its virtual address. Segments still count from 0.
+func (n *NIC) RegisterAt(base uint64, memory []byte, attributes MemAttributes) (*Region, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	limits, size := &n.attributes.Limits, int64(len(memory))
@@ -81,6 +93,8 @@ func (n *NIC) Register(memory []byte, attributes MemAttributes) (*Region, error)
 	switch {
 	case size == 0:
 		return nil, ErrInvalidParameter.because("a region cannot be empty")
+	case base+uint64(size) < base:
+		return nil, ErrInvalidParameter.because("the region's addresses wrap around")
 	case size > limits.RegionBytes:
 		return nil, ErrResource.because("a region holds at most %d bytes", limits.RegionBytes)
 	case size > limits.RegisteredBytes-n.registeredBytes:
@@ -89,7 +103,7 @@ func (n *NIC) Register(memory []byte, attributes MemAttributes) (*Region, error)
 	if err := n.checkTag(attributes.Tag); err != nil {
 		return nil, err
 	}
-	r := &Region{nic: n, memory: memory, handle: n.nextHandle(), attributes: attributes, registered: true}
+	r := &Region{nic: n, memory: memory, base: base, handle: n.nextHandle(), attributes: attributes, registered: true}
 	n.regions[r.handle] = r
 	n.registeredBytes += size
 	attributes.Tag.use(1)
@@ -116,7 +130,15 @@ func (r *Region) Segment(offset, length int) Segment {
 
 // Remote returns the address by which a peer's RDMA reaches the given offset.
 func (r *Region) Remote(offset int) RemoteAddress {
-	return RemoteAddress{Handle: r.handle, Offset: uint64(offset)}
+	return RemoteAddress{Handle: r.handle, Offset: r.base + uint64(offset)}
+}
+
+// offsetOf undoes Remote. An address below the base wraps to one past the end.
+func (r *Region) offsetOf(address uint64) uint64 {
+	if r == nil {
+		return 0
+	}
+	return address - r.base
 }
 
 // Deregister withdraws the region. Once it returns, the provider does not touch

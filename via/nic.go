@@ -40,6 +40,17 @@ type Config struct {
 	// is the standard logger unless set.
 	Log func(message string)
 
+	// Completed, if set, sees each descriptor as it completes, before any waiter,
+	// CQ or handler does, unless the NIC is closing or the descriptor has lost its
+	// Home. It runs under the NIC's lock, so it must neither block nor call the NIC.
+	Completed func(d *Descriptor, isRecv bool)
+	// Poll is how long a waiting call polls, with the Scheduler's Yield, before it
+	// sleeps. It suits callers that are locked to threads, and so are dear to wake.
+	Poll time.Duration
+	// Spinning says that the program may spin on memory in place of calling. Once
+	// frames have had to wait for the background task, it stays on duty for a while.
+	Spinning bool
+
 	// Incarnation seeds the names of connections, and is random unless set. It
 	// must differ from that of every NIC handle that a peer has met.
 	Incarnation uint64
@@ -56,10 +67,12 @@ type NIC struct {
 	hosts      []Host
 	log        func(string)
 	scheduler  sched.Scheduler
+	completed  func(d *Descriptor, isRecv bool)
 
 	// mu guards the NIC and everything that it owns. Nothing blocks while holding it.
 	mu       sync.Mutex
 	closed   bool
+	leaving  bool // it is closed, or will be once its sends are through
 	endpoint *transport.Endpoint
 	driver   driver
 	handlers handlers
@@ -98,6 +111,7 @@ func Open(device nic.Device, config Config) (*NIC, error) {
 		log:       config.Log,
 		scheduler: cmp.Or(config.Scheduler, sched.Real()),
 		placement: placement{lag: config.PlacementLag, due: sched.Never},
+		completed: config.Completed,
 		regions:   map[MemHandle]*Region{},
 		waiting:   map[string][]*ConnectWaiter{},
 		peers:     map[string][]*attempt{},
@@ -115,7 +129,7 @@ func Open(device nic.Device, config Config) (*NIC, error) {
 		Offer:           n.offer,
 		Invited:         n.invited,
 	})
-	n.startDriver(device)
+	n.startDriver(device, config)
 	return n, nil
 }
 
@@ -148,10 +162,14 @@ func (n *NIC) Stats() Stats {
 func (n *NIC) Close() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	return n.close()
+}
+
+func (n *NIC) close() error {
 	if n.closed {
 		return errClosed
 	}
-	n.closed = true
+	n.closed, n.leaving = true, true
 	n.handlers.cancel()
 	n.abandonConnections(ErrFlushed, errClosed)
 	n.flush()

@@ -82,7 +82,9 @@ func (vi *VI) prepare(d *Descriptor) DescriptorError {
 	length, failure := d.capacity()
 	asks := d.Op == OpRead || d.Op == OpAtomic
 	switch {
-	case failure != 0 || d.Op > OpAtomic:
+	case failure != 0:
+		return failure
+	case d.Op > OpAtomic:
 		return ErrFormat
 	case asks && (vi.attributes.Reliability == Unreliable || d.HasImmediate):
 		return ErrFormat

@@ -27,6 +27,9 @@ func (s State) String() string {
 
 // A VI is a virtual interface: a send queue, a receive queue and at most one connection.
 type VI struct {
+	// ID is the program's own, for telling VIs apart in completions and errors.
+	ID uint64
+
 	nic        *NIC
 	listed     *list.Element
 	attributes VIAttributes
@@ -198,6 +201,10 @@ func (vi *VI) breakConnection(reason wire.Reason, oldestSend DescriptorError) {
 type connection VI
 
 func (c *connection) Deliver(_ sched.Time, m *wire.Message, offset int, piece []byte) {
+	if c.nic.leaving && m.Op <= wire.OpWrite {
+		c.traffic.arriving = nil
+		return
+	}
 	(*VI)(c).deliver(m, offset, piece)
 }
 

@@ -29,7 +29,7 @@ func (n *NIC) await(e *event, deadline sched.Time, reason string, ready func() b
 		d.spare = append(d.spare, w)
 		n.passDevice()
 	}()
-	for {
+	for first := true; ; first = false {
 		drives := d.callersDrive && d.working()
 		if drives {
 			d.attended = true
@@ -40,11 +40,30 @@ func (n *NIC) await(e *event, deadline sched.Time, reason string, ready func() b
 		if deadline != sched.Never && n.scheduler.Now() >= deadline {
 			return false
 		}
+		if first && d.poll > 0 && !d.polling && n.poll(deadline, ready) {
+			return true
+		}
 		n.block(e, w, deadline, reason, drives && d.working() && d.sleeper == nil)
 		if ready() {
 			return true
 		}
 	}
+}
+
+// poll drives the device for Config.Poll at most, and reports whether that made
+// the caller ready. One caller polls at a time, since it works for them all.
+func (n *NIC) poll(deadline sched.Time, ready func() bool) bool {
+	d := &n.driver
+	d.polling = true
+	defer func() { d.polling = false }()
+	for end := min(deadline, n.deadline(d.poll)); !ready() && n.scheduler.Now() < end; {
+		if n.yield(); !d.working() {
+			break
+		}
+		d.attended = true
+		n.step()
+	}
+	return ready()
 }
 
 // awaitFor is await with a caller's timeout. Zero polls, and then lets others

@@ -1,6 +1,7 @@
 package via
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/vianet/vianet/internal/queue"
@@ -77,7 +78,7 @@ func (q *workQueue) post(d *Descriptor) error {
 }
 
 // admit returns why d cannot be posted, if it cannot. VIPL has no return code
-// for the last two reasons, so they also go to the handler and break the VI.
+// for the last three reasons, so they also go to the handler and break the VI.
 func (q *workQueue) admit(d *Descriptor) error {
 	vi, n := q.vi, q.vi.nic
 	var code AsyncCode
@@ -88,13 +89,15 @@ func (q *workQueue) admit(d *Descriptor) error {
 	case d == nil:
 		return ErrInvalidParameter.because("the descriptor is nil")
 	case d.vi != nil:
-		code, err = PostedTwice, ErrInvalidParameter.because("the descriptor is still on a queue")
+		code, err = BadPost, ErrInvalidParameter.because("the descriptor is still on a queue")
+	case !d.atHome(vi):
+		code, err = BadPost, ErrInvalidParameter.because("the descriptor is not in memory that its VI may use")
 	case q.posted.Len() >= n.attributes.Limits.Descriptors:
 		code, err = QueueOverrun, ErrResource.because("a queue holds at most %d descriptors", q.posted.Len())
 	default:
 		return nil
 	}
-	n.report(&AsyncError{Code: code, VI: vi, Descriptor: d})
+	n.report(&AsyncError{Code: code, VI: vi, Descriptor: d, IsRecv: q.isRecv})
 	vi.withdraw(err)
 	vi.breakConnection(wire.Broken, ErrFlushed)
 	n.flush()
@@ -111,21 +114,34 @@ func (q *workQueue) pending(i int) *Descriptor {
 
 // settle completes the finished descriptors that are next in line.
 func (q *workQueue) settle() {
+	vi, n := q.vi, q.vi.nic
+	var homeless *Descriptor
 	for d := q.pending(0); d != nil && d.finished; d = q.pending(0) {
 		q.completed++
 		q.issued = max(q.issued-1, 0)
+		atHome := d.atHome(vi)
+		if !atHome {
+			homeless, d.failure = d, cmp.Or(d.failure, ErrProtection)
+		}
 		if d.failure != 0 {
 			d.Length = 0
 		}
 		d.status.Store(statusDone | uint32(d.failure))
+		if n.completed != nil && atHome && !n.leaving {
+			n.completed(d, q.isRecv)
+		}
 		switch {
 		case q.cq != nil:
-			q.cq.add(Completion{VI: q.vi, IsRecv: q.isRecv})
+			q.cq.add(Completion{VI: vi, IsRecv: q.isRecv})
 		case q.handlers.Len() > 0:
 			q.handOver()
 		default:
-			q.vi.nic.signal(&q.ready)
+			n.signal(&q.ready)
 		}
+	}
+	if homeless != nil && vi.state == Connected {
+		n.report(&AsyncError{Code: HomeLost, VI: vi, Descriptor: homeless, IsRecv: q.isRecv})
+		vi.breakConnection(wire.Broken, ErrFlushed)
 	}
 }
 
