@@ -1,0 +1,60 @@
+# Builds the C library. The vianet command needs only "go build ./cmd/vianet".
+#
+#   make libvipl                    build/include/vipl.h and build/lib/libvipl.so
+#   make examples                   the programs of examples/c, in build/bin
+#   make install PREFIX=/usr/local  the header, the library and vipl.pc; DESTDIR is honoured
+
+GO ?= go
+CFLAGS ?= -O2 -Wall -Wextra
+BUILD ?= build
+PREFIX ?= /usr/local
+INCLUDEDIR ?= $(PREFIX)/include
+LIBDIR ?= $(PREFIX)/lib
+
+soname := libvipl.so.1
+# Programs for Giganet link with -lgnivipl.
+links := libvipl.so libgnivipl.so
+library := $(BUILD)/lib/$(soname)
+header := $(BUILD)/include/vipl.h
+examples := $(BUILD)/bin/pingpong $(BUILD)/bin/multivisend
+
+# The runtime must send no signals, and must leave stacks large enough for the
+# program's handlers: see cmd/libvipl/process_linux.c.
+godebug := asyncpreemptoff=1,gcshrinkstackoff=1
+ldflags := -X runtime.godebugDefault=$(godebug) -extldflags "-Wl,-soname,$(soname),--version-script,$(CURDIR)/cmd/libvipl/exports.map"
+
+# Only Go knows all the sources. It is not asked while they are older than the
+# library, so "sudo make install" needs no Go.
+sources := Makefile go.mod $(shell find cmd/libvipl internal nic node sched topology via -type f)
+
+.PHONY: libvipl examples install uninstall clean
+
+libvipl: $(header) $(library)
+
+$(header): cmd/libvipl/vipl.h
+	install -D -m 644 $< $@
+
+$(library): $(sources)
+	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -buildvcs=false -tags netgo -ldflags '$(ldflags)' -o $@ ./cmd/libvipl
+	touch $@
+	rm -f $(basename $@).h
+	for link in $(links); do ln -sf $(soname) $(@D)/$$link; done
+
+examples: $(examples)
+
+$(BUILD)/bin/%: examples/c/%.c examples/c/common.h $(header) $(library)
+	mkdir -p $(@D)
+	$(CC) $(CFLAGS) -I$(BUILD)/include -o $@ $< $(LDFLAGS) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lvipl -pthread
+
+install: libvipl
+	install -D -m 644 $(header) '$(DESTDIR)$(INCLUDEDIR)/vipl.h'
+	install -D -m 755 $(library) '$(DESTDIR)$(LIBDIR)/$(soname)'
+	for link in $(links); do ln -sf $(soname) '$(DESTDIR)$(LIBDIR)'/$$link; done
+	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@LIBDIR@|$(LIBDIR)|' cmd/libvipl/vipl.pc.in | \
+		install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/vipl.pc'
+
+uninstall:
+	rm -f '$(DESTDIR)$(INCLUDEDIR)/vipl.h' $(foreach file,$(soname) $(links) pkgconfig/vipl.pc,'$(DESTDIR)$(LIBDIR)/$(file)')
+
+clean:
+	rm -f $(header) $(library) $(addprefix $(BUILD)/lib/,$(links)) $(examples)

@@ -1,0 +1,96 @@
+package main
+
+// #include "shell.h"
+import "C"
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/vianet/vianet/via"
+)
+
+// Handles count upwards through all the tables, so one that is stale or of
+// another kind names nothing. They lie apart, and far from small numbers.
+const (
+	firstHandle = 0x5649_0000
+	handleStep  = 0x101
+)
+
+var (
+	handlesMade atomic.Uintptr
+
+	nics     table[*openNIC]
+	tags     table[*via.Tag]
+	vis      table[*openVI]
+	cqs      table[*via.CQ]
+	requests table[*via.Request]
+)
+
+// A table holds the objects of one kind by their handles.
+type table[T any] struct {
+	mu      sync.RWMutex
+	entries map[C.word]entry[T]
+}
+
+type entry[T any] struct {
+	object T
+	owner  *openNIC
+}
+
+func newHandle() C.word { return C.word(firstHandle + handleStep*handlesMade.Add(1)) }
+
+func (t *table[T]) put(handle C.word, object T, owner *openNIC) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.entries == nil {
+		t.entries = map[C.word]entry[T]{}
+	}
+	t.entries[handle] = entry[T]{object, owner}
+}
+
+// get returns nil and nil for a bad handle.
+func (t *table[T]) get(handle C.word) (object T, owner *openNIC) {
+	t.mu.RLock()
+	e := t.entries[handle]
+	t.mu.RUnlock()
+	return e.object, e.owner
+}
+
+func (t *table[T]) remove(handle C.word) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.entries, handle)
+}
+
+// destroy calls end with a handle's object, and forgets the handle if that succeeds.
+func (t *table[T]) destroy(handle C.word, end func(T) error) C.VIP_RETURN {
+	object, owner := t.get(handle)
+	if owner == nil {
+		return invalid
+	}
+	err := end(object)
+	if err == nil {
+		t.remove(handle)
+	}
+	return code(err)
+}
+
+func (t *table[T]) removeAllOf(owner *openNIC) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for handle, e := range t.entries {
+		if e.owner == owner {
+			delete(t.entries, handle)
+		}
+	}
+}
+
+func (t *table[T]) all() (objects []T) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, e := range t.entries {
+		objects = append(objects, e.object)
+	}
+	return objects
+}
