@@ -1,0 +1,102 @@
+package lo_test
+
+import (
+	"crypto/rand"
+	"errors"
+	"testing"
+
+	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/nic/lo"
+	"github.com/vianet/vianet/via"
+	"github.com/vianet/vianet/via/wire"
+)
+
+func openDevice(t *testing.T, scope string) nic.Device {
+	device, err := lo.Open(scope)
+	testenv.Must(t, err)
+	return device
+}
+
+func open(t *testing.T, scope string) (*via.NIC, *via.VI) {
+	n, err := via.Open(openDevice(t, scope), via.Config{Log: func(string) {}})
+	testenv.Must(t, err)
+	t.Cleanup(func() { _ = n.Close() })
+	vi, err := n.NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil)
+	testenv.Must(t, err)
+	return n, vi
+}
+
+func connect(vi *via.VI) error {
+	_, err := vi.Connect("", via.Address{Discriminator: "server"}, testenv.Patience)
+	return err
+}
+
+// serve returns once it waits for a client.
+func serve(t *testing.T, n *via.NIC, vi *via.VI) <-chan error {
+	waiter, err := n.PostConnectWait("server")
+	testenv.Must(t, err)
+	accepted := make(chan error, 1)
+	go func() {
+		request, err := waiter.Wait(testenv.Patience)
+		if err == nil {
+			err = request.Accept(vi)
+		}
+		accepted <- err
+	}()
+	return accepted
+}
+
+func TestEachWaiterOfAScopeGetsOneRequest(t *testing.T) {
+	scope := rand.Text()
+	var accepted []<-chan error
+	for range 3 {
+		n, vi := open(t, scope)
+		accepted = append(accepted, serve(t, n, vi))
+	}
+	if _, stranger := open(t, rand.Text()); !errors.Is(connect(stranger), via.ErrNoMatch) {
+		t.Error("a request reached another scope")
+	}
+	for _, done := range accepted {
+		_, client := open(t, scope)
+		testenv.Must(t, connect(client))
+		testenv.Must(t, <-done)
+	}
+	if _, late := open(t, scope); !errors.Is(connect(late), via.ErrNoMatch) {
+		t.Error("a request matched a waiter that is spent")
+	}
+}
+
+func TestABurstLargerThanTheSocketIsNotLost(t *testing.T) {
+	const messages = 3000
+	scope := rand.Text()
+	n, server := open(t, scope)
+	_, client := open(t, scope)
+	accepted := serve(t, n, server)
+	testenv.Must(t, connect(client))
+	testenv.Must(t, <-accepted)
+	for range messages {
+		testenv.Must(t, server.PostRecv(&via.Descriptor{}))
+	}
+	for range messages {
+		testenv.Must(t, client.PostSend(&via.Descriptor{}))
+	}
+	for range messages {
+		_, err := server.RecvWait(testenv.Patience)
+		testenv.Must(t, err)
+	}
+}
+
+func TestAFrameForAHandleThatHasGoneIsReset(t *testing.T) {
+	scope := rand.Text()
+	device, gone := openDevice(t, scope), openDevice(t, scope)
+	defer device.Close()
+	testenv.Must(t, gone.Close())
+	header := wire.Header{Dst: wire.Endpoint{Port: gone.Info().Port}, Src: wire.Endpoint{Port: device.Info().Port}, Type: wire.Keepalive}
+	_, err := device.Send([][]byte{wire.Begin(make([]byte, 100), &header).Seal()})
+	testenv.Must(t, err)
+	buffers := [][]byte{make([]byte, nic.HeaderSize+device.Info().MTU)}
+	if count, err := device.Receive(buffers); count != 1 || wire.Frame(buffers[0]).Type() != wire.Reset {
+		t.Errorf("got %d frames and %v, want a reset", count, err)
+	}
+}

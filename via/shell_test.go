@@ -1,0 +1,140 @@
+package via_test
+
+import (
+	"bytes"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/vianet/vianet/nic/emu"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/via"
+	"github.com/vianet/vianet/via/wire"
+)
+
+// These test what a shell for another language needs.
+
+func TestPeersKnowARegionByItsBase(t *testing.T) {
+	simulate(t, withRules(), func(w *world) {
+		client, server := w.pair(via.ReliableReception, via.Config{})
+		const base = 0x7f00_0000_1000
+		region := must(server.nic.RegisterAt(base, make([]byte, 8), via.MemAttributes{RDMAWrite: true}))
+		want("address", region.Remote(3).Offset, base+3)
+		write := func(address uint64) error {
+			d := client.over([]byte("ab"))
+			d.Op, d.Remote = via.OpWrite, via.RemoteAddress{Handle: region.Remote(0).Handle, Offset: address}
+			check(client.PostSend(d))
+			return errOf(client.SendWait(via.Forever))
+		}
+		check(write(base + 3))
+		want("below the base", errors.Is(write(3), via.ErrRDMAProtection), true)
+		want("memory", string(region.Bytes()), "\x00\x00\x00ab\x00\x00\x00")
+	})
+}
+
+func TestShutdownFinishesSendsAndStoresNothing(t *testing.T) {
+	requireFired(t, simulate(t, withRules(dropped(first("n1", wire.Data))), func(w *world) {
+		completed := 0
+		client, server := w.pair(via.ReliableDelivery, via.Config{Completed: func(*via.Descriptor, bool) { completed++ }})
+		var buffers [2][]byte
+		for i, e := range []*end{client, server} {
+			buffers[i] = make([]byte, 100_000)
+			check(e.PostRecv(e.over(buffers[i])))
+			check(e.PostSend(e.over(noise(1, 100_000))))
+		}
+		check(client.nic.Shutdown(time.Second))
+		must(server.RecvWait(via.Forever))
+		want("arrived", bytes.Equal(buffers[1], noise(1, 100_000)), true)
+		want("stored", bytes.Equal(buffers[0], make([]byte, 100_000)), true)
+		want("completions, all of them the server's", completed, 2)
+	}))
+}
+
+func TestShutdownIsBounded(t *testing.T) {
+	rule := dropped(first("n1", wire.Data))
+	rule.Match.Nth = 0
+	simulate(t, withRules(rule), func(w *world) {
+		client, _ := w.pair(via.ReliableDelivery, via.Config{})
+		check(client.PostSend(client.over(nil)))
+		start := w.Now()
+		check(client.nic.Shutdown(time.Second))
+		want("lingered", (w.Now() - start).Round(100*time.Millisecond), time.Second)
+	})
+}
+
+// bubble is the live scheduler on synctest's clock.
+type bubble struct {
+	sched.Scheduler
+	origin time.Time
+}
+
+func (b bubble) Now() sched.Time { return sched.Time(time.Since(b.origin)) }
+func (bubble) Yield()            { time.Sleep(time.Microsecond) }
+func (b bubble) NewParker() sched.Parker {
+	return parker{b, make(chan struct{}, 1)}
+}
+
+type parker struct {
+	clock bubble
+	wake  chan struct{}
+}
+
+func (p parker) Park(deadline sched.Time, _ string) {
+	select {
+	case <-p.wake:
+	case <-time.After(min(deadline.Sub(p.clock.Now()), time.Hour)):
+	}
+}
+
+func (p parker) Unpark() {
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+// lateRounds counts how often a program that waits for a send, and then spins
+// on a receive, is kept waiting for the background task.
+func lateRounds(t *testing.T, config via.Config, rounds int) (late int) {
+	synctest.Test(t, func(*testing.T) {
+		clock := bubble{sched.Real(), time.Now()}
+		loopback := emu.NewLoopback(clock, 10*time.Microsecond)
+		config.Scheduler, config.Log = clock, func(string) {}
+		var ends [2]*end
+		for i := range ends {
+			ends[i] = (&end{nic: must(via.Open(must(loopback.Open()), config))}).withVI(via.ReliableDelivery)
+			defer ends[i].nic.Close()
+			check(ends[i].ConnectPeer("", via.Address{}, via.Forever))
+		}
+		spinner, peer := ends[0], ends[1]
+		must(spinner.PeerWait())
+		must(peer.PeerWait())
+		for range rounds {
+			reply := &via.Descriptor{}
+			check(spinner.PostRecv(reply))
+			check(peer.PostRecv(&via.Descriptor{}))
+			check(spinner.PostSend(&via.Descriptor{}))
+			must(peer.RecvWait(via.Forever))
+			must(spinner.SendWait(via.Forever))
+			check(peer.PostSend(&via.Descriptor{}))
+			start := clock.Now()
+			for !reply.Done() {
+				time.Sleep(10 * time.Microsecond)
+			}
+			if clock.Now().Sub(start) > 50*time.Microsecond {
+				late++
+			}
+		}
+	})
+	return late
+}
+
+func TestASpinningProgramIsSeldomKeptWaiting(t *testing.T) {
+	if late := lateRounds(t, via.Config{}, 20); late < 10 {
+		t.Errorf("only %d of 20 rounds are late without Spinning, so this tests nothing", late)
+	}
+	if late := lateRounds(t, via.Config{Spinning: true, Poll: 50 * time.Microsecond}, 1000); late > 10 {
+		t.Errorf("%d of 1000 rounds are late", late)
+	}
+}
