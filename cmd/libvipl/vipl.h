@@ -189,12 +189,12 @@ typedef union _VIP_DESCRIPTOR_SEGMENT {
  * segments follow it there. CS and DS are Intel's names for the members, and
  * Control and Data are Giganet's.
  */
-typedef struct _VIP_DESCRIPTOR {
-	__extension__ union {
+__extension__ typedef struct _VIP_DESCRIPTOR {
+	union {
 		VIP_CONTROL_SEGMENT CS;
 		VIP_CONTROL_SEGMENT Control;
 	};
-	__extension__ union {
+	union {
 		VIP_DESCRIPTOR_SEGMENT DS[2];
 		VIP_DATA_SEGMENT Data[2];
 	};
