@@ -2,9 +2,8 @@
 # once a message is longer than the gap between losses. The link stays full all
 # the while. RoCE NICs did this in 2016.
 #
-#   vianet run go-back-0                             all the cases
-#   vianet run go-back-0 --set workload.size=64KiB   a message that fits between two losses
-#   vianet run go-back-0 --live                      on real namespaces
+#   vianet run go-back-0          all the cases
+#   vianet run go-back-0 --live   on real namespaces
 name: go-back-0
 description: One frame in 256 is lost. Why does a 4 MiB message never arrive?
 

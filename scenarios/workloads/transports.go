@@ -6,7 +6,7 @@ import (
 
 	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/node"
-	"github.com/vianet/vianet/scenarios/workloads/protocols"
+	"github.com/vianet/vianet/scenarios/workloads/internal/protocols"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
