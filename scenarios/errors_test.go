@@ -28,6 +28,8 @@ var mistakes = []mistake{
 	{`expect: {output: "\d+"}`, "f:1:19: not valid YAML", "single quotes"},
 	{"seed: 1\nname: a\x1b[2J", "f:2:8: YAML does not allow the character U+001B", `"\u001b"`},
 	{"name: {{title}}", "f:1:8: name: a list or a map cannot be a key", "quote"},
+	{"// mine\n{\n  \"seed\": 1\n}", `f:1:1: "//" does not start a comment`, `"#"`},
+	{`{"seed": 1, "nodse": 2}`, "f:1:13: nodse: unknown key", `"nodes"?`},
 	{"```yaml\nnodes: 2\n```", "f:1:1: this line is a Markdown fence", "remove"},
 	{"seed: 1\ndescription: caf\xe9", "f:2:17: byte 0xe9 is not UTF-8", "UTF-8"},
 	{"faults: !include rules.yaml", `f:1:9: faults: the tag "!include"`, "remove"},

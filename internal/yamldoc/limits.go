@@ -28,6 +28,37 @@ const (
 	bytesPerValue = 64
 )
 
+// A gauge judges the size of a document by its punctuation alone. It counts that
+// of text and comments too, which never comes near the limits.
+type gauge struct {
+	marks    int
+	previous rune
+	// commas counts those of each open bracket.
+	commas []int
+}
+
+// add takes the next character. Its errors are yet to be placed.
+func (g *gauge) add(c rune) *Error {
+	isItem, innermost := g.previous == '-' && c <= ' ', len(g.commas)-1
+	switch g.previous = c; {
+	case c == '[' || c == '{':
+		g.commas = append(g.commas, 0)
+	case c == ']' || c == '}':
+		g.commas = g.commas[:max(innermost, 0)]
+		return nil
+	case c == ',' && innermost >= 0:
+		if g.commas[innermost]++; g.commas[innermost] > MaxItems {
+			return Errorf("", "these brackets hold more than %d items", MaxItems)
+		}
+	case c != ',' && c != ':' && c != '?' && !isItem:
+		return nil
+	}
+	if g.marks++; g.marks > maxMarks {
+		return Errorf("", "the file has more than %d commas, colons, brackets and dashes", maxMarks)
+	}
+	return nil
+}
+
 func tooDeep(at Place) *Error {
 	return at.Errorf("lists and maps nest more than %d deep", MaxDepth).Hintf("look for a bracket that is never closed")
 }

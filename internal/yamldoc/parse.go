@@ -40,7 +40,8 @@ func ParseFlag(flag, value string) (*Node, error) {
 // A reader turns one text into a tree.
 type reader struct {
 	source   string
-	numbered bool // whether places have lines and columns
+	numbered bool   // whether places have lines and columns
+	lead     string // what was put before the first line
 	anchors  map[string]anchor
 	values   int // so far, with aliases expanded
 }
@@ -48,6 +49,9 @@ type reader struct {
 func (r *reader) place(line, column int) Place {
 	if !r.numbered {
 		return Place{Source: r.source}
+	}
+	if line == 1 {
+		column -= len(r.lead)
 	}
 	return Place{r.source, max(line, 1), max(column, 1)}
 }
@@ -57,6 +61,10 @@ func (r *reader) parse(data []byte) (*Node, error) {
 	if err := r.checkText(source); err != nil {
 		return nil, err
 	}
+	if strings.HasPrefix(source, "{") {
+		// Or the parser would keep every token of the line, in case the whole is a key.
+		r.lead = "--- "
+	}
 	// The parser counts brackets and indentation apart, so convert has the exact limit.
 	depth := loaderlimits.DepthFunc(func(depth int, _ *yaml.DepthContext) error {
 		if depth > MaxDepth {
@@ -64,7 +72,7 @@ func (r *reader) parse(data []byte) (*Node, error) {
 		}
 		return nil
 	})
-	loader, err := yaml.NewLoader(strings.NewReader(source), yaml.WithPlugin(loaderlimits.New(depth), unresolved{}))
+	loader, err := yaml.NewLoader(strings.NewReader(r.lead+source), yaml.WithPlugin(loaderlimits.New(depth), unresolved{}))
 	if err != nil {
 		return nil, err
 	}
@@ -114,13 +122,16 @@ func (r *reader) syntaxError(source string, err error) error {
 	if deep := tooDeep(at); syntax.Message == deep.Message {
 		return deep
 	}
-	// The parser's own words for these two mistakes do not name them.
+	// The parser's own words for these mistakes do not name them.
 	number := 0
 	for line := range strings.Lines(source) {
 		number++
 		tab := strings.IndexByte(line[:len(line)-len(strings.TrimLeft(line, " \t"))], '\t')
 		if tab >= 0 && number == syntax.Mark.Line && !strings.Contains(syntax.ContextMsg, "flow") {
 			return r.place(number, tab+1).Errorf("this line is indented with a tab").Hintf("YAML indents with spaces only")
+		}
+		if number <= syntax.Mark.Line && strings.HasPrefix(strings.TrimLeft(line, " \t"), "// ") {
+			return r.place(number, 1).Errorf(`"//" does not start a comment`).Hintf(`write "#", which works in JSON too`)
 		}
 		if strings.HasPrefix(line, "```") {
 			return r.place(number, 1).Errorf("this line is a Markdown fence").Hintf("remove the lines that start with ```")

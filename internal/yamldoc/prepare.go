@@ -36,16 +36,14 @@ func prepare(data []byte) string {
 // checkText refuses what is not text, with its place, and what would make too
 // large a tree, before that is built.
 func (r *reader) checkText(source string) error {
-	line, column, marks, previous := 1, 0, 0, rune(0)
+	line, column := 1, 0
+	var size gauge
 	for i, c := range source {
 		column++
-		if c == ',' || c == ':' || c == '[' || c == '{' || c == '?' || previous == '-' && c <= ' ' {
-			if marks++; marks > maxMarks {
-				return r.place(line, column).Errorf("the file has more than %d commas, colons, brackets and dashes", maxMarks).
-					Hintf("that is the limit; split the file")
-			}
-		}
-		switch previous = c; {
+		switch problem := size.add(c); {
+		case problem != nil:
+			problem.At = r.place(line, column)
+			return problem.Hintf("that is the limit; split the file")
 		case c == '\n':
 			line, column = line+1, 0
 		case c == 0 || c == utf8.RuneError && !strings.HasPrefix(source[i:], string(utf8.RuneError)):
