@@ -52,9 +52,7 @@ func (n *node) crash() *faults.Instance {
 func (f *Fabric) silence(p *packet, by *faults.Instance) {
 	by.CountSilenced()
 	if f.journalled(p) {
-		if frame := f.journal.entry(p); frame != nil {
-			frame.Hits = append(frame.Hits, trace.Hit{Rule: by.Rule().Name, Action: trace.Drop})
-		}
+		f.journal.hit(p, by.Rule().Name, trace.Drop)
 	}
 	f.drop(p, by)
 }

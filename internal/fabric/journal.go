@@ -34,10 +34,10 @@ type entry struct {
 	at          time.Duration
 	fate        trace.Fate
 	late        bool
-	Hits        []trace.Hit
+	hits        []trace.Hit
 }
 
-func (e *entry) Faulted() bool { return len(e.Hits) > 0 || e.fate > trace.Delivered || e.late }
+func (e *entry) Faulted() bool { return len(e.hits) > 0 || e.fate > trace.Delivered || e.late }
 
 func (e *entry) Idle() bool { return e.frame.Type.Idle() }
 
@@ -81,7 +81,7 @@ func (f *Fabric) Traced() *trace.Trace {
 	}
 	for _, e := range entries {
 		frame := f.frameOf(&e.frame, e.nth)
-		frame.Number, frame.At, frame.Fate, frame.Hits, frame.Late = e.number, e.at, e.fate, slices.Clone(e.Hits), e.late
+		frame.Number, frame.At, frame.Fate, frame.Hits, frame.Late = e.number, e.at, e.fate, slices.Clone(e.hits), e.late
 		t.Frames = append(t.Frames, frame)
 	}
 	return t
@@ -97,11 +97,9 @@ func (f *Fabric) identify(p *packet) {
 	}
 }
 
-func (f *Fabric) describe(p *packet, nth int) trace.Frame { return f.frameOf(&p.frame, nth) }
-
 func (f *Fabric) frameOf(d *faults.Frame, nth int) trace.Frame {
 	hosts := f.topology.Hosts
-	return trace.Frame{From: hosts[d.From].Name, To: hosts[d.To].Name, Match: d.Match(nth), Size: d.Size, At: f.now.Sub(f.origin)}
+	return trace.Frame{From: hosts[d.From].Name, To: hosts[d.To].Name, Match: d.Match(nth), Size: d.Size}
 }
 
 // enter adds an entry for the packet, which is valid until the next.
@@ -129,6 +127,12 @@ func (j *journal) entry(p *packet) *entry {
 		return nil
 	}
 	return &recent[p.entry-recent[0].serial]
+}
+
+func (j *journal) hit(p *packet, rule string, action trace.Action) {
+	if e := j.entry(p); e != nil {
+		e.hits = append(e.hits, trace.Hit{Rule: rule, Action: action})
+	}
 }
 
 // journalled reports whether the packet was sent during the journal's run.
@@ -167,9 +171,7 @@ func acts(s faults.Step) bool { return s.Action != faults.Shape || s.Wait != 0 |
 
 func (f *Fabric) noteHit(p *packet, by *faults.Instance, action trace.Action, placed faults.Rule) {
 	rule := by.Rule()
-	if frame := f.journal.entry(p); frame != nil {
-		frame.Hits = append(frame.Hits, trace.Hit{Rule: rule.Name, Action: action})
-	}
+	f.journal.hit(p, rule.Name, action)
 	if action != trace.Drop {
 		f.bucket().Disturbed++
 	}
@@ -186,7 +188,7 @@ func (f *Fabric) place(p *packet, fault trace.Fault, onCable bool) {
 	if j.overrun = len(j.faults) == trace.MaxFaults; j.overrun {
 		return
 	}
-	frame := f.describe(p, p.nth)
+	frame := f.frameOf(&p.frame, p.nth)
 	if onCable {
 		ends := f.cableEnds(p.crossed.Cable())
 		frame.Match, fault.Rule.Link = p.frame.Match(p.nthOnCable), ends[:]
