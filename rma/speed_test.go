@@ -23,6 +23,9 @@ var steadyCalls = map[string]func(w *rma.Window, memory []byte) error{
 	},
 	"GetSwapped64K": func(w *rma.Window, m []byte) error { return w.Get(m, rma.Access{Rank: 2, Type: arch.Int64}) },
 	"GetLongDouble": func(w *rma.Window, m []byte) error { return w.Get(m[:160], rma.Access{Rank: 2, Type: arch.LongDouble}) },
+	"Add8": func(w *rma.Window, m []byte) error {
+		return w.Accumulate(m[:8], arch.Sum, rma.Access{Rank: 1, Type: arch.Int64})
+	},
 	"Add8K": func(w *rma.Window, m []byte) error {
 		return w.Accumulate(m[:8<<10], arch.Sum, rma.Access{Rank: 1, Type: arch.Float64})
 	},
