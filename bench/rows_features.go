@@ -9,7 +9,7 @@ import (
 // featureRows time what has no peer, on a small input and a large one. Where a
 // plainer way exists to do the same, that is the base.
 func featureRows() []row {
-	rows := slices.Concat(operationRows(), layerRows(), networkRows(), topRows(4), topRows(250), commandRows())
+	rows := slices.Concat(operationRows(), layerRows(), libraryRows(), networkRows(), topRows(4), topRows(250), commandRows())
 	for i := range rows {
 		rows[i].rounds = 3
 	}
@@ -57,6 +57,27 @@ func layerRows() (rows []row) {
 		row{work: "`allreduce`, 8 bytes, 2 nodes, emu", unit: microseconds, subject: allreduce(2, "8", 2000)},
 		row{work: "`allreduce`, 256 KiB, 8 nodes, emu", unit: microseconds, subject: allreduce(8, "256KiB", 10)},
 	)
+}
+
+var cExamples = &need{packages: "make gcc libc6-dev", present: "hash make cc", build: `make BUILD="$LAB" examples`}
+
+// libraryRows compare the C library's ping-pong with the same in Go.
+func libraryRows() []row {
+	inC := func(nic string) figure {
+		return probe{
+			script: "vianet exec n2 -- pingpong -n $N >&2 &\nvianet exec n1 -- pingpong -n $N n2",
+			parse:  parseGroups(`(?P<ns>\d+) ns one way, the median of (?P<trips>\d+)`),
+			count:  5000, seconds: func(r readings) float64 { return 2e-9 * r["ns"] * r["trips"] }, linked: true,
+		}.gives(field("ns").times(1e-3)).after("vianet up --nic "+nic+" >&2", cExamples)
+	}
+	var rows []row
+	for _, nic := range nics {
+		rows = append(rows, row{
+			work: "64-byte latency in C, " + nic, unit: microseconds,
+			subject: inC(nic), base: live(nic, 5000, pingpong("64")).gives(latency).as("Go"),
+		})
+	}
+	return rows
 }
 
 func networkRows() []row {
