@@ -107,7 +107,7 @@ func (c *cable) send(frames int) (sent int, err error) {
 // spend the processors on frames that are then lost, so it bounds those under
 // way, and tries several bounds.
 func (c *cable) forward(span time.Duration) (readings, error) {
-	windows := []int{128, 512, 2048}
+	windows := []int{64, 128, 512, 2048}
 	c.resize(fullFrame)
 	r := readings{}
 	for _, window := range windows {
