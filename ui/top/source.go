@@ -3,9 +3,12 @@ package top
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/watch"
 )
 
@@ -110,6 +113,9 @@ func (s *source) sample() (sample, error) {
 	}
 	s.latest, s.answered = snapshot, time.Now()
 	s.took = s.answered.Sub(asked)
+	maps.DeleteFunc(s.added, func(name string, _ bool) bool {
+		return !slices.ContainsFunc(snapshot.Rules, func(rule faults.Status) bool { return rule.Name == name })
+	})
 	return sample{snapshot: snapshot, atLeast: atLeast, frames: s.newFrames()}, nil
 }
 
@@ -151,15 +157,8 @@ func (s *source) apply(change edit) notice {
 	return notice{words: words}
 }
 
-// standing returns the rules that edits added and that were still in force at the last sample.
-func (s *source) standing() (names []string) {
-	for _, rule := range s.latest.Rules {
-		if s.added[rule.Name] {
-			names = append(names, rule.Name)
-		}
-	}
-	return names
-}
+// standing returns the rules that edits added, and that have not been seen to go.
+func (s *source) standing() []string { return slices.Sorted(maps.Keys(s.added)) }
 
 // followRun is follow for the length of a run. Done sends the last sample, and closes the source.
 func (s *source) followRun(every time.Duration, send func(sample)) (done func() error) {
