@@ -142,4 +142,6 @@ func (t *theme) hintLine(hints []hint, width int) (line string) {
 }
 
 // oneLine makes a message of several lines, such as an error with its hint, safe for one.
-func oneLine(s string) string { return text.Printable(strings.Join(strings.Fields(s), " ")) }
+func oneLine(s string) string {
+	return text.Printable(strings.Join(strings.Fields(strings.ReplaceAll(s, "\n  hint:", ";")), " "))
+}

@@ -74,7 +74,7 @@ func (m *model) answer(msg tea.KeyPressMsg) tea.Cmd {
 		}
 		rule, err := scenarios.ParseRule(typed, nil)
 		if err != nil {
-			p.problem = oneLine(err.Error())
+			p.problem = strings.TrimPrefix(oneLine(err.Error()), "RULE: ")
 			return nil
 		}
 		m.prompt = nil

@@ -75,7 +75,7 @@ func TestKeysMakeRules(t *testing.T) {
 func TestRefusedChangesSayWhy(t *testing.T) {
 	d := busy(t, 2)
 	d.keys("x").shows("no rule here to remove")
-	d.keys("a los: space 1% enter").shows(`did you mean "loss"?`, "rule: from: n1, los: 1%")
+	d.keys("a los: space 1% enter").shows(`los: unknown key; did you mean "loss"?`, "rule: from: n1, los: 1%")
 	d.Update(gone{})
 	d.keys("esc l").shows("The cluster has gone", "the rules cannot change")
 }
