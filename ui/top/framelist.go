@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/vianet/vianet/trace"
@@ -80,8 +81,20 @@ func notable(f *trace.Frame) bool {
 	return f.Fate > trace.Delivered || slices.ContainsFunc(f.Hits, func(h trace.Hit) bool { return h.Action != trace.Delay })
 }
 
-// note says which rules hit a frame.
-func (t *theme) note(f *trace.Frame) string { return cmp.Or(t.fate(f), t.dim).on(ui.NewRung(f).Note) }
+// note says which rules hit a frame. Delays come last, since the end may be cut off.
+func (t *theme) note(f *trace.Frame) string {
+	rest, delayed := *f, trace.Frame{}
+	rest.Hits = nil
+	for _, hit := range f.Hits {
+		if hit.Action == trace.Delay {
+			delayed.Hits = append(delayed.Hits, hit)
+		} else {
+			rest.Hits = append(rest.Hits, hit)
+		}
+	}
+	notes := strings.Trim(ui.NewRung(&rest).Note+", "+ui.NewRung(&delayed).Note, ", ")
+	return cmp.Or(t.fate(f), t.dim).on(notes)
+}
 
 // fate is the tone of a frame.
 func (t *theme) fate(f *trace.Frame) tone {

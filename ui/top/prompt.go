@@ -30,7 +30,7 @@ func newPrompt(label, start, example string) *prompt {
 }
 
 func filterPrompt(f *filter) *prompt {
-	p := newPrompt(" / ", strings.Join(*f, " "), "all of these words, and none with a !, as in: n1 !ack")
+	p := newPrompt(" / ", strings.Join(*f, " "), "words that a row must have, or lack after a !, as in: n1 !ack")
 	p.filter = f
 	return p
 }

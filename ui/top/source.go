@@ -163,11 +163,11 @@ func (s *source) standing() []string { return slices.Sorted(maps.Keys(s.added)) 
 // followRun is follow for the length of a run. Done sends the last sample, and closes the source.
 func (s *source) followRun(every time.Duration, send func(sample)) (done func() error) {
 	ctx, stop := context.WithCancel(context.Background())
-	stopped := make(chan error)
-	go func() { stopped <- s.follow(ctx, every, send) }()
+	var following sync.WaitGroup
+	following.Go(func() { _ = s.follow(ctx, every, send) }) // a network that has gone fails the last sample too
 	return func() error {
 		stop()
-		<-stopped // a network that has gone fails the last sample too
+		following.Wait()
 		news, err := s.sample()
 		rest, closeErr := s.close()
 		if news.frames.take(rest); err == nil {

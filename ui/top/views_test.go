@@ -132,6 +132,12 @@ func TestLadderMarksOnlyFramesThatAreMissing(t *testing.T) {
 	}
 }
 
+func TestALossIsNamedBeforeADelay(t *testing.T) {
+	d := busy(t, 2)
+	d.feed(0, data(1, trace.Hit{Rule: "slow", Action: trace.Delay}, trace.Hit{Rule: "cut", Action: trace.Drop}))
+	d.keys("4").shows("dropped by cut, delayed by slow")
+}
+
 func TestFilterKeepsNumbersWhole(t *testing.T) {
 	for typed, want := range map[string]bool{"n1": false, "n10": true, "N10 dat": true, "7": false, "17 !ack": true, "!data": false, "!": true} {
 		if parseFilter(typed).passes("n10>n2 data 17") != want {
