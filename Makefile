@@ -23,9 +23,8 @@ examples := $(BUILD)/bin/pingpong $(BUILD)/bin/multivisend
 godebug := asyncpreemptoff=1,gcshrinkstackoff=1
 ldflags := -X runtime.godebugDefault=$(godebug) -extldflags "-Wl,-soname,$(soname),--version-script,$(CURDIR)/cmd/libvipl/exports.map"
 
-# Only Go knows all the sources. It is not asked while they are older than the
-# library, so "sudo make install" needs no Go.
-sources := Makefile go.mod $(shell find cmd/libvipl internal nic node sched topology via -type f)
+# Go is not run while the library is newer than these, so "sudo make install" needs none.
+sources := Makefile go.mod $(wildcard cmd/libvipl/*.*) $(shell find . -name '*.go' ! -name '*_test.go')
 
 .PHONY: libvipl examples install uninstall clean
 
