@@ -69,7 +69,7 @@ func TestWatchPausesAndSteps(t *testing.T) {
 	c.start("run endless.yaml --watch --record kept.yaml")
 	c.press("", `simulated`)
 	c.press(" l", `paused`, `the recording would not repeat the run`)
-	// At this speed, a run that was not held would send too many frames to list.
+	// At this speed, a run that was not held would soon be past its first second.
 	c.press(strings.Repeat("+", 30), `paused at flat out`)
 	const latest = `▸ *(\S+s) `
 	seen := map[string]bool{"": true}
@@ -81,8 +81,8 @@ func TestWatchPausesAndSteps(t *testing.T) {
 			return !seen[group(latest, screen)] && strings.Contains(screen, "paused")
 		})
 	}
-	c.press("", ` 0 skipped`)
-	c.press(" ", `▶ flat out`, `[1-9]\S* skipped`)
+	c.press("", `▸ *[\d.]+[µm]s `)
+	c.press(" ", `▶ flat out`, `▸ *[\d.]+s `)
 	c.press("- ", `paused at 5s/s`)
 	c.quit("q", statusInterrupted)
 	c.press("", `stopped before the end, so there is no result`)
