@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/units"
+)
+
+// longestTrouble is well below the 10 s after which VI peers give up.
+const longestTrouble = time.Second
+
+// during keeps a rule in force for a while after job.
+func (r *run) during(rule faults.Rule, job func() error) error {
+	name, err := r.cluster.AddRule(rule)
+	if err != nil {
+		return fmt.Errorf("add %v: %w", rule, err)
+	}
+	if err := job(); err != nil {
+		return err
+	}
+	pause(min(2*r.pace, longestTrouble/2))
+	return r.cluster.RemoveRule(name)
+}
+
+func (r *run) bringRule() error {
+	r.ledger.update(func() { r.ledger.totals.rules++ })
+	victim, some := []string{oneOf(r.names[:r.steady]...)}, (1+rand.N(units.Chance(10)))*units.Percent
+	return r.during(oneOf(
+		faults.Rule{Loss: &faults.Loss{Rate: some}},
+		faults.Rule{Loss: &faults.Loss{Rate: 3 * some, Burst: 8}, To: victim},
+		faults.Rule{Delay: new(2 * time.Millisecond), Jitter: new(time.Millisecond)},
+		faults.Rule{Rate: 10 * units.Mbit, From: victim},
+		faults.Rule{Reorder: &some},
+		faults.Rule{Duplicate: &faults.Duplicate{Rate: some, After: oneOf(0, r.pace)}},
+		faults.Rule{Corrupt: &some, Match: faults.Match{Proto: faults.VIA}}, // TCP's checksum is too weak to count on
+		faults.Rule{Hold: time.Hour, Match: faults.Match{Every: 20}},
+		faults.Rule{Partition: [][]string{r.names[:2], r.names[2:]}},
+		faults.Rule{Down: append(victim, "s1"), For: 10 * time.Millisecond, Period: 50 * time.Millisecond},
+		faults.Rule{Pause: victim},
+	), func() error { return nil })
+}
+
+func (r *run) crashNode(ctx context.Context) error {
+	pause(10 * r.pace)
+	index := r.steady + rand.N(r.nodes-r.steady)
+	name, l := r.names[index], r.ledger
+	l.update(func() { l.backAt[name] = time.Now().Add(time.Hour) })
+	err := r.during(faults.Rule{Crash: []string{name}}, func() error {
+		select {
+		case <-r.hands[index].gone:
+			return nil
+		case <-time.After(patience):
+			return fmt.Errorf("the worker of %s outlived its crash", name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	l.update(func() { l.backAt[name], l.totals.crashes = time.Now(), l.totals.crashes+1 })
+	if err := r.hire(index); err != nil {
+		return err
+	}
+	_, err = tell(ctx, work, r.hands[index])
+	return err
+}
