@@ -15,6 +15,9 @@ import (
 	"github.com/vianet/vianet/internal/control"
 )
 
+// maxDescriptor is the highest that Linux allows by default, as fs.nr_open.
+const maxDescriptor = 1<<20 - 1
+
 func (s *supervisor) run(call *control.Call, asked runRequest) (none Halt, err error) {
 	node, err := findNode(s.name, s.layout.Hosts, asked.Node)
 	if err != nil {
@@ -71,6 +74,9 @@ func placeFiles(program *machine.Program, descriptors []int, files []*os.File) e
 		return errors.New("the command arrived incomplete")
 	}
 	for i, descriptor := range descriptors {
+		if descriptor < 0 || descriptor > maxDescriptor {
+			return fmt.Errorf("a command cannot be given descriptor %d", descriptor)
+		}
 		for len(program.Files) <= descriptor {
 			program.Files = append(program.Files, nil)
 		}

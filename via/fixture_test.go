@@ -134,6 +134,7 @@ type end struct {
 type switchable struct {
 	nic.Device
 	killed bool
+	muted  bool        // what is sent goes nowhere
 	last   wire.Header // how the last frame sent was addressed
 }
 
@@ -147,6 +148,9 @@ func (s *switchable) kill() {
 func (s *switchable) Send(frames [][]byte) (int, error) {
 	if s.killed {
 		return 0, errKilled
+	}
+	if s.muted {
+		return len(frames), nil
 	}
 	f := wire.Frame(frames[len(frames)-1])
 	s.last = wire.Header{Dst: f.Dst(), Src: f.Src(), Conn: f.Conn()}
@@ -172,10 +176,12 @@ func (w *world) pair(level via.Reliability, config via.Config) (client, server *
 	return client, server
 }
 
-func (w *world) connect(client, server *end) {
-	waiter := must(server.nic.PostConnectWait("test"))
+func (w *world) connect(client, server *end) { w.connectTo("test", client, server) }
+
+func (w *world) connectTo(discriminator string, client, server *end) {
+	waiter := must(server.nic.PostConnectWait(discriminator))
 	accepted := w.Go("server", func() error { return must(waiter.Wait(via.Forever)).Accept(server.VI) })
-	must(client.Connect("", server.address("test"), 30*time.Second))
+	must(client.Connect("", server.address(discriminator), 30*time.Second))
 	accepted.Wait()
 }
 

@@ -1,4 +1,4 @@
-// Package allocs checks that a steady path allocates nothing.
+// Package allocs checks that a steady path allocates nothing, and weighs the heap.
 package allocs
 
 import (

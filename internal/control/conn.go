@@ -6,6 +6,7 @@
 package control
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -57,11 +58,12 @@ func readJSON[T any](r io.Reader, length uint32, message *T) error {
 	if length > maxMessageBytes {
 		return fmt.Errorf("a message of %d bytes is too long", length)
 	}
-	body := make([]byte, length)
-	if _, err := io.ReadFull(r, body); err != nil {
+	// Memory is taken as the bytes come, since the length may be anything.
+	var body bytes.Buffer
+	if _, err := io.CopyN(&body, r, int64(length)); err != nil {
 		return err
 	}
-	return json.Unmarshal(body, message)
+	return json.Unmarshal(body.Bytes(), message)
 }
 
 // CloseAll closes files that nothing was written to.
