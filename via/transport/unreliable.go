@@ -73,23 +73,30 @@ func (c *Conn) findPartial() int {
 	}
 	size := int(r.fragment.Length)
 	for !e.partials.fits(size) {
-		e.dropOldestPartial()
+		e.makeRoom()
 	}
 	e.partialsBegun++
 	r.partial = append(r.partial, partialMessage{message: r.fragment.Message, data: e.partials.get(size), missing: size, age: e.partialsBegun})
 	return len(r.partial) - 1
 }
 
-// dropOldestPartial looks at every connection, since an idle one keeps what it
-// could not complete for as long as it lasts.
-func (e *Endpoint) dropOldestPartial() {
-	var oldest *receiver
+// makeRoom drops the oldest message of the connection that holds the most, so
+// that a flood costs only its sender. It looks at every connection, since an idle
+// one keeps what it could not complete for as long as it lasts.
+func (e *Endpoint) makeRoom() {
+	var greediest *receiver
+	most := 0
 	for _, c := range e.conns {
-		if len(c.in.partial) > 0 && (oldest == nil || c.in.partial[0].age < oldest.partial[0].age) {
-			oldest = &c.in
+		held := 0
+		for i := range c.in.partial {
+			held += cap(c.in.partial[i].data)
+		}
+		// The age breaks a tie, which the order of a map must not.
+		if held > most || held > 0 && held == most && c.in.partial[0].age < greediest.partial[0].age {
+			greediest, most = &c.in, held
 		}
 	}
-	oldest.dropPartial(&e.partials, 0)
+	greediest.dropPartial(&e.partials, 0)
 }
 
 func (r *receiver) dropPartial(pool *bufferPool, i int) {
