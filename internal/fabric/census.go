@@ -77,7 +77,8 @@ type conn struct {
 	frames [2][wire.Ping]uint32
 	total  uint32
 	handshake
-	row *row // nil until a viewer has it counted
+	row     *row    // nil until a viewer has it counted
+	evicted []tally // the journal's
 }
 
 type cachedConn struct {

@@ -91,9 +91,9 @@ func (f *Fabric) Traced() *trace.Trace {
 func (f *Fabric) identify(p *packet) {
 	f.census.identify(p)
 	if j := f.journal; j != nil {
-		p.mark = mark{crossed: f.topology.Uplink(int(p.frame.From)), nth: j.counts.nth(&p.frame, betweenNodes)}
+		p.mark = mark{crossed: f.topology.Uplink(int(p.frame.From)), nth: j.counts.nth(p, betweenNodes)}
 		e := f.enter(p)
-		e.number, p.entry = j.counts.number(&p.frame), e.serial
+		e.number, p.entry = j.counts.number(p), e.serial
 	}
 }
 
@@ -140,7 +140,7 @@ func (f *Fabric) journalled(p *packet) bool { return f.journal != nil && p.entry
 
 // noteVerdict notes what the rules do to a packet that has crossed a cable.
 func (f *Fabric) noteVerdict(p *packet, v *faults.Verdict) {
-	p.crossed, p.nthOnCable = p.hop, f.journal.counts.nth(&p.frame, p.hop.Cable())
+	p.crossed, p.nthOnCable = p.hop, f.journal.counts.nth(p, p.hop.Cable())
 	if v == nil {
 		return
 	}

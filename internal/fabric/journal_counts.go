@@ -1,6 +1,6 @@
 package fabric
 
-import "github.com/vianet/vianet/faults"
+import "slices"
 
 // A selection is the frames that one nth counts: those between two nodes or on
 // one cable, of one kind or of any. It is two words, to be quick to compare.
@@ -17,37 +17,65 @@ func selecting(from, to uint16, cable int) selection {
 }
 
 // tallies counts the frames of each selection. A frame is in several, so those
-// in use are counted in slots, which saves a look-up in the map for each.
+// in use are counted in slots, which saves a look-up for each.
 type tallies struct {
-	slots   [1 << slotBits]slot
+	slots [1 << slotBits]slot
+	// evicted has the rest, except those of a connection. That keeps its own, so
+	// that they go when the census forgets it.
 	evicted map[selection]int
 }
 
 const slotBits = 9
 
-type slot struct {
+type tally struct {
 	selection
 	count int
 }
 
-// next counts a frame, and returns its place from 1.
-func (t *tallies) next(s selection) int {
+type slot struct {
+	tally
+	owner *conn
+}
+
+// next counts a frame, and returns its place from 1. Owner is the connection that s names, if any.
+func (t *tallies) next(s selection, owner *conn) int {
 	const spread = 0x9E3779B97F4A7C15 // Fibonacci hashing
 	slot := &t.slots[(s.place^s.kind*spread)*spread>>(64-slotBits)]
 	if slot.selection != s {
-		if slot.count != 0 {
-			t.evicted[slot.selection] = slot.count
-		}
-		slot.selection, slot.count = s, t.evicted[s]
+		t.evict(slot)
+		slot.tally, slot.owner = tally{s, t.take(s, owner)}, owner
 	}
 	slot.count++
 	return slot.count
 }
 
+func (t *tallies) evict(s *slot) {
+	if s.owner != nil {
+		s.owner.evicted = append(s.owner.evicted, s.tally)
+	} else if s.count != 0 {
+		t.evicted[s.selection] = s.count
+	}
+}
+
+// take returns the count of a selection that is in no slot.
+func (t *tallies) take(s selection, owner *conn) int {
+	if owner == nil {
+		return t.evicted[s]
+	}
+	i := slices.IndexFunc(owner.evicted, func(other tally) bool { return other.selection == s })
+	if i < 0 {
+		return 0
+	}
+	count := owner.evicted[i].count
+	owner.evicted = slices.Delete(owner.evicted, i, i+1)
+	return count
+}
+
 // nth returns the frame's place among those that its placed rule would select.
-func (t *tallies) nth(d *faults.Frame, cable int) int {
+func (t *tallies) nth(p *packet, cable int) int {
+	d := &p.frame
 	s := selecting(d.From, d.To, cable)
-	ofAll := t.next(s)
+	ofAll := t.next(s, nil)
 	switch {
 	case d.Type.Numbered():
 		return 0
@@ -55,12 +83,13 @@ func (t *tallies) nth(d *faults.Frame, cable int) int {
 		return ofAll
 	}
 	s.kind = uint64(d.Conn)<<32 | uint64(d.Protocol)<<8 | uint64(d.Type) // a Protocol has 24 bits
-	return t.next(s)
+	return t.next(s, p.conn)
 }
 
 // number returns the frame's place in its conversation.
-func (t *tallies) number(d *faults.Frame) int {
+func (t *tallies) number(p *packet) int {
+	d := &p.frame
 	s := selecting(min(d.From, d.To), max(d.From, d.To), eitherWay)
 	s.kind = uint64(d.Conn)
-	return t.next(s)
+	return t.next(s, p.conn)
 }

@@ -57,6 +57,7 @@ func (f *Fabric) Detach(v *Viewer) {
 	t := f.tap
 	t.viewers = slices.DeleteFunc(t.viewers, func(other *Viewer) bool { return other == v })
 	if !slices.ContainsFunc(t.viewers, func(v *Viewer) bool { return v.Counts }) {
+		t.traffic.release()
 		t.traffic = nil
 	}
 	if len(t.viewers) == 0 {
@@ -70,6 +71,7 @@ func (f *Fabric) Origin() sched.Time { return f.origin }
 // begin zeroes the counts for a new run.
 func (t *tap) begin(nodes int, serial uint64) {
 	if clear(t.numbers); t.traffic != nil {
+		t.traffic.release()
 		t.traffic = newTraffic(nodes)
 		t.traffic.after = serial
 	}

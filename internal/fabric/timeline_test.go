@@ -81,7 +81,7 @@ func TestTalliesSurviveEviction(t *testing.T) {
 	counts := tallies{evicted: map[selection]int{}}
 	for round := 1; round <= 3; round++ {
 		for cable := range 4 * len(counts.slots) {
-			if got := counts.next(selecting(0, 0, cable)); got != round {
+			if got := counts.next(selecting(0, 0, cable), nil); got != round {
 				t.Fatalf("cable %d has had %d frames, want %d", cable, got, round)
 			}
 		}

@@ -75,6 +75,15 @@ type row struct {
 
 func newTraffic(nodes int) *traffic { return &traffic{pairs: make([][]pairCounters, nodes)} }
 
+// release keeps the connections, which outlast a table, from holding on to it.
+func (t *traffic) release() {
+	if t != nil {
+		for _, r := range t.rows {
+			r.conn.row = nil
+		}
+	}
+}
+
 func (t *traffic) count(now sched.Time, p *packet, lost bool) {
 	d := &p.frame
 	if t.pairs[d.From] == nil {
