@@ -43,6 +43,7 @@ To capture a scenario, simulated or live, use 'vianet run --pcap FILE'.`,
 	cmd.MarkFlagsMutuallyExclusive("write", "json", "dissector")
 
 	onCluster(cmd, func(c *cluster.Cluster, _ []string) error {
+		interruptible(cmd)
 		run := func(out capture.Output) error { return captureCluster(cmd, c, out, options) }
 		switch {
 		case *path != "":
@@ -78,7 +79,6 @@ func captureCluster(cmd *cobra.Command, c *cluster.Cluster, out capture.Output, 
 	if err := checkNodes(before, options.Nodes); err != nil {
 		return err
 	}
-	interruptible(cmd)
 	surviveClosedPipes()
 	options.Run, options.Skipping = "cluster "+c.Name(), warnOfSkips(cmd)
 	running, err := capture.Start(c, out, options)

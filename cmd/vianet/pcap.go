@@ -25,8 +25,6 @@ func bindPcap(cmd *cobra.Command, f *scenarioFlags) extra {
 			return next, nil
 		case *path == "":
 			return nil, usageError(cmd, errors.New("--pcap needs the name of a file"))
-		case !f.options.Live:
-			interruptible(cmd) // so that the file is finished; a live run already is
 		}
 		surviveClosedPipes()
 		return func(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (result scenarios.Result, err error) {

@@ -66,9 +66,17 @@ func (f *scenarioFlags) results(cmd *cobra.Command) io.Writer {
 
 // interruptible makes Ctrl-C end the command's context, and a second one the process.
 func interruptible(cmd *cobra.Command) {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, cancel := context.WithCancel(cmd.Context())
 	cmd.SetContext(ctx)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		outfile.Abandon()
+		os.Exit(statusInterrupted)
+	}()
 }
 
 // A player runs a scenario.
@@ -109,9 +117,6 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 		if err != nil {
 			return err
 		}
-		if options.Live {
-			interruptible(cmd) // so that the run's rules and files are cleared away
-		}
 		options.Replay = replay
 		options.Log = func(node string, at time.Duration, line string) {
 			cmd.PrintErrf("%v %s: %s\n", at, node, text.Printable(line))
@@ -121,6 +126,9 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 			if play, err = add(args[0], play); err != nil {
 				return err
 			}
+		}
+		if options.Live || len(f.written) > 0 {
+			interruptible(cmd) // so that the run's rules are cleared away, and no file is left half written
 		}
 		result, err := play(cmd.Context(), scenario, *options)
 		if cmd.Context().Err() != nil {

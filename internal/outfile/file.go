@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"sync"
 )
 
 // A File is an output that is written bit by bit. A regular file appears at
@@ -12,6 +13,21 @@ type File struct {
 	path            string
 	file            *os.File
 	commit, discard func() error
+}
+
+// staged has the regular files that have not been discarded.
+var staged = struct {
+	sync.Mutex
+	files map[*File]struct{}
+}{files: map[*File]struct{}{}}
+
+// Abandon discards every regular file, for a process that is about to exit
+// without running its deferred calls. No file can be started or ended after it.
+func Abandon() {
+	staged.Lock()
+	for f := range staged.files {
+		_ = f.discard()
+	}
 }
 
 // Create starts to replace the file, or the one that it is a symbolic link to.
@@ -28,7 +44,11 @@ func Create(path string) (*File, error) {
 		f.file, err = os.OpenFile(path, os.O_WRONLY, 0)
 		f.commit, f.discard = f.file.Close, f.file.Close
 	default:
-		err = f.stage(target(path))
+		staged.Lock()
+		defer staged.Unlock()
+		if err = f.stage(target(path)); err == nil {
+			staged.files[f] = struct{}{}
+		}
 	}
 	if err != nil {
 		return nil, f.explain(err)
@@ -42,10 +62,19 @@ func (f *File) Write(data []byte) (int, error) {
 }
 
 // Commit ends the file.
-func (f *File) Commit() error { return f.explain(f.commit()) }
+func (f *File) Commit() error {
+	staged.Lock()
+	defer staged.Unlock()
+	return f.explain(f.commit())
+}
 
 // Discard leaves a regular file as it was, unless Commit has succeeded.
-func (f *File) Discard() { _ = f.discard() }
+func (f *File) Discard() {
+	staged.Lock()
+	defer staged.Unlock()
+	delete(staged.files, f)
+	_ = f.discard()
+}
 
 // explain names the file that the user asked for, rather than the one that stands in for it.
 func (f *File) explain(err error) error {
