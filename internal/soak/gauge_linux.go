@@ -13,19 +13,21 @@ import (
 	"runtime/debug"
 	"syscall"
 	"text/tabwriter"
+
+	"github.com/vianet/vianet/internal/allocs"
 )
 
 // envGaugeFile is where the supervisor writes its gauge when it gets SIGUSR1.
 const envGaugeFile = "VIANET_SOAK_GAUGE"
 
 const (
-	// Queues keep the room that their busiest moment needed.
-	heapSlack = 256 << 10
+	// Queues and spare buffers keep the room that their busiest moment needed.
+	heapSlack = 512 << 10
 	// The runtime keeps threads, stacks and the books of its largest heap.
 	residentSlack = 8 << 20
 	// The fabric and the agents remember their latest connections, up to a bound
 	// that a soak does not reach. A test of package fabric goes past it.
-	bytesPerStream = 450
+	bytesPerStream = 400
 )
 
 // A gauge is what a process holds, once its garbage is gone.
@@ -39,11 +41,8 @@ type gauge struct {
 func readGauge() (gauge, error) {
 	// The listing comes first, since the collector closes files that were leaked.
 	descriptors, listErr := os.ReadDir("/proc/self/fd")
-	runtime.GC() // pools empty only at the second collection
+	g := gauge{Heap: allocs.Live(), Descriptors: len(descriptors), Goroutines: runtime.NumGoroutine()}
 	debug.FreeOSMemory()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	g := gauge{Heap: int(stats.HeapAlloc), Descriptors: len(descriptors), Goroutines: runtime.NumGoroutine()}
 	maps, mapsErr := os.ReadFile("/proc/self/maps")
 	g.Mappings = bytes.Count(maps, []byte("/memfd:")) + bytes.Count(maps, []byte("socket:["))
 	status, statusErr := os.ReadFile("/proc/self/status")

@@ -119,13 +119,13 @@ func (l *ledger) balance() error {
 	return nil
 }
 
-// checkFlow wants each node to have carried traffic in each role within so long, or ever if that is 0.
-func (l *ledger) checkFlow(nodes []string, within time.Duration) error {
+// checkFlow wants each node to have carried traffic in each role since the given time.
+func (l *ledger) checkFlow(nodes []string, since time.Time) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, node := range nodes {
 		for _, r := range []role{client, server, echoClient} {
-			if at, ever := l.flowed[flow{node, r}]; !ever || within > 0 && time.Since(at) > within {
+			if l.flowed[flow{node, r}].Before(since) {
 				return fmt.Errorf("traffic has stalled for the %s of %s", r, node)
 			}
 		}

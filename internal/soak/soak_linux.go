@@ -108,7 +108,7 @@ func (r *run) direct(ctx context.Context) error {
 	}
 	_, _ = fmt.Fprintf(r.out, "in all: %v\nframes: %d sent, %d lost, %d of them unplanned\n",
 		r.ledger, status.Frames.Sent, status.Frames.Lost(), status.Frames.Unplanned)
-	return errors.Join(compare(r.out, before, after), r.ledger.checkFlow(r.names[:r.steady], 0))
+	return compare(r.out, before, after)
 }
 
 // phase has traffic and trouble for so long, and then measures the cluster at rest.
@@ -126,6 +126,9 @@ func (r *run) phase(ctx context.Context, length time.Duration) (survey, error) {
 	}
 	if err := group.Wait(); err != nil {
 		return survey{}, errors.Join(err, context.Cause(ctx))
+	}
+	if err := await(ctx, func() error { return r.ledger.checkFlow(r.names[:r.steady], began) }); err != nil {
+		return survey{}, err
 	}
 	if _, err := r.tellAll(ctx, rest); err != nil {
 		return survey{}, err
@@ -145,7 +148,7 @@ func (r *run) overseer(began time.Time) func() error {
 		if time.Since(began) < 2*patience {
 			return nil
 		}
-		return r.ledger.checkFlow(r.names[:r.steady], 2*patience)
+		return r.ledger.checkFlow(r.names[:r.steady], time.Now().Add(-2*patience))
 	}
 }
 
