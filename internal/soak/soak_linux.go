@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -125,7 +126,7 @@ func (r *run) phase(ctx context.Context, length time.Duration) (survey, error) {
 		group.Go(func() error { return repeat(timed, job) })
 	}
 	if err := group.Wait(); err != nil {
-		return survey{}, errors.Join(err, context.Cause(ctx))
+		return survey{}, cmp.Or(context.Cause(ctx), err)
 	}
 	if err := await(ctx, func() error { return r.ledger.checkFlow(r.names[:r.steady], began) }); err != nil {
 		return survey{}, err
