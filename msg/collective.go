@@ -18,11 +18,13 @@ const (
 	barrierTag    = -4
 
 	nobody = -1
+	// stepRequests is the most that a collective has under way: a send and a receive.
+	stepRequests = 2
 	// splitAbove is the size in bytes from which halving the data pays for its extra step.
 	splitAbove = 16 << 10
 )
 
-// A Number is what a collective can carry. It travels in the machine's byte order.
+// A Number is what a collective can carry. It is Go's own, so a node's arch has no bearing on it.
 type Number interface {
 	~int8 | ~int16 | ~int32 | ~int64 | ~int | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uint | ~float32 | ~float64
 }
@@ -44,7 +46,7 @@ func (c *Comm) Barrier() error { return allreduce[byte](c, barrierTag, nil, Sum)
 
 // Broadcast replaces each rank's values with those of root. All must pass equally many.
 func Broadcast[T Number](c *Comm, root int, values []T) error {
-	if err := checkRange("the root", root, 0, c.size-1); err != nil {
+	if err := cmp.Or(checkRange("the root", root, 0, c.size-1), c.checkRoom(stepRequests)); err != nil {
 		return err
 	}
 	tag, place := signature(values, 0, root), (c.rank-root+c.size)%c.size
@@ -68,6 +70,9 @@ func Allreduce[T Number](c *Comm, values []T, op Op) error {
 
 // allreduce has each rank beyond a power of two hand its values to one within it.
 func allreduce[T Number](c *Comm, tag int, values []T, op Op) error {
+	if err := c.checkRoom(stepRequests); err != nil {
+		return err
+	}
 	core := powerOfTwoIn(c.size)
 	if c.rank >= core {
 		_ = c.step(tag, c.rank-core, asBytes(values), nobody, nil) // c.err keeps the first error

@@ -188,3 +188,34 @@ func TestBadConfigsAreRefused(t *testing.T) {
 	})
 	want("failure", result.Failure, nil)
 }
+
+func TestACollectiveWithNoRequestLeftCanBeCalledAgain(t *testing.T) {
+	job{nodes: 1, config: msg.Config{Ranks: 2}}.pass(t, func(c *msg.Comm) {
+		receives := make([]msg.Request, msg.MaxRequests-1)
+		for i := range receives {
+			receives[i] = c.StartRecv(c.Rank(), 0, nil)
+		}
+		for _, err := range []error{c.Barrier(), msg.Broadcast(c, 0, []byte{}), msg.Allreduce(c, []byte{}, msg.Sum)} {
+			wantError(err, msg.ErrInvalid)
+		}
+		for _, receive := range receives {
+			check(c.Send(c.Rank(), 0, nil))
+			must(receive.Wait())
+		}
+		check(c.Barrier())
+	})
+}
+
+// brokenChannel fails in the directions that have an error.
+type brokenChannel struct{ send, receive error }
+
+func (b brokenChannel) Send([]byte) error        { return b.send }
+func (b brokenChannel) Receive() ([]byte, error) { return nil, b.receive }
+
+func TestAChannelsOwnErrorIsReported(t *testing.T) {
+	cause := errors.New("a bad checksum")
+	for _, channel := range []brokenChannel{{send: cause}, {receive: cause}} {
+		config := msg.Config{Channel: func(msg.Pair) (msg.Channel, error) { return channel, nil }}
+		job{nodes: 2, config: config}.fail(t, node.ConnectionLost, cause.Error(), func(*msg.Comm) {})
+	}
+}

@@ -68,8 +68,8 @@ func (c *Comm) sendPacket(l *link, r *request) {
 	}
 	if l.channel != nil {
 		c.spareSlots = append(c.spareSlots, s)
-		if l.channel.Send(packet) != nil {
-			c.lose(l)
+		if err := l.channel.Send(packet); err != nil {
+			c.lose(l, err)
 		}
 		return
 	}
@@ -112,7 +112,7 @@ func (c *Comm) takeEager(l *link, r *request) bool {
 // takeSlot returns nil if the rank has failed for want of one.
 func (c *Comm) takeSlot() *slot {
 	if len(c.spareSlots) == 0 {
-		slots, err := newSlots(c.nic, slotsAtOnce, c.host.config.packetSize())
+		slots, err := c.newSlots(slotsAtOnce)
 		if err != nil {
 			c.fail(err)
 			return nil

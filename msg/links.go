@@ -9,8 +9,8 @@ import (
 
 var linkAttributes = via.VIAttributes{Reliability: via.ReliableDelivery, RDMAWrite: true}
 
-// links is the table of a rank's connections. It is all that other tasks share
-// with the rank, so that peers can connect, and hear of a loss, while it computes.
+// links is the table of a rank's connections. Other tasks share it with the rank,
+// so that peers can connect, and hear of a loss, while it computes.
 type links struct {
 	comm *Comm
 	cq   *via.CQ
@@ -73,7 +73,7 @@ func (t *links) add(peer int) (l *link, err error) {
 		return nil, err
 	}
 	t.byPeer[peer], t.all = l, append(t.all, l)
-	slots, err := newSlots(c.nic, config.Credits, config.packetSize())
+	slots, err := c.newSlots(config.Credits)
 	for i := 0; i < len(slots) && err == nil; i++ {
 		slots[i].ID = uint64(peer)
 		err = l.vi.PostRecv(&slots[i].Descriptor)

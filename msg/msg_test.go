@@ -168,3 +168,26 @@ func TestSteadyCallsAllocateNothing(t *testing.T) {
 		}
 	})
 }
+
+// Rank 0's cached buffers fill its NIC, which then needs room for more of them, and for a new peer.
+func TestCachedBuffersMakeWayOnASmallNIC(t *testing.T) {
+	const size = 30_000
+	job{nodes: 4, config: msg.Config{NIC: via.Config{Limits: via.Limits{Regions: 6}}}}.pass(t, func(c *msg.Comm) {
+		for round := range 8 {
+			switch buffer := make([]byte, size); c.Rank() {
+			case 0:
+				must(c.Recv(1, 0, buffer))
+				want("intact", bytes.Equal(buffer, noise(round, size)), true)
+			case 1:
+				check(c.Send(0, 0, noise(round, size)))
+			}
+		}
+		switch c.Rank() {
+		case 0:
+			must(c.Recv(3, 0, nil))
+		case 3:
+			c.Node().Sleep(time.Second)
+			check(c.Send(0, 0, nil))
+		}
+	})
+}

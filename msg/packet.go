@@ -83,8 +83,9 @@ type slot struct {
 	writing *request
 }
 
-func newSlots(nic *via.NIC, count, size int) ([]slot, error) {
-	region, err := nic.Register(make([]byte, count*size), via.MemAttributes{})
+func (c *Comm) newSlots(count int) ([]slot, error) {
+	size := c.host.config.packetSize()
+	region, err := c.pins.register(make([]byte, count*size))
 	if err != nil {
 		return nil, err
 	}

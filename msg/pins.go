@@ -1,7 +1,10 @@
 package msg
 
 import (
+	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/vianet/vianet/via"
@@ -17,41 +20,69 @@ const (
 // use theirs again. A region holds on to its memory, so its address cannot come
 // to mean another buffer.
 type pins struct {
-	nic    *via.NIC
+	nic *via.NIC
+
+	// The door's task may need room for a new link while the rank runs.
+	mu     sync.Mutex
 	cached []*pin // the least recently used first
 }
 
 type pin struct {
 	region *via.Region
-	users  int // requests, and the cache
+	users  atomic.Int32 // requests, and the cache
 }
 
 func (p *pins) take(buffer []byte) (*pin, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	i := slices.IndexFunc(p.cached, func(cached *pin) bool { return cached.holds(buffer) })
 	if i >= 0 {
 		found := p.cached[i]
 		p.cached = append(slices.Delete(p.cached, i, i+1), found)
-		found.users++
+		found.users.Add(1)
 		return found, nil
 	}
-	region, err := p.nic.Register(buffer, via.MemAttributes{RDMAWrite: true})
+	region, err := p.registerLocked(buffer, via.MemAttributes{RDMAWrite: true})
 	if err != nil {
 		return nil, err
 	}
-	fresh := &pin{region: region, users: 1}
+	fresh := &pin{region: region}
+	fresh.users.Add(1)
 	if len(buffer) <= maxCachedSize {
 		if len(p.cached) == cachedPins {
-			p.cached[0].release()
-			p.cached = slices.Delete(p.cached, 0, 1)
+			p.evict()
 		}
 		p.cached = append(p.cached, fresh)
-		fresh.users++
+		fresh.users.Add(1)
 	}
 	return fresh, nil
 }
 
+// register is for the rank's own memory, which stays registered.
+func (p *pins) register(memory []byte) (*via.Region, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.registerLocked(memory, via.MemAttributes{})
+}
+
+// registerLocked gives up cached buffers for as long as the NIC is full.
+func (p *pins) registerLocked(memory []byte, attributes via.MemAttributes) (*via.Region, error) {
+	for {
+		region, err := p.nic.Register(memory, attributes)
+		if !errors.Is(err, via.ErrResource) || len(p.cached) == 0 {
+			return region, err
+		}
+		p.evict()
+	}
+}
+
+func (p *pins) evict() {
+	p.cached[0].release()
+	p.cached = slices.Delete(p.cached, 0, 1)
+}
+
 func (p *pin) release() {
-	if p.users--; p.users == 0 {
+	if p.users.Add(-1) == 0 {
 		_ = p.region.Deregister() // it fails only once the rank has
 	}
 }

@@ -35,7 +35,7 @@ func (c *Comm) pollChannels() (found bool) {
 		}
 		packet, err := l.channel.Receive()
 		if err != nil {
-			c.lose(l)
+			c.lose(l, err)
 		} else if packet != nil {
 			c.handlePacket(l, packet)
 			c.pump(l)
@@ -61,7 +61,7 @@ func (c *Comm) handleCompletion(completion via.Completion) {
 			c.polled = append(c.polled, l)
 		}
 	case err != nil:
-		c.lose(l)
+		c.lose(l, nil)
 	case completion.IsRecv:
 		c.handlePacket(l, bytesOf(d.Segments[0])[:d.Length])
 		if err := l.vi.PostRecv(d); err != nil {
@@ -110,11 +110,16 @@ func (c *Comm) obey(l *link, packet []byte) (problem string) {
 
 // lose takes the end of a link's connection. A peer closes only once all ranks
 // have returned, which a rank that has returned learns through the tree.
-func (c *Comm) lose(l *link) {
+func (c *Comm) lose(l *link, channelErr error) {
 	l.closed = true
-	if !c.released && (!c.links.leaving || slices.Contains(c.neighbours(), l.peer)) {
-		c.fail(c.links.giveUp(c.lost(l.peer, nil)))
+	if c.released || c.links.leaving && !slices.Contains(c.neighbours(), l.peer) {
+		return
 	}
+	err := c.lost(l.peer, nil)
+	if channelErr != nil {
+		err = fmt.Errorf("%w; their Channel failed: %w", err, channelErr)
+	}
+	c.fail(c.links.giveUp(err))
 }
 
 func (c *Comm) lost(peer int, cause error) error {

@@ -20,7 +20,6 @@ func (w *World) CacheStats() CacheStats { return w.cache.stats }
 
 // cache keeps the registrations that were last used, by virtual address.
 type cache struct {
-	nic        *via.NIC
 	capacity   int
 	missUnmaps bool
 	byAddress  map[uint64]*list.Element
@@ -33,40 +32,57 @@ type registration struct {
 	region  *via.Region
 }
 
-func newCache(nic *via.NIC, config Config) cache {
+func newCache(config Config) cache {
 	return cache{
-		nic: nic, capacity: cmp.Or(config.CacheEntries, 64), missUnmaps: config.MissUnmaps,
+		capacity: cmp.Or(config.CacheEntries, 64), missUnmaps: config.MissUnmaps,
 		byAddress: map[uint64]*list.Element{}, order: list.New(),
 	}
 }
 
 // lookUp returns the registration of a mapping's address. Like a real cache, it
 // cannot tell whether the same pages are still behind it.
-func (c *cache) lookUp(m *mapping) (*via.Region, error) {
+func (w *World) lookUp(m *mapping) (*via.Region, error) {
+	c := &w.cache
 	if e := c.byAddress[m.address]; e != nil {
 		c.stats.Hits++
 		c.order.MoveToBack(e)
 		return e.Value.(registration).region, nil
 	}
 	c.stats.Misses++
-	for {
-		region, err := (*via.Region)(nil), error(via.ErrResource)
-		if c.order.Len() < c.capacity {
-			region, err = c.nic.Register(m.pages, via.MemAttributes{})
-		}
-		switch {
-		case err == nil:
-			c.byAddress[m.address] = c.order.PushBack(registration{m.address, region})
-			return region, nil
-		case !errors.Is(err, via.ErrResource) || c.order.Len() == 0:
-			return nil, err
-		}
-		// The cache is full, or the NIC is.
-		c.stats.Evictions++
-		if err := c.drop(c.order.Front()); err != nil {
+	if c.order.Len() == c.capacity {
+		if err := c.evict(); err != nil {
 			return nil, err
 		}
 	}
+	region, err := w.register(m.pages, via.MemAttributes{})
+	if err == nil {
+		c.byAddress[m.address] = c.order.PushBack(registration{m.address, region})
+	}
+	return region, err
+}
+
+// register gives up cached registrations, and then the staging memory, for as
+// long as the NIC is full. No transfer is under way, so none is in use.
+func (w *World) register(memory []byte, attributes via.MemAttributes) (*via.Region, error) {
+	for {
+		region, err := w.nic.Register(memory, attributes)
+		switch full := errors.Is(err, via.ErrResource); {
+		case full && w.cache.order.Len() > 0:
+			err = w.cache.evict()
+		case full && w.staging != nil:
+			err = w.dropStaging()
+		default:
+			return region, err
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *cache) evict() error {
+	c.stats.Evictions++
+	return c.drop(c.order.Front())
 }
 
 func (c *cache) unmapped(address uint64) error {

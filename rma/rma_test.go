@@ -171,3 +171,20 @@ func TestSixtyFourRanksAddUp(t *testing.T) {
 		assert(r.get(w, counter, 1)[0] == 63*64/2, "a wrong sum")
 	}))
 }
+
+// Any one of the arrays, the bounce buffer and the second window fits on the NIC, but no two do.
+func TestIdleRegistrationsMakeWayOnASmallNIC(t *testing.T) {
+	const size = 100 << 12
+	limits := via.Limits{RegionBytes: size, RegisteredBytes: 5 * size / 2}
+	simulate(t, alike(1), ranks(rma.Config{NIC: via.Config{Limits: limits}}, func(r rank) {
+		w, array, plain := r.window(arch.Byte, size), got(r.Alloc(size)), make([]byte, size)
+		for i, local := range [][]byte{plain[:size*3/4], plain, array, plain, array} {
+			local[0] = byte(1 + i)
+			ok(w.Put(local, rma.Access{}))
+			first := []byte{0}
+			ok(w.Load(first, 0))
+			assert(first[0] == local[0], "put %d left %d", i, first[0])
+		}
+		r.window(arch.Byte, size)
+	}))
+}

@@ -69,7 +69,7 @@ func (w *World) inPlace(p *plan, local []byte) (*via.Region, shape, error) {
 	if m == nil {
 		return nil, shape{}, nil
 	}
-	region, err := w.cache.lookUp(m)
+	region, err := w.lookUp(m)
 	at := p.local
 	at.offset = offset
 	return region, at, err
@@ -78,20 +78,24 @@ func (w *World) inPlace(p *plan, local []byte) (*via.Region, shape, error) {
 // reserve makes the staging memory at least so large.
 func (w *World) reserve(size int) error {
 	if w.staging != nil {
-		old := len(w.staging.Bytes())
-		if size <= old {
+		if size <= len(w.staging.Bytes()) {
 			return nil
 		}
-		if err := w.staging.Deregister(); err != nil {
+		if err := w.dropStaging(); err != nil {
 			return err
 		}
-		w.staging, size = nil, max(size, old+old/2)
 	}
 	memory, err := w.newPages(size)
 	if err == nil {
-		w.staging, err = w.nic.Register(memory, via.MemAttributes{})
+		w.staging, err = w.register(memory, via.MemAttributes{})
 	}
 	return err
+}
+
+func (w *World) dropStaging() error {
+	staging := w.staging
+	w.staging = nil
+	return staging.Deregister()
 }
 
 // stage packs src into staging memory, in the target's format.

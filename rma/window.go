@@ -62,7 +62,7 @@ func (w *World) NewWindow(config WindowConfig) (*Window, error) {
 		return nil, err
 	}
 	own := &exposure{size: config.Size, lock: lock{holds: make([]bool, w.Size())}}
-	if own.public, err = w.nic.Register(memory, via.MemAttributes{RDMAWrite: true, RDMARead: true}); err != nil {
+	if own.public, err = w.register(memory, via.MemAttributes{RDMAWrite: true, RDMARead: true}); err != nil {
 		return nil, err
 	}
 	if config.Model == Separate {

@@ -63,7 +63,7 @@ func Open(n *node.Node, config Config) (*World, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &World{node: n, nic: nic, cache: newCache(nic, config)}
+	w := &World{node: n, nic: nic, cache: newCache(config)}
 	if err := w.connect(cmp.Or(config.ConnectTimeout, 10*time.Second)); err != nil {
 		return nil, errors.Join(err, nic.Close())
 	}
