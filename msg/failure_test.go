@@ -182,11 +182,10 @@ func TestBadConfigsAreRefused(t *testing.T) {
 	for _, config := range []msg.Config{{Ranks: -1}, {Ranks: msg.MaxRanks + 1}, {Credits: 3}, {EagerLimit: -1}, {ConnectTimeout: -1}} {
 		job{nodes: 1, config: config}.fail(t, node.Error, "msg: invalid call", func(*msg.Comm) {})
 	}
-	result := job{nodes: 2}.run(t, func(n *node.Node) error {
+	job{nodes: 2}.succeed(t, func(n *node.Node) error {
 		wantError(ranksOf(msg.Config{Ranks: 1 + n.Index()}, func(*msg.Comm) {})(n), msg.ErrMismatch)
 		return nil
 	})
-	want("failure", result.Failure, nil)
 }
 
 func TestACollectiveWithNoRequestLeftCanBeCalledAgain(t *testing.T) {
@@ -218,4 +217,17 @@ func TestAChannelsOwnErrorIsReported(t *testing.T) {
 		config := msg.Config{Channel: func(msg.Pair) (msg.Channel, error) { return channel, nil }}
 		job{nodes: 2, config: config}.fail(t, node.ConnectionLost, cause.Error(), func(*msg.Comm) {})
 	}
+}
+
+// n2 starts again with the first job, while n1 waits to begin the second.
+func TestARestartedNodeCannotJoinALaterJob(t *testing.T) {
+	j := job{nodes: 2, rules: []faults.Rule{{Name: "restart", Crash: []string{"n2"}, At: time.Second, For: time.Second}}}
+	j.succeed(t, func(n *node.Node) error {
+		check(ranksOf(j.config, func(c *msg.Comm) {
+			_, lost := errors.AsType[*msg.LostError](c.Barrier())
+			want("lost", lost, n.Restarts() > 0)
+		})(n))
+		n.Sleep(time.Duration(n.Index()) * 2 * time.Second)
+		return msg.Run(n, j.config, (*msg.Comm).Barrier)
+	})
 }

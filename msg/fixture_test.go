@@ -38,12 +38,7 @@ type job struct {
 
 var lossy = []faults.Rule{{Name: "lossy", Loss: &faults.Loss{Rate: 5 * units.Percent}}}
 
-// simulate runs a program whose checks panic, which fails the run.
-func (j job) simulate(t fataler, program func(*msg.Comm)) sim.Result {
-	t.Helper()
-	return j.run(t, ranksOf(j.config, program))
-}
-
+// run simulates a program whose checks panic, which fails the run.
 func (j job) run(t fataler, program node.Program) sim.Result {
 	t.Helper()
 	config := sim.Config{Topology: topology.Config{Nodes: topology.Numbered(j.nodes)}, Seed: j.seed, Faults: j.rules}
@@ -65,7 +60,12 @@ func ranksOf(config msg.Config, program func(*msg.Comm)) node.Program {
 
 func (j job) pass(t fataler, program func(*msg.Comm)) sim.Result {
 	t.Helper()
-	result := j.simulate(t, program)
+	return j.succeed(t, ranksOf(j.config, program))
+}
+
+func (j job) succeed(t fataler, program node.Program) sim.Result {
+	t.Helper()
+	result := j.run(t, program)
 	if result.Failure != nil {
 		t.Fatalf("seed %d: %v", j.seed, result.Failure)
 	}
@@ -74,7 +74,7 @@ func (j job) pass(t fataler, program func(*msg.Comm)) sim.Result {
 
 func (j job) fail(t fataler, kind node.Kind, detail string, program func(*msg.Comm)) {
 	t.Helper()
-	if f := j.simulate(t, program).Failure; f == nil || f.Kind != kind || !strings.Contains(f.Detail, detail) {
+	if f := j.run(t, ranksOf(j.config, program)).Failure; f == nil || f.Kind != kind || !strings.Contains(f.Detail, detail) {
 		t.Fatalf("got %v, want %s with %q", f, kind, detail)
 	}
 }

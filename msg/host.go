@@ -45,6 +45,10 @@ func openHost(n *node.Node, config Config) (h *host, err error) {
 	if err == nil {
 		err = h.standReady(&waiters)
 	}
+	// No knock is answered sooner: it could be from a restarted node that repeats an earlier Run.
+	if err == nil {
+		err = h.agree()
+	}
 	if err != nil {
 		h.close()
 		return nil, err

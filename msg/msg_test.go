@@ -142,11 +142,10 @@ func TestCollectivesAndWildcardsKeepApart(t *testing.T) {
 
 func TestANodeCanRunOneJobAfterAnother(t *testing.T) {
 	barrier := ranksOf(msg.Config{Ranks: 2}, func(c *msg.Comm) { check(c.Barrier()) })
-	result := job{nodes: 3, rules: lossy}.run(t, func(n *node.Node) error {
+	job{nodes: 3, rules: lossy}.succeed(t, func(n *node.Node) error {
 		check(barrier(n))
 		return barrier(n)
 	})
-	want("failure", result.Failure, nil)
 }
 
 func TestSteadyCallsAllocateNothing(t *testing.T) {

@@ -73,9 +73,6 @@ func Run(n *node.Node, config Config, program func(*Comm) error) error {
 		return err
 	}
 	defer h.close()
-	if err := h.agree(); err != nil {
-		return err
-	}
 	errs := make([]error, config.Ranks)
 	n.Parallel("rank", config.Ranks, func(i int) error {
 		errs[i] = h.comms[i].run(program)
