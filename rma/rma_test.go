@@ -50,6 +50,7 @@ func TestBadCallsAreRefusedAndHarmNothing(t *testing.T) {
 		ok(w.Lock(other, rma.Shared))
 		refused(w.Lock(other, rma.Exclusive), "already")
 		refused(w.Fence(), "holding a lock")
+		refused(r.Close(), "holding a lock")
 		ok(w.Unlock(other))
 		refused(r.Free(data), "not as Alloc")
 		_, err := r.NewWindow(rma.WindowConfig{Size: -1})

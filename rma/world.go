@@ -125,8 +125,11 @@ func (w *World) Close() error {
 		return err
 	}
 	defer w.leave()
-	w.closed = true
 	err := w.meet(callClose, 0)
+	if errors.Is(err, errHoldsLock) {
+		return err
+	}
+	w.closed = true
 	if err == nil && w.Rank() == root {
 		// The last replies may need resending. The agent ends when all have hung up.
 		if err = w.origins[root].Disconnect(); err == nil {
@@ -137,8 +140,9 @@ func (w *World) Close() error {
 }
 
 var (
-	errClosed = errors.New("rma: the World is closed")
-	errShared = errors.New("rma: two tasks are using one World at once")
+	errClosed    = errors.New("rma: the World is closed")
+	errHoldsLock = errors.New("while holding a lock, which another rank may be waiting for")
+	errShared    = errors.New("rma: two tasks are using one World at once")
 )
 
 // enter begins a call that uses the World's buffers, and leave ends it.
@@ -162,7 +166,7 @@ const root = 0
 func (w *World) meet(kind callKind, window int) error {
 	r := request{kind: kind, window: window}
 	if w.locks > 0 {
-		return fmt.Errorf("rma: %s while holding a lock, which another rank may be waiting for", r.describe())
+		return fmt.Errorf("rma: %s %w", r.describe(), errHoldsLock)
 	}
 	_, err := w.call(root, r, nil)
 	return err
