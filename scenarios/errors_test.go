@@ -43,6 +43,7 @@ var mistakes = []mistake{
 	{`name: "a\e[2J"`, `f:1:1: name: "a\x1b[2J" holds a control character`, "printable"},
 	{"seed: 9007199254740992", "f:1:1: seed: 9007199254740992 is too large", "2^53"},
 	{"timeout:\nseed: 1", "f:1:9: timeout: the value is missing", "null"},
+	{"workload: {name: window-sync}\nnodes: 513", "f:1:12: workload.name: window-sync takes at most 512 nodes", "512 or fewer"},
 	{"timeout: 0s", "f:1:10: timeout: must be more than zero", "leave the key out"},
 	{"expect: mesage-lost", "f:1:9: expect: unknown outcome", `"message-lost"?`},
 	{"expect: {node: n3}", `f:1:10: expect.node: there is no node "n3"`, "n1, n2"},

@@ -185,5 +185,8 @@ func (c Config) CheckNodes(names []string) error {
 	if least := registry[c.Name].leastNodes; len(names) < least {
 		return yamldoc.Errorf("name", "%s needs %d nodes, and the cluster has %d", c.Name, least, len(names)).Hintf("set nodes to %d or more", least)
 	}
+	if most := registry[c.Name].mostNodes; most > 0 && len(names) > most {
+		return yamldoc.Errorf("name", "%s takes at most %d nodes, and the cluster has %d", c.Name, most, len(names)).Hintf("set nodes to %d or fewer", most)
+	}
 	return c.checkCommandNodes(names)
 }

@@ -15,8 +15,9 @@ const maxAdditions = 1 << 20
 
 func init() {
 	register(workload{
-		name:     "mixed-atomics",
-		defaults: Config{Count: 10},
+		name:      "mixed-atomics",
+		mostNodes: maxOneSided,
+		defaults:  Config{Count: 10},
 		choices: map[string][]string{
 			"variant": {"typed", "raw"},
 			"type":    {arch.Int64.String(), arch.Float64.String(), arch.LongDouble.String()},

@@ -1,8 +1,9 @@
 package workloads
 
-import (
-	"github.com/vianet/vianet/rma"
-)
+import "github.com/vianet/vianet/rma"
+
+// maxOneSided bounds the nodes, since all connect to all: so many take 3 GB to simulate.
+const maxOneSided = 512
 
 // oneSided runs a program of package rma, with a window, between the opening and closing barriers.
 func (r *run) oneSided(config rma.Config, part rma.WindowConfig, program func(*rma.World, *rma.Window) error) error {

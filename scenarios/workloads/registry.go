@@ -25,6 +25,8 @@ type workload struct {
 
 	// leastNodes is the smallest cluster that it runs on.
 	leastNodes int
+	// mostNodes, if set, is the largest.
+	mostNodes int
 	// inPair, if set, reports whether only the first two nodes run the program,
 	// which must then pass two barriers before finish. Otherwise all of them do.
 	inPair  func(Config) bool

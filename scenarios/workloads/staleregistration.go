@@ -19,8 +19,9 @@ const (
 
 func init() {
 	register(workload{
-		name:     "stale-registration",
-		defaults: Config{Count: 4},
+		name:      "stale-registration",
+		mostNodes: maxOneSided,
+		defaults:  Config{Count: 4},
 		choices: map[string][]string{
 			"variant": {"invalidating", "stale"},
 			"copy":    {contiguous, strided, elementWise},

@@ -18,8 +18,9 @@ const (
 
 func init() {
 	register(workload{
-		name:     "window-sync",
-		defaults: Config{Size: 1024, Count: 4},
+		name:      "window-sync",
+		mostNodes: maxOneSided,
+		defaults:  Config{Size: 1024, Count: 4},
 		choices: map[string][]string{
 			"variant": {synchronized, unsynchronized, loadWithoutIn, getWithoutOut, putErased},
 			"memory":  {"unified", "separate"},
