@@ -34,6 +34,9 @@ type device struct {
 }
 
 type peer struct {
+	// The kernel charges unread frames to the socket that sent them. If peers
+	// shared one, any that stopped reading would leave no room for the others.
+	socket    int
 	address   *unix.SockaddrUnix
 	fullSince sched.Time
 }
@@ -100,15 +103,11 @@ func (d *device) route(f wire.Frame) bool {
 }
 
 func (d *device) sendTo(port uint16, f wire.Frame) error {
-	if port == wire.AgentPort {
+	if port == wire.AgentPort || port > agent.MaxPorts {
 		return unix.ECONNREFUSED
 	}
-	p := d.peers[port]
-	if p == nil {
-		p = &peer{address: d.directory.address("", port)}
-		d.peers[port] = p
-	}
-	err := unix.Sendto(d.socket.fd, f, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, p.address)
+	p := d.peer(port)
+	err := unix.Sendto(p.socket, f, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, p.address)
 	if !errors.Is(err, unix.EAGAIN) {
 		p.fullSince = 0
 		return err
@@ -125,6 +124,17 @@ func (d *device) sendTo(port uint16, f wire.Frame) error {
 		d.waiter.Wake() // a Wait in progress has a later deadline
 	}
 	return err
+}
+
+func (d *device) peer(port uint16) *peer {
+	if d.peers[port] == nil {
+		socket, err := newSocket()
+		if err != nil { // the process is out of files, which is no reason to lose frames
+			socket = d.socket.fd
+		}
+		d.peers[port] = &peer{socket: socket, address: d.directory.address("", port)}
+	}
+	return d.peers[port]
 }
 
 func (d *device) Receive(buffers [][]byte) (int, error) {
@@ -157,5 +167,10 @@ func (d *device) Wait(deadline sched.Time) {
 func (d *device) Wake() { d.waiter.Wake() }
 
 func (d *device) Close() error {
+	for _, p := range d.peers {
+		if p.socket != d.socket.fd {
+			_ = unix.Close(p.socket) // what it has sent stays with the peer
+		}
+	}
 	return errors.Join(d.waiter.Close(), d.directory.Close(), d.socket.file.Close())
 }

@@ -87,14 +87,37 @@ func TestABurstLargerThanTheSocketIsNotLost(t *testing.T) {
 	}
 }
 
+// send reports whether the device took a frame of that size.
+func send(t *testing.T, from, to nic.Device, size int) bool {
+	header := wire.Header{Dst: wire.Endpoint{Port: to.Info().Port}, Src: wire.Endpoint{Port: from.Info().Port}, Type: wire.Keepalive}
+	count, err := from.Send([][]byte{wire.Begin(make([]byte, size+100), &header)[:size].Seal()})
+	testenv.Must(t, err)
+	return count == 1
+}
+
+func TestStoppedProcessesLeaveRoomForTheOthers(t *testing.T) {
+	scope := rand.Text()
+	device := openDevice(t, scope)
+	defer device.Close()
+	for stopped := range 4 {
+		peer := openDevice(t, scope)
+		defer peer.Close()
+		taken := 0
+		for taken < 1000 && send(t, device, peer, device.Info().MTU) {
+			taken++
+		}
+		if taken == 0 {
+			t.Fatalf("with %d peers that do not read, another can be sent nothing", stopped)
+		}
+	}
+}
+
 func TestAFrameForAHandleThatHasGoneIsReset(t *testing.T) {
 	scope := rand.Text()
 	device, gone := openDevice(t, scope), openDevice(t, scope)
 	defer device.Close()
 	testenv.Must(t, gone.Close())
-	header := wire.Header{Dst: wire.Endpoint{Port: gone.Info().Port}, Src: wire.Endpoint{Port: device.Info().Port}, Type: wire.Keepalive}
-	_, err := device.Send([][]byte{wire.Begin(make([]byte, 100), &header).Seal()})
-	testenv.Must(t, err)
+	send(t, device, gone, wire.HeaderSize)
 	buffers := [][]byte{make([]byte, nic.HeaderSize+device.Info().MTU)}
 	if count, err := device.Receive(buffers); count != 1 || wire.Frame(buffers[0]).Type() != wire.Reset {
 		t.Errorf("got %d frames and %v, want a reset", count, err)
