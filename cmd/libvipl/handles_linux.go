@@ -57,6 +57,11 @@ func (t *table[T]) get(handle C.word) (object T, owner *openNIC) {
 	return e.object, e.owner
 }
 
+func (t *table[T]) has(handle C.word) bool {
+	_, owner := t.get(handle)
+	return owner != nil
+}
+
 func (t *table[T]) remove(handle C.word) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

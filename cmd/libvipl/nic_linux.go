@@ -22,7 +22,12 @@ const (
 	version = 1
 	// pollFor is about what it costs to put a thread to sleep and to wake it.
 	pollFor = 50 * time.Microsecond
+	// Programs from when VIP_ULONG had 32 bits keep limits in an int, where a
+	// round number of gigabytes could be 0. These low bits leave them nearly 2 GiB.
+	lowBits = 0x7FFF_F000
 )
+
+var limits = via.Limits{RegisteredBytes: 1<<40 | lowBits, RegionBytes: 64<<30 | lowBits}
 
 // devices has the names that providers have given to their first NIC. Programs
 // count upwards until an open fails, so there must be no second.
@@ -70,7 +75,9 @@ func goOpenNic(device *C.char, out *C.word) C.VIP_RETURN {
 	if open == nil || out == nil {
 		return invalid
 	}
-	provider, err := open(via.Config{Scheduler: threads{sched.Real()}, Log: complain, Completed: publish, Poll: pollFor, Spinning: true})
+	provider, err := open(via.Config{
+		Scheduler: threads{sched.Real()}, Limits: limits, Log: complain, Completed: publish, Poll: pollFor, Spinning: true,
+	})
 	if err != nil {
 		complain("cannot open " + name + ": " + err.Error())
 		return code(err)

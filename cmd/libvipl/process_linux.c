@@ -52,9 +52,9 @@ int __wrap_sigaction(int number, const struct sigaction *action, struct sigactio
 }
 
 /*
- * When Go takes a thread on, it unblocks SIGCHLD and SIGPROF with a bare system
- * call, and SIGSTKFLT too, which nothing uses. With that one pending, a handler
- * runs at that very moment, and returns to a mask that has them blocked again.
+ * When Go takes a thread on, it unblocks SIGCHLD, SIGPROF and SIGRTMIN with a bare
+ * system call, and SIGSTKFLT too, which nothing uses. With that one pending, a
+ * handler runs at that very moment, and returns to a mask that blocks them again.
  * The handler is in place only while some thread waits for it.
  */
 static pthread_mutex_t masking_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -72,6 +72,7 @@ static void block_again(int number, siginfo_t *info, void *context)
 	sigaddset(mask, SIGCHLD);
 	sigaddset(mask, SIGPROF);
 	sigaddset(mask, SIGURG);
+	sigaddset(mask, SIGRTMIN);
 	sigaddset(mask, number);
 	pthread_mutex_lock(&masking_lock); /* safe here, since what was interrupted is Go */
 	if (--masking_threads == 0)

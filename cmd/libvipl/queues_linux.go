@@ -68,7 +68,11 @@ func notify(handle, context C.word, handler C.VIP_VI_CALLBACK, arm func(*via.VI,
 	if vi == nil || handler == nil {
 		return invalid
 	}
-	return code(arm(vi.VI, func(d *via.Descriptor) { C.call_queue_handler(handler, context, n.handle, handle, release(d)) }))
+	return code(arm(vi.VI, func(d *via.Descriptor) {
+		if vis.has(handle) { // destroying the VI cancels even a handler that is due
+			C.call_queue_handler(handler, context, n.handle, handle, release(d))
+		}
+	}))
 }
 
 //export goCreateCQ
@@ -127,6 +131,8 @@ func goCQNotify(handle, context C.word, handler C.VIP_CQ_CALLBACK) C.VIP_RETURN 
 		return invalid
 	}
 	return code(cq.Notify(func(c via.Completion) {
-		C.call_cq_handler(handler, context, n.handle, C.word(c.VI.ID), boolean(c.IsRecv))
+		if cqs.has(handle) { // destroying the CQ cancels even a handler that is due
+			C.call_cq_handler(handler, context, n.handle, C.word(c.VI.ID), boolean(c.IsRecv))
+		}
 	}))
 }

@@ -65,7 +65,7 @@ var buildAll = sync.OnceValue(func() error {
 		return err
 	}
 	return compile("ctest", "cc", "-O1", "-Wno-unused-parameter",
-		"testdata/fixture.c", "testdata/pair.c", "testdata/arguments.c", "testdata/process.c")
+		"testdata/fixture.c", "testdata/pair.c", "testdata/arguments.c", "testdata/process.c", "testdata/habits.c")
 })
 
 // program returns the path of an example or of ctest.

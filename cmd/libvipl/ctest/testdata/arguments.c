@@ -4,9 +4,6 @@
 
 #include <sys/mman.h>
 
-static void never(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi, VIP_DESCRIPTOR *d) { abort(); }
-static void never_cq(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi, VIP_BOOLEAN is_recv) { abort(); }
-
 /* Gives h to every call, with all else in order. */
 static void refuse(struct end *e, void *h)
 {

@@ -156,6 +156,9 @@ static VIP_UINT32 status_of(VIP_RETURN (*wait)(VIP_VI_HANDLE, VIP_ULONG, VIP_DES
 VIP_UINT32 sent(struct end *e) { return status_of(VipSendWait, e->vi); }
 VIP_UINT32 received(struct end *e) { return status_of(VipRecvWait, e->vi); }
 
+void never(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi, VIP_DESCRIPTOR *d) { abort(); }
+void never_cq(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi, VIP_BOOLEAN is_recv) { abort(); }
+
 /* No byte is zero. */
 static unsigned char pattern(size_t i, int seed) { return (i + i / 255 + 7 * seed) % 255 + 1; }
 

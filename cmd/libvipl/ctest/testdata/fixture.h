@@ -73,6 +73,10 @@ VIP_UINT32 received(struct end *e);
 #define RECEIVED (VIP_STATUS_DONE | VIP_STATUS_OP_RECEIVE)
 #define WRITTEN (VIP_STATUS_DONE | VIP_STATUS_OP_RDMA_WRITE)
 
+/* Handlers that must not be called. */
+void never(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi, VIP_DESCRIPTOR *d);
+void never_cq(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi, VIP_BOOLEAN is_recv);
+
 void fill(unsigned char *data, size_t length, int seed);
 int filled(const unsigned char *data, size_t length, int seed);
 void await(sem_t *semaphore);

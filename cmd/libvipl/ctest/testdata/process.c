@@ -146,6 +146,17 @@ static int count_threads_that_take(int number)
 	return count;
 }
 
+/* Those that a thread brings on itself, those that cannot be blocked, and glibc's own. */
+static int stays_unblocked(int number)
+{
+	const int numbers[] = {SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV, SIGKILL, SIGSTOP};
+
+	for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+		if (number == numbers[i])
+			return 1;
+	return number > SIGSYS && number < SIGRTMIN;
+}
+
 TEST(process_is_left_alone)
 {
 	struct rlimit limit;
@@ -171,8 +182,9 @@ TEST(process_is_left_alone)
 		}
 	getrlimit(RLIMIT_NOFILE, &limit);
 	WANT(limit.rlim_cur, 200);
-	WANT(count_threads_that_take(SIGINT), 1);
-	WANT(count_threads_that_take(SIGTERM), 0);
+	for (number = 1; number <= SIGRTMAX; number++)
+		if (!stays_unblocked(number))
+			WANT(count_threads_that_take(number), !sigismember(&mask, number));
 	kill(getpid(), SIGCHLD), kill(getpid(), SIGPROF), kill(getpid(), SIGTERM);
 	for (int i = 0; i < 3; i++)
 		WANT(sigwait(&mask, &number), 0);
