@@ -182,9 +182,12 @@ TEST(process_is_left_alone)
 		}
 	getrlimit(RLIMIT_NOFILE, &limit);
 	WANT(limit.rlim_cur, 200);
+	/* Such a thread also seems to take some signals, so this looks until it is through. */
 	for (number = 1; number <= SIGRTMAX; number++)
-		if (!stays_unblocked(number))
-			WANT(count_threads_that_take(number), !sigismember(&mask, number));
+		for (int tries = 0; !stays_unblocked(number) && count_threads_that_take(number) != !sigismember(&mask, number); tries++) {
+			TRUE(tries < 5000);
+			usleep(1000);
+		}
 	kill(getpid(), SIGCHLD), kill(getpid(), SIGPROF), kill(getpid(), SIGTERM);
 	for (int i = 0; i < 3; i++)
 		WANT(sigwait(&mask, &number), 0);
