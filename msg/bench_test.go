@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/msg"
 )
 
@@ -18,7 +19,7 @@ func BenchmarkSendRecv(b *testing.B) {
 			job{nodes: 2}.pass(b, func(c *msg.Comm) {
 				data, buffer := make([]byte, size), make([]byte, size)
 				for range b.N {
-					must(c.SendRecv(1-c.Rank(), 0, data, 1-c.Rank(), 0, buffer))
+					must.Get(c.SendRecv(1-c.Rank(), 0, data, 1-c.Rank(), 0, buffer))
 				}
 			})
 		})
@@ -30,7 +31,7 @@ func BenchmarkAllreduce64Nodes(b *testing.B) {
 	job{nodes: 64}.pass(b, func(c *msg.Comm) {
 		values := make([]float64, 8)
 		for range b.N {
-			check(msg.Allreduce(c, values, msg.Sum))
+			must.Do(msg.Allreduce(c, values, msg.Sum))
 		}
 	})
 }
@@ -41,7 +42,7 @@ func BenchmarkJob(b *testing.B) {
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				job{nodes: nodes}.pass(b, func(c *msg.Comm) { check(c.Barrier()) })
+				job{nodes: nodes}.pass(b, func(c *msg.Comm) { must.Do(c.Barrier()) })
 			}
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/queue"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/node"
@@ -58,7 +59,7 @@ func TestALossAfterTheLastCallFailsTheRun(t *testing.T) {
 }
 
 func TestRanksThatWaitForEachOtherAreADeadlock(t *testing.T) {
-	job{nodes: 2}.fail(t, node.Deadlock, "rank 0 waits", func(c *msg.Comm) { must(c.Recv(1-c.Rank(), 0, nil)) })
+	job{nodes: 2}.fail(t, node.Deadlock, "rank 0 waits", func(c *msg.Comm) { must.Get(c.Recv(1-c.Rank(), 0, nil)) })
 }
 
 // pipe is a Channel through the memory that simulated nodes share.
@@ -97,10 +98,10 @@ func TestARendezvousWaitsForItsDataOnAnotherChannel(t *testing.T) {
 	piped(func(packet []byte) []byte { return packet }).pass(t, func(c *msg.Comm) {
 		buffer := make([]byte, 50_000)
 		if c.Rank() == 0 {
-			check(c.Send(1, 0, noise(1, len(buffer))))
+			must.Do(c.Send(1, 0, noise(1, len(buffer))))
 			return
 		}
-		must(c.Recv(0, 0, buffer))
+		must.Get(c.Recv(0, 0, buffer))
 		want("intact", string(buffer) == string(noise(1, len(buffer))), true)
 	})
 }
@@ -122,7 +123,7 @@ func TestBadPacketsAreErrors(t *testing.T) {
 	} {
 		piped(tamper).fail(t, node.Protocol, "rank 0 "+problem+" from rank 1 on n2", func(c *msg.Comm) {
 			if c.Rank() == 1 {
-				check(c.Send(0, 0, make([]byte, 2000)))
+				must.Do(c.Send(0, 0, make([]byte, 2000)))
 			}
 		})
 	}
@@ -159,7 +160,7 @@ func TestCollectivesThatDifferAreErrors(t *testing.T) {
 func TestWrongCallsFailOnlyThemselves(t *testing.T) {
 	job{nodes: 1}.pass(t, func(c *msg.Comm) {
 		spent := c.StartSend(0, 0, nil)
-		must(spent.Wait())
+		must.Get(spent.Wait())
 		reusing := c.StartRecv(0, 0, nil)
 		for _, err := range []error{
 			c.Send(1, 0, nil), c.Send(0, msg.AnyTag, nil), errOf(c.Recv(-2, 0, nil)), errOf(c.Recv(0, -2, nil)),
@@ -168,7 +169,7 @@ func TestWrongCallsFailOnlyThemselves(t *testing.T) {
 		} {
 			wantError(err, msg.ErrInvalid)
 		}
-		must(reusing.Wait())
+		must.Get(reusing.Wait())
 	})
 	job{nodes: 1}.fail(t, node.Misuse, "without a Wait for 32768 of its requests", func(c *msg.Comm) {
 		for range msg.MaxRequests {
@@ -198,10 +199,10 @@ func TestACollectiveWithNoRequestLeftCanBeCalledAgain(t *testing.T) {
 			wantError(err, msg.ErrInvalid)
 		}
 		for _, receive := range receives {
-			check(c.Send(c.Rank(), 0, nil))
-			must(receive.Wait())
+			must.Do(c.Send(c.Rank(), 0, nil))
+			must.Get(receive.Wait())
 		}
-		check(c.Barrier())
+		must.Do(c.Barrier())
 	})
 }
 
@@ -223,7 +224,7 @@ func TestAChannelsOwnErrorIsReported(t *testing.T) {
 func TestARestartedNodeCannotJoinALaterJob(t *testing.T) {
 	j := job{nodes: 2, rules: []faults.Rule{{Name: "restart", Crash: []string{"n2"}, At: time.Second, For: time.Second}}}
 	j.succeed(t, func(n *node.Node) error {
-		check(ranksOf(j.config, func(c *msg.Comm) {
+		must.Do(ranksOf(j.config, func(c *msg.Comm) {
 			_, lost := errors.AsType[*msg.LostError](c.Barrier())
 			want("lost", lost, n.Restarts() > 0)
 		})(n))

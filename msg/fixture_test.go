@@ -79,17 +79,6 @@ func (j job) fail(t fataler, kind node.Kind, detail string, program func(*msg.Co
 	}
 }
 
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
 func errOf[T any](_ T, err error) error { return err }
 
 func want[T comparable](what string, got, want T) {

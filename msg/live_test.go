@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/node"
@@ -23,12 +24,12 @@ func shift(c *msg.Comm) {
 	next, previous := (c.Rank()+1)%c.Size(), (c.Rank()+c.Size()-1)%c.Size()
 	for tag, size := range []int{0, 100, 5000, 100_000} {
 		buffer := make([]byte, size)
-		status := must(c.SendRecv(next, tag, noise(c.Rank(), size), msg.AnySource, msg.AnyTag, buffer))
+		status := must.Get(c.SendRecv(next, tag, noise(c.Rank(), size), msg.AnySource, msg.AnyTag, buffer))
 		want("status", status, msg.Status{Source: previous, Tag: tag, Length: size})
 		want("intact", bytes.Equal(buffer, noise(previous, size)), true)
 	}
 	count := []int{1}
-	check(msg.Allreduce(c, count, msg.Sum))
+	must.Do(msg.Allreduce(c, count, msg.Sum))
 	c.Node().Metric("ranks", float64(count[0]))
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/via"
@@ -97,7 +98,7 @@ func (r round) play(c *msg.Comm) {
 		}
 	}
 	for _, send := range sends {
-		must(send.Wait())
+		must.Get(send.Wait())
 	}
 }
 
@@ -105,7 +106,7 @@ func (r round) play(c *msg.Comm) {
 func (r receive) check(request msg.Request, buffer []byte, model *mailbox) {
 	status, err := request.Wait()
 	if !errors.Is(err, msg.ErrTruncated) {
-		check(err)
+		must.Do(err)
 	}
 	if r.from == msg.AnySource {
 		r.from = status.Source
@@ -132,7 +133,7 @@ func TestMessagesFollowTheModelUnderLoss(t *testing.T) {
 		j.pass(t, func(c *msg.Comm) {
 			for _, r := range rounds {
 				r.play(c)
-				check(c.Barrier())
+				must.Do(c.Barrier())
 			}
 		})
 	})
@@ -165,14 +166,14 @@ func TestCollectivesFollowTheModelUnderLoss(t *testing.T) {
 		arrived := 0
 		j.pass(t, func(c *msg.Comm) {
 			values := input(c.Rank())
-			check(msg.Allreduce(c, values, op))
+			must.Do(msg.Allreduce(c, values, op))
 			want("reduced", slices.Equal(values, reduced), true)
 			values = input(c.Rank())
-			check(msg.Broadcast(c, root, values))
+			must.Do(msg.Broadcast(c, root, values))
 			want("broadcast", slices.Equal(values, input(root)), true)
 			c.Node().Sleep(time.Duration(c.Node().Rand().IntN(50)) * time.Millisecond)
 			arrived++
-			check(c.Barrier())
+			must.Do(c.Barrier())
 			want("ranks at the barrier", arrived, ranks)
 		})
 	})

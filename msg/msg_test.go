@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/allocs"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
@@ -15,7 +16,7 @@ import (
 func TestAllreduceOver64Nodes(t *testing.T) {
 	job{nodes: 64, rules: lossy}.pass(t, func(c *msg.Comm) {
 		values := []int32{1, int32(c.Rank())}
-		check(msg.Allreduce(c, values, msg.Sum))
+		must.Do(msg.Allreduce(c, values, msg.Sum))
 		want("sums", [2]int32(values), [2]int32{64, 63 * 64 / 2})
 	})
 }
@@ -28,7 +29,7 @@ func TestAllreduceGivesEveryRankTheSameFloats(t *testing.T) {
 		for i := range values {
 			values[i] = float32(c.Node().Rand().NormFloat64())
 		}
-		check(msg.Allreduce(c, values, msg.Sum))
+		must.Do(msg.Allreduce(c, values, msg.Sum))
 		if first == nil {
 			first = values
 		}
@@ -40,11 +41,11 @@ func TestAMessageCanExceedTheLargestTransfer(t *testing.T) {
 	data := noise(1, via.MaxTransferSize+1001)
 	job{nodes: 2}.pass(t, func(c *msg.Comm) {
 		if c.Rank() == 0 {
-			check(c.Send(1, 0, data))
+			must.Do(c.Send(1, 0, data))
 			return
 		}
 		buffer := make([]byte, len(data))
-		must(c.Recv(0, 0, buffer))
+		must.Get(c.Recv(0, 0, buffer))
 		want("intact", bytes.Equal(buffer, data), true)
 	})
 }
@@ -60,11 +61,11 @@ func TestFlowControlCannotDeadlock(t *testing.T) {
 		}
 		buffer := []byte{0}
 		for tag := count - 1; tag >= 0; tag-- {
-			must(c.Recv(1-c.Rank(), tag, buffer))
+			must.Get(c.Recv(1-c.Rank(), tag, buffer))
 			want("contents", buffer[0], byte(tag))
 		}
 		for _, send := range sends {
-			must(send.Wait())
+			must.Get(send.Wait())
 		}
 	})
 }
@@ -75,9 +76,9 @@ func TestARankKeepsABoundedNumberOfMessages(t *testing.T) {
 	job{nodes: 2, config: msg.Config{Credits: credits}}.pass(t, func(c *msg.Comm) {
 		if c.Rank() == 0 {
 			for ; sent < 100; sent++ {
-				check(c.Send(1, 0, nil))
+				must.Do(c.Send(1, 0, nil))
 			}
-			check(c.Send(1, 1, nil))
+			must.Do(c.Send(1, 1, nil))
 			return
 		}
 		last := c.StartRecv(0, 1, nil)
@@ -86,9 +87,9 @@ func TestARankKeepsABoundedNumberOfMessages(t *testing.T) {
 		}
 		want("messages that no receive has taken", sent, 4*credits)
 		for range 100 {
-			must(c.Recv(0, 0, nil))
+			must.Get(c.Recv(0, 0, nil))
 		}
-		must(last.Wait())
+		must.Get(last.Wait())
 	})
 }
 
@@ -96,11 +97,11 @@ func TestARankCanBeReachedWhileItComputes(t *testing.T) {
 	job{nodes: 4}.pass(t, func(c *msg.Comm) {
 		switch c.Rank() {
 		case 0:
-			check(c.Send(3, 0, nil))
+			must.Do(c.Send(3, 0, nil))
 			want("the send waited", c.Node().Now() > time.Second, false)
 		case 3:
 			c.Node().Sleep(30 * time.Second)
-			must(c.Recv(0, 0, nil))
+			must.Get(c.Recv(0, 0, nil))
 		}
 	})
 }
@@ -108,11 +109,11 @@ func TestARankCanBeReachedWhileItComputes(t *testing.T) {
 func TestAllRanksCanCallOnOneAtOnce(t *testing.T) {
 	job{nodes: 16, config: msg.Config{Ranks: 4}, rules: lossy}.pass(t, func(c *msg.Comm) {
 		if c.Rank() > 0 {
-			check(c.Send(0, c.Rank(), nil))
+			must.Do(c.Send(0, c.Rank(), nil))
 			return
 		}
 		for rank := 1; rank < c.Size(); rank++ {
-			want("tag", must(c.Recv(rank, msg.AnyTag, nil)).Tag, rank)
+			want("tag", must.Get(c.Recv(rank, msg.AnyTag, nil)).Tag, rank)
 		}
 	})
 }
@@ -125,7 +126,7 @@ func TestAllRanksCanCallOnAllAtOnce(t *testing.T) {
 			requests = append(requests, c.StartSend(rank, 0, nil), c.StartRecv(rank, 0, nil))
 		}
 		for _, request := range requests {
-			must(request.Wait())
+			must.Get(request.Wait())
 		}
 	})
 }
@@ -133,17 +134,17 @@ func TestAllRanksCanCallOnAllAtOnce(t *testing.T) {
 func TestCollectivesAndWildcardsKeepApart(t *testing.T) {
 	job{nodes: 1, config: msg.Config{Ranks: 2}}.pass(t, func(c *msg.Comm) {
 		anything := c.StartRecv(msg.AnySource, msg.AnyTag, nil)
-		check(c.Barrier())
-		check(c.Send(1-c.Rank(), msg.MaxTag, nil))
-		check(c.Barrier())
-		want("status", must(anything.Wait()), msg.Status{Source: 1 - c.Rank(), Tag: msg.MaxTag})
+		must.Do(c.Barrier())
+		must.Do(c.Send(1-c.Rank(), msg.MaxTag, nil))
+		must.Do(c.Barrier())
+		want("status", must.Get(anything.Wait()), msg.Status{Source: 1 - c.Rank(), Tag: msg.MaxTag})
 	})
 }
 
 func TestANodeCanRunOneJobAfterAnother(t *testing.T) {
-	barrier := ranksOf(msg.Config{Ranks: 2}, func(c *msg.Comm) { check(c.Barrier()) })
+	barrier := ranksOf(msg.Config{Ranks: 2}, func(c *msg.Comm) { must.Do(c.Barrier()) })
 	job{nodes: 3, rules: lossy}.succeed(t, func(n *node.Node) error {
-		check(barrier(n))
+		must.Do(barrier(n))
 		return barrier(n)
 	})
 }
@@ -153,10 +154,10 @@ func TestSteadyCallsAllocateNothing(t *testing.T) {
 	job{nodes: 2}.pass(t, func(c *msg.Comm) {
 		small, large, sums := make([]byte, 64), make([]byte, 4000), make([]float64, 8)
 		round := func() {
-			must(c.SendRecv(1-c.Rank(), 0, small[:32], 1-c.Rank(), 0, small[32:]))
-			must(c.SendRecv(1-c.Rank(), 0, large[:2000], 1-c.Rank(), 0, large[2000:]))
-			check(msg.Allreduce(c, sums, msg.Sum))
-			check(msg.Broadcast(c, 0, small))
+			must.Get(c.SendRecv(1-c.Rank(), 0, small[:32], 1-c.Rank(), 0, small[32:]))
+			must.Get(c.SendRecv(1-c.Rank(), 0, large[:2000], 1-c.Rank(), 0, large[2000:]))
+			must.Do(msg.Allreduce(c, sums, msg.Sum))
+			must.Do(msg.Broadcast(c, 0, small))
 		}
 		// The count covers both ranks, and comes after one more round.
 		for range warmUp + c.Rank()*(rounds+1) {
@@ -175,18 +176,18 @@ func TestCachedBuffersMakeWayOnASmallNIC(t *testing.T) {
 		for round := range 8 {
 			switch buffer := make([]byte, size); c.Rank() {
 			case 0:
-				must(c.Recv(1, 0, buffer))
+				must.Get(c.Recv(1, 0, buffer))
 				want("intact", bytes.Equal(buffer, noise(round, size)), true)
 			case 1:
-				check(c.Send(0, 0, noise(round, size)))
+				must.Do(c.Send(0, 0, noise(round, size)))
 			}
 		}
 		switch c.Rank() {
 		case 0:
-			must(c.Recv(3, 0, nil))
+			must.Get(c.Recv(3, 0, nil))
 		case 3:
 			c.Node().Sleep(time.Second)
-			check(c.Send(0, 0, nil))
+			must.Do(c.Send(0, 0, nil))
 		}
 	})
 }

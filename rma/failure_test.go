@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"
@@ -25,10 +26,10 @@ func survive(t *testing.T, dead int, holds rma.LockMode, call func(rank, *rma.Wi
 	config.Faults = []faults.Rule{{Name: "death", At: deathAt, Crash: []string{fmt.Sprint("n", dead+1)}}}
 	survivors := 0
 	simulate(t, config, func(n *node.Node) error {
-		r := rank{got(rma.Open(n, rma.Config{NIC: via.Config{PeerTimeout: peerTimeout}})), n}
+		r := rank{must.Get(rma.Open(n, rma.Config{NIC: via.Config{PeerTimeout: peerTimeout}})), n}
 		w := r.window(arch.Int64, 100)
 		if r.Rank() == dead {
-			ok(w.Lock(2, holds))
+			must.Do(w.Lock(2, holds))
 			n.Sleep(time.Hour)
 		}
 		r.get(w, rma.Access{Rank: dead}, 1)
@@ -52,7 +53,7 @@ func TestDeadRankIsAnErrorInBoundedTime(t *testing.T) {
 		rows.Strided = rma.Strided{Blocks: 100, Length: 1, LocalStride: 2}
 		for name, call := range map[string]func(rank, *rma.Window) error{
 			"put":        func(_ rank, w *rma.Window) error { return w.Put(data, to) },
-			"get":        func(r rank, w *rma.Window) error { return w.Get(got(r.Alloc(1600)), rows) },
+			"get":        func(r rank, w *rma.Window) error { return w.Get(must.Get(r.Alloc(1600)), rows) },
 			"atomic":     func(_ rank, w *rma.Window) error { return w.Accumulate(data[:8], arch.Sum, to) },
 			"accumulate": func(_ rank, w *rma.Window) error { return w.Accumulate(data, arch.Sum, to) },
 			"its lock":   func(_ rank, w *rma.Window) error { return w.Lock(dead, rma.Shared) },
@@ -75,7 +76,7 @@ func TestDeadRankIsAnErrorInBoundedTime(t *testing.T) {
 
 func TestDeadReaderGivesUpItsLock(t *testing.T) {
 	survive(t, 1, rma.Shared, func(r rank, w *rma.Window) {
-		ok(errors.Join(w.Lock(2, rma.Exclusive), w.Unlock(2)))
+		must.Do(errors.Join(w.Lock(2, rma.Exclusive), w.Unlock(2)))
 		assert(r.node.Now() > time.Second, "the reader's lock kept nobody out")
 	})
 }
@@ -91,7 +92,7 @@ func TestRanksThatDisagreeDoNotHang(t *testing.T) {
 	for want, second := range map[string]func(*node.Node) error{
 		"connect-timeout on n1: rma: rank 1 on n2": func(*node.Node) error { return nil },
 		"connection-lost on n1: rma: rank 1 on n2": func(n *node.Node) error {
-			got(rma.Open(n, rma.Config{}))
+			must.Get(rma.Open(n, rma.Config{}))
 			n.Sleep(time.Millisecond)
 			return nil
 		},

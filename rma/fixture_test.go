@@ -8,6 +8,7 @@ import (
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"
@@ -58,17 +59,6 @@ func simulate(t interface{ Fatal(...any) }, config sim.Config, program node.Prog
 	return result
 }
 
-func ok(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func got[T any](value T, err error) T {
-	ok(err)
-	return value
-}
-
 func assert(holds bool, format string, args ...any) {
 	if !holds {
 		panic(fmt.Sprintf(format, args...))
@@ -76,24 +66,24 @@ func assert(holds bool, format string, args ...any) {
 }
 
 func (r rank) window(t arch.Type, elements int) *rma.Window {
-	return got(r.NewWindow(rma.WindowConfig{Size: elements * r.Format(t).Size()}))
+	return must.Get(r.NewWindow(rma.WindowConfig{Size: elements * r.Format(t).Size()}))
 }
 
 func (r rank) encode(t arch.Type, numbers ...int64) []byte {
 	memory := make([]byte, len(numbers)*r.Format(t).Size())
-	ok(arch.Encode(memory, r.Format(t), numbers...))
+	must.Do(arch.Encode(memory, r.Format(t), numbers...))
 	return memory
 }
 
 func (r rank) decode(t arch.Type, memory []byte) (numbers []int64) {
 	for number := range slices.Chunk(memory, r.Format(t).Size()) {
-		numbers = append(numbers, got(arch.Decode[int64](number, r.Format(t))))
+		numbers = append(numbers, must.Get(arch.Decode[int64](number, r.Format(t))))
 	}
 	return numbers
 }
 
 func (r rank) get(w *rma.Window, a rma.Access, count int) []int64 {
 	memory := make([]byte, count*r.Format(a.Type).Size())
-	ok(w.Get(memory, a))
+	must.Do(w.Get(memory, a))
 	return r.decode(a.Type, memory)
 }

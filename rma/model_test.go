@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/arch"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"
@@ -133,8 +134,8 @@ func (r rank) perform(w *rma.Window, s step) {
 	local := r.encode(s.access.Type, s.before...)
 	if s.allocated {
 		const skew = 3
-		memory := got(r.Alloc(skew + len(local)))
-		defer func() { ok(r.Free(memory)) }()
+		memory := must.Get(r.Alloc(skew + len(local)))
+		defer func() { must.Do(r.Free(memory)) }()
 		local = append(memory[skew:skew], local...)
 	}
 	offset := s.access.Offset * r.Format(s.access.Type).Size()
@@ -175,14 +176,14 @@ func TestCallsMatchASequentialModel(t *testing.T) {
 		result := simulate(t, config, ranks(rma.Config{}, func(r rank) {
 			own := parts[r.Rank()].config
 			own.Size = elements * r.Format(kind).Size()
-			w := got(r.NewWindow(own))
+			w := must.Get(r.NewWindow(own))
 			for _, s := range script {
 				if s.origin == r.Rank() {
 					r.perform(w, s)
 				}
-				ok(w.Fence())
+				must.Do(w.Fence())
 			}
-			ok(w.Free())
+			must.Do(w.Free())
 		}))
 		lost = lost || result.Frames.Dropped > 0
 	})
@@ -195,33 +196,33 @@ func TestCallsMatchASequentialModel(t *testing.T) {
 // by both paths, and increment the other two under a lock, as its owner does locally.
 func (r rank) contend(kind arch.Type, model rma.Model, owner, rounds int) {
 	size := r.Format(kind).Size()
-	w := got(r.NewWindow(rma.WindowConfig{Size: 4 * size, Model: model, Check: true}))
+	w := must.Get(r.NewWindow(rma.WindowConfig{Size: 4 * size, Model: model, Check: true}))
 	sums, guarded := rma.Access{Rank: owner, Type: kind}, rma.Access{Rank: owner, Type: kind, Offset: 2}
 	for range rounds {
-		ok(w.Accumulate(r.encode(kind, 1), arch.Sum, sums))
-		ok(w.Accumulate(r.encode(kind, 2, 5), arch.Sum, sums))
+		must.Do(w.Accumulate(r.encode(kind, 1), arch.Sum, sums))
+		must.Do(w.Accumulate(r.encode(kind, 2, 5), arch.Sum, sums))
 
-		ok(w.Lock(owner, rma.Exclusive))
+		must.Do(w.Lock(owner, rma.Exclusive))
 		for i := range 2 {
 			one := rma.Access{Rank: owner, Type: kind, Offset: 2 + i}
 			next := r.encode(kind, r.get(w, one, 1)[0]+1)
 			if r.Rank() == owner {
-				ok(errors.Join(w.Store(next, one.Offset*size), w.Out(one.Offset*size, size)))
+				must.Do(errors.Join(w.Store(next, one.Offset*size), w.Out(one.Offset*size, size)))
 			} else {
-				ok(w.Put(next, one))
+				must.Do(w.Put(next, one))
 			}
 		}
-		ok(w.Unlock(owner))
+		must.Do(w.Unlock(owner))
 
-		ok(w.Lock(owner, rma.Shared))
+		must.Do(w.Lock(owner, rma.Shared))
 		both := r.get(w, guarded, 2)
 		assert(both[0] == both[1], "a reader saw half an update: %v", both)
-		ok(w.Unlock(owner))
+		must.Do(w.Unlock(owner))
 	}
-	ok(w.Fence())
+	must.Do(w.Fence())
 	n, final := int64(rounds*r.Size()), r.get(w, sums, 4)
 	assert(slices.Equal(final, []int64{3 * n, 5 * n, n, n}), "after %d turns: %v", n, final)
-	ok(w.Free())
+	must.Do(w.Free())
 }
 
 func TestContendingRanksLoseNoUpdate(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/arch"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/via"
@@ -47,18 +48,18 @@ func TestBadCallsAreRefusedAndHarmNothing(t *testing.T) {
 		refused(w.Accumulate(data, 0, rma.Access{}), "no operation 0")
 		refused(w.Unlock(other), "no lock")
 		refused(w.Lock(other, 0), "Shared or Exclusive")
-		ok(w.Lock(other, rma.Shared))
+		must.Do(w.Lock(other, rma.Shared))
 		refused(w.Lock(other, rma.Exclusive), "already")
 		refused(w.Fence(), "holding a lock")
 		refused(r.Close(), "holding a lock")
-		ok(w.Unlock(other))
+		must.Do(w.Unlock(other))
 		refused(r.Free(data), "not as Alloc")
 		_, err := r.NewWindow(rma.WindowConfig{Size: -1})
 		refused(err, "out of range")
 
-		ok(w.Fence())
+		must.Do(w.Fence())
 		assert(slices.Max(r.get(w, rma.Access{Rank: other}, 64)) == 0, "a refused call wrote to the window")
-		ok(w.Free())
+		must.Do(w.Free())
 		refused(w.Put(data, rma.Access{}), "freed")
 		refused(w.Load(data, 0), "freed")
 	}))
@@ -71,17 +72,17 @@ func TestNumberThatCannotBeConvertedChangesNothing(t *testing.T) {
 		var errs []error
 		if r.Rank() == 0 {
 			numbers[16] = 1 // the last bit of the second quad
-			ok(w.Store(numbers, 0))
+			must.Do(w.Store(numbers, 0))
 			errs = []error{w.Put(numbers, rma.Access{Rank: 1, Type: long}), w.Accumulate(numbers, arch.Sum, rma.Access{Rank: 1, Type: long})}
 		}
-		ok(w.Fence())
+		must.Do(w.Fence())
 		if r.Rank() == 1 {
 			numbers = r.encode(long, 7, 7)
 			errs = []error{w.Get(numbers, rma.Access{Type: long})}
 			assert(slices.Equal(r.decode(long, numbers), []int64{7, 7}), "Get wrote part of its result")
 			assert(slices.Max(r.get(w, rma.Access{Rank: 1, Type: long}, 2)) == 0, "part of a refused access was written")
 
-			ok(w.Store([]byte{8: 1}, 0)) // an exponent, and no leading bit
+			must.Do(w.Store([]byte{8: 1}, 0)) // an exponent, and no leading bit
 			refused(w.Accumulate(numbers, arch.Sum, rma.Access{Rank: 1, Type: long}), "not a valid number of x87")
 		}
 		for _, err := range errs {
@@ -96,9 +97,9 @@ func TestTransfersLargerThanAnyBuffer(t *testing.T) {
 	config := sim.Config{Topology: machines(arch.PPC64, arch.I386), Faults: fivePercent}
 	simulate(t, config, ranks(rma.Config{}, func(r rank) {
 		const size = 300_001
-		w, other, sent, back := r.window(arch.Byte, size), rma.Access{Rank: 1 - r.Rank()}, got(r.Alloc(size)), make([]byte, size)
-		got(rand.NewChaCha8([32]byte{byte(r.Rank())}).Read(sent))
-		ok(errors.Join(w.Put(sent, other), w.Get(back, other)))
+		w, other, sent, back := r.window(arch.Byte, size), rma.Access{Rank: 1 - r.Rank()}, must.Get(r.Alloc(size)), make([]byte, size)
+		must.Get(rand.NewChaCha8([32]byte{byte(r.Rank())}).Read(sent))
+		must.Do(errors.Join(w.Put(sent, other), w.Get(back, other)))
 		assert(bytes.Equal(sent, back), "other bytes came back")
 
 		// More blocks than the pipeline has room for, and more operands than one call, which ends inside a block.
@@ -108,7 +109,7 @@ func TestTransfersLargerThanAnyBuffer(t *testing.T) {
 		}
 		other.Type, other.Strided = arch.LongDouble, rma.Strided{Blocks: 500, Length: 7, Stride: 8}
 		w = r.window(other.Type, 500*8)
-		ok(w.Accumulate(r.encode(other.Type, numbers...), arch.Sum, other))
+		must.Do(w.Accumulate(r.encode(other.Type, numbers...), arch.Sum, other))
 		assert(slices.Equal(r.get(w, other, len(numbers)), numbers), "other numbers came back")
 	}))
 }
@@ -117,11 +118,11 @@ func TestLocksAreGrantedInOrderAndSharedOnesTogether(t *testing.T) {
 	simulate(t, alike(4), ranks(rma.Config{}, func(r rank) {
 		w := r.window(arch.Byte, 0)
 		r.node.Sleep(time.Duration(r.Rank()) * time.Millisecond)
-		ok(w.Lock(1, []rma.LockMode{rma.Shared, rma.Shared, rma.Exclusive, rma.Shared}[r.Rank()]))
+		must.Do(w.Lock(1, []rma.LockMode{rma.Shared, rma.Shared, rma.Exclusive, rma.Shared}[r.Rank()]))
 		at := r.node.Now().Truncate(time.Millisecond)
 		assert(at == []time.Duration{0, 1, 11, 21}[r.Rank()]*time.Millisecond, "granted at %v", at)
 		r.node.Sleep(10 * time.Millisecond)
-		ok(w.Unlock(1))
+		must.Do(w.Unlock(1))
 	}))
 }
 
@@ -138,15 +139,15 @@ func TestCacheEvictsAndInvalidates(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, alike(1), ranks(c.config, func(r rank) {
 				w, data := r.window(arch.Byte, 1000), bytes.Repeat([]byte{7}, 1000)
-				ok(w.Store(data, 0))
-				arrays := [][]byte{got(r.Alloc(1000)), got(r.Alloc(1000)), got(r.Alloc(1000))}
+				must.Do(w.Store(data, 0))
+				arrays := [][]byte{must.Get(r.Alloc(1000)), must.Get(r.Alloc(1000)), must.Get(r.Alloc(1000))}
 				for _, i := range []int{0, 1, 0, 2, 0, 1} {
-					ok(w.Get(arrays[i], rma.Access{}))
+					must.Do(w.Get(arrays[i], rma.Access{}))
 				}
-				ok(r.Free(arrays[1]))
+				must.Do(r.Free(arrays[1]))
 				refused(r.Free(arrays[1]), "freed")
-				fresh := got(r.Alloc(1000))
-				ok(w.Get(fresh, rma.Access{}))
+				fresh := must.Get(r.Alloc(1000))
+				must.Do(w.Get(fresh, rma.Access{}))
 				assert(bytes.Equal(fresh, data) != c.config.MissUnmaps, "the fresh array starts with %d", fresh[0])
 				assert(r.CacheStats() == c.want, "%+v", r.CacheStats())
 			}))
@@ -168,7 +169,7 @@ func TestSecondTaskIsRefused(t *testing.T) {
 func TestSixtyFourRanksAddUp(t *testing.T) {
 	simulate(t, sim.Config{Topology: machines(slices.Repeat(arch.All(), 16)...)}, ranks(rma.Config{}, func(r rank) {
 		w, counter := r.window(arch.LongDouble, 1), rma.Access{Rank: 63, Type: arch.LongDouble}
-		ok(errors.Join(w.Accumulate(r.encode(counter.Type, int64(r.Rank())), arch.Sum, counter), w.Fence()))
+		must.Do(errors.Join(w.Accumulate(r.encode(counter.Type, int64(r.Rank())), arch.Sum, counter), w.Fence()))
 		assert(r.get(w, counter, 1)[0] == 63*64/2, "a wrong sum")
 	}))
 }
@@ -178,12 +179,12 @@ func TestIdleRegistrationsMakeWayOnASmallNIC(t *testing.T) {
 	const size = 100 << 12
 	limits := via.Limits{RegionBytes: size, RegisteredBytes: 5 * size / 2}
 	simulate(t, alike(1), ranks(rma.Config{NIC: via.Config{Limits: limits}}, func(r rank) {
-		w, array, plain := r.window(arch.Byte, size), got(r.Alloc(size)), make([]byte, size)
+		w, array, plain := r.window(arch.Byte, size), must.Get(r.Alloc(size)), make([]byte, size)
 		for i, local := range [][]byte{plain[:size*3/4], plain, array, plain, array} {
 			local[0] = byte(1 + i)
-			ok(w.Put(local, rma.Access{}))
+			must.Do(w.Put(local, rma.Access{}))
 			first := []byte{0}
-			ok(w.Load(first, 0))
+			must.Do(w.Load(first, 0))
 			assert(first[0] == local[0], "put %d left %d", i, first[0])
 		}
 		r.window(arch.Byte, size)

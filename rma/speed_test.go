@@ -7,6 +7,7 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/internal/allocs"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"
 )
@@ -30,7 +31,7 @@ var steadyCalls = map[string]func(w *rma.Window, memory []byte) error{
 		return w.Accumulate(m[:8<<10], arch.Sum, rma.Access{Rank: 1, Type: arch.Float64})
 	},
 	"LockUnlock": func(w *rma.Window, _ []byte) error {
-		ok(w.Lock(1, rma.Exclusive))
+		must.Do(w.Lock(1, rma.Exclusive))
 		return w.Unlock(1)
 	},
 }
@@ -38,9 +39,9 @@ var steadyCalls = map[string]func(w *rma.Window, memory []byte) error{
 // steadily measures each call once it has warmed up, with the simulator that carries it.
 func steadily(tb testing.TB, name string, measure func(round func())) {
 	simulate(tb, sim.Config{Topology: machines(arch.AMD64, arch.AMD64, arch.PPC64)}, ranks(rma.Config{}, func(r rank) {
-		w, memory := r.window(arch.Byte, bulk), got(r.Alloc(bulk))
+		w, memory := r.window(arch.Byte, bulk), must.Get(r.Alloc(bulk))
 		if r.Rank() == 0 {
-			round := func() { ok(steadyCalls[name](w, memory)) }
+			round := func() { must.Do(steadyCalls[name](w, memory)) }
 			for range 20 {
 				round()
 			}
