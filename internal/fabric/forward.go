@@ -152,6 +152,7 @@ func (f *Fabric) forward(p *packet) {
 	} else if hop, found, cutBy := f.route(p, at); found {
 		f.cross(p, hop)
 	} else {
+		p.hop = hop
 		f.drop(p, cutBy)
 	}
 }

@@ -34,17 +34,19 @@ func (f *Fabric) updateOutages() {
 	}
 }
 
-// route returns a packet's next hop from a switch. If there is none, it has
-// charged the loss to the rule that it returns.
+// route returns a packet's next hop from a switch. If there is none, it returns
+// the hop that is down, and has charged the loss to the rule that it returns.
 func (f *Fabric) route(p *packet, at topology.Vertex) (hop topology.Hop, found bool, cutBy *faults.Instance) {
 	r, to := &f.routes, int(p.frame.To)
 	cut := len(f.outages()) > 0
 	if cut && p.routed != r.version {
 		p.routed = r.version
-		var cable int
-		if cable, p.detour = f.obstacle(p, at); p.detour {
-			hop, found = r.detours.Next(at, to, p.flow)
-			return hop, found, f.rules.CountBlocked(f.now, cable, !found)
+		var down topology.Hop
+		if down, p.detour = f.obstacle(p, at); p.detour {
+			if hop, found = r.detours.Next(at, to, p.flow); !found {
+				hop = down
+			}
+			return hop, found, f.rules.CountBlocked(f.now, down.Cable(), !found)
 		}
 	}
 	router := r.healthy
@@ -55,12 +57,12 @@ func (f *Fabric) route(p *packet, at topology.Vertex) (hop topology.Hop, found b
 	return hop, found, nil
 }
 
-// obstacle returns the first cable that is down on the rest of a packet's healthy path.
-func (f *Fabric) obstacle(p *packet, at topology.Vertex) (cable int, found bool) {
+// obstacle returns the first hop that is down on the rest of a packet's healthy path.
+func (f *Fabric) obstacle(p *packet, at topology.Vertex) (down topology.Hop, found bool) {
 	for to := int(p.frame.To); at != topology.Vertex(to); {
 		hop, _ := f.routes.healthy.Next(at, to, p.flow) // a topology is connected
 		if f.routes.down[hop.Cable()] {
-			return hop.Cable(), true
+			return hop, true
 		}
 		at = f.topology.Target(hop)
 	}

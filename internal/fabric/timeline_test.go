@@ -77,6 +77,18 @@ func TestTheTimelineCountsEveryFrameOfALongRun(t *testing.T) {
 	}
 }
 
+func TestALinkThatIsDownIsChargedWithTheFramesThatNeededIt(t *testing.T) {
+	r := newRig(t, instant(3))
+	r.Trace(trace.Excerpt)
+	r.must(r.Begin(0, 1, []faults.Rule{{Down: names("n2 s1")}}))
+	r.data(0, 0, 1, 0)
+	r.data(0, 2, 1, 0)
+	r.drain()
+	if got, want := r.Traced().Links, []trace.Link{{Ends: [2]string{"n2", "s1"}, Lost: 2}}; !slices.Equal(got, want) {
+		t.Errorf("faults on %+v, want %+v", got, want)
+	}
+}
+
 func TestTalliesSurviveEviction(t *testing.T) {
 	counts := tallies{evicted: map[selection]int{}}
 	for round := 1; round <= 3; round++ {
