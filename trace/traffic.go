@@ -4,8 +4,11 @@ import "time"
 
 // A Pair counts what one node sent to another. Nodes are indices.
 type Pair struct {
-	From, To            int
-	Frames, Bytes, Lost uint64
+	From, To int
+	// Frames and Bytes were sent, so the copies that rules made are not among them.
+	Frames, Bytes uint64
+	// Lost counts frames, and Arrived the bytes that were delivered. Both take in copies.
+	Lost, Arrived uint64
 }
 
 // A Connection is a pair of VIs, as far as their frames show it.

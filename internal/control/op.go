@@ -14,7 +14,7 @@ import (
 
 // Version changes whenever a message does. The fields of request and reply
 // never do, so that any two versions can tell that they differ.
-const Version = 2
+const Version = 3
 
 // patience is how long a supervisor may take over a call that waits for nothing.
 const patience = 30 * time.Second

@@ -164,7 +164,12 @@ func (f *Fabric) Next() sched.Time {
 func (f *Fabric) OpenPort(node int) (uint16, error) { return f.nodes[node].agent.Open() }
 
 // ClosePort frees a port. From then on the node's agent answers for it.
-func (f *Fabric) ClosePort(node int, port uint16) { f.nodes[node].agent.Close(port) }
+func (f *Fabric) ClosePort(node int, port uint16) {
+	f.nodes[node].agent.Close(port)
+	if f.tap != nil && f.tap.traffic != nil {
+		f.tap.traffic.portClosed(node, port)
+	}
+}
 
 // AddRule starts a rule whose times count from now, and returns its name.
 func (f *Fabric) AddRule(now sched.Time, rule faults.Rule) (string, error) {

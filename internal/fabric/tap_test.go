@@ -100,8 +100,18 @@ func TestATapShowsFramesThatNoRuleLost(t *testing.T) {
 		fmt.Sprint("n2:", trace.Overflowed, frameSize, 20), fmt.Sprint("n3:", trace.Delivered, frameSize, 20),
 	}
 	pairs, _ := r.Traffic(nil, nil)
-	if !slices.Equal(got, want) || !slices.Equal(pairs, []trace.Pair{{To: 1, Frames: 3, Bytes: 2250, Lost: 2}, {To: 2, Frames: 1, Bytes: 125}}) {
+	if !slices.Equal(got, want) || !slices.Equal(pairs, []trace.Pair{{To: 1, Frames: 3, Bytes: 2250, Lost: 2, Arrived: 125}, {To: 2, Frames: 1, Bytes: 125, Arrived: 125}}) {
 		t.Errorf("saw %q and %+v, want %q", got, pairs, want)
+	}
+}
+
+func TestACopyArrivesButWasNotSent(t *testing.T) {
+	r := newRig(t, instant(2), faults.Rule{Duplicate: &faults.Duplicate{Rate: *always}})
+	r.watch(0)
+	r.data(0, 0, 1, 0)
+	r.drain()
+	if pairs, _ := r.Traffic(nil, nil); !slices.Equal(pairs, []trace.Pair{{To: 1, Frames: 1, Bytes: frameSize, Arrived: 2 * frameSize}}) {
+		t.Errorf("got %+v", pairs)
 	}
 }
 
@@ -161,6 +171,24 @@ func TestHowConnectionsEnd(t *testing.T) {
 			t.Errorf("got %+v, want %s", got, want)
 		}
 	}
+}
+
+func TestAConnectionEndsWithItsPorts(t *testing.T) {
+	r := newRig(t, instant(2))
+	r.watch(0)
+	expect := func(want trace.State) {
+		t.Helper()
+		if got := r.connections(); len(got) != 1 || got[0].State != want {
+			t.Errorf("got %+v, want %s", got, want)
+		}
+	}
+	r.shakeHands()
+	r.ClosePort(0, 2)
+	expect(trace.Connected)
+	r.ClosePort(0, 1)
+	expect(trace.Broken)
+	r.ClosePort(1, 1)
+	expect(trace.Closed)
 }
 
 func TestTheTableKeepsTheConnectionsThatSpeak(t *testing.T) {

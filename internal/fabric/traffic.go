@@ -60,7 +60,7 @@ type traffic struct {
 	after uint64
 }
 
-type pairCounters struct{ frames, bytes, lost uint64 }
+type pairCounters struct{ frames, bytes, lost, arrived uint64 }
 
 // A row is a connection in the table.
 type row struct {
@@ -71,6 +71,8 @@ type row struct {
 	turn  uint64
 	// ahead is how far the fabric's clock is ahead of each end's, at most.
 	ahead [2]sched.Time
+	// left is set for an end whose port has closed, which a killed program's does without a frame.
+	left [2]bool
 }
 
 func newTraffic(nodes int) *traffic { return &traffic{pairs: make([][]pairCounters, nodes)} }
@@ -90,9 +92,14 @@ func (t *traffic) count(now sched.Time, p *packet, lost bool) {
 		t.pairs[d.From] = make([]pairCounters, len(t.pairs))
 	}
 	counters := &t.pairs[d.From][d.To]
-	counters.frames++
-	if counters.bytes += uint64(d.Size); lost {
+	if !p.duplicate {
+		counters.frames++
+		counters.bytes += uint64(d.Size)
+	}
+	if lost {
 		counters.lost++
+	} else {
+		counters.arrived += uint64(d.Size)
 	}
 	// A connection of an earlier run has another number in this one.
 	if p.conn == nil || p.serial <= t.after {
@@ -158,6 +165,25 @@ func (r *row) count(now sched.Time, p *packet, lost bool) {
 	}
 }
 
+func (t *traffic) portClosed(node int, port uint16) {
+	for _, r := range t.rows {
+		for side := range r.left {
+			r.left[side] = r.left[side] || r.Nodes[side] == node && r.Ports[side] == port
+		}
+	}
+}
+
+// state goes by the ports only if no frame has ended the connection.
+func (r *row) state() trace.State {
+	switch state := cmp.Or(r.conn.state, trace.Connected); {
+	case state != trace.Connected && state != trace.Connecting, r.left == [2]bool{}:
+		return state
+	case r.left[0] && r.left[1]:
+		return trace.Closed
+	}
+	return trace.Broken
+}
+
 // Traffic appends the pairs that have sent and the latest connections, if a
 // viewer has them counted.
 func (f *Fabric) Traffic(pairs []trace.Pair, connections []trace.Connection) ([]trace.Pair, []trace.Connection) {
@@ -166,15 +192,15 @@ func (f *Fabric) Traffic(pairs []trace.Pair, connections []trace.Connection) ([]
 	}
 	for from, row := range f.tap.traffic.pairs {
 		for to, c := range row {
-			if c.frames != 0 {
-				pairs = append(pairs, trace.Pair{From: from, To: to, Frames: c.frames, Bytes: c.bytes, Lost: c.lost})
+			if c != (pairCounters{}) {
+				pairs = append(pairs, trace.Pair{From: from, To: to, Frames: c.frames, Bytes: c.bytes, Lost: c.lost, Arrived: c.arrived})
 			}
 		}
 	}
 	for _, r := range f.tap.traffic.rows {
 		c := r.Connection
 		c.Number, c.Level, c.Discriminator = r.conn.number, r.conn.level, r.conn.discriminator
-		c.State = cmp.Or(r.conn.state, trace.Connected)
+		c.State = r.state()
 		connections = append(connections, c)
 	}
 	return pairs, connections

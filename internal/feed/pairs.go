@@ -11,7 +11,7 @@ import (
 func AppendPairs(b []byte, pairs []trace.Pair) []byte {
 	b = binary.AppendUvarint(b, uint64(len(pairs)))
 	for _, p := range pairs {
-		for _, n := range [...]uint64{uint64(p.From), uint64(p.To), p.Frames, p.Bytes, p.Lost} {
+		for _, n := range [...]uint64{uint64(p.From), uint64(p.To), p.Frames, p.Bytes, p.Lost, p.Arrived} {
 			b = binary.AppendUvarint(b, n)
 		}
 	}
@@ -27,7 +27,7 @@ func UnpackPairs(b []byte) []trace.Pair {
 	}
 	pairs := make([]trace.Pair, next())
 	for i := range pairs {
-		pairs[i] = trace.Pair{From: int(next()), To: int(next()), Frames: next(), Bytes: next(), Lost: next()}
+		pairs[i] = trace.Pair{From: int(next()), To: int(next()), Frames: next(), Bytes: next(), Lost: next(), Arrived: next()}
 	}
 	return pairs
 }

@@ -26,7 +26,7 @@ func allToAll(nodes, connections, seconds int) watch.Snapshot {
 		s.Links = append(s.Links, watch.LinkStatus{Endpoints: [2]string{name, "s1"}})
 		for to := range nodes {
 			if to != i && seconds > 0 {
-				s.Pairs = append(s.Pairs, trace.Pair{From: i, To: to, Frames: uint64(seconds), Bytes: uint64(1000 * seconds)})
+				s.Pairs = append(s.Pairs, trace.Pair{From: i, To: to, Frames: uint64(seconds), Bytes: uint64(1000 * seconds), Arrived: uint64(1000 * seconds)})
 			}
 		}
 	}

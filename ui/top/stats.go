@@ -136,7 +136,7 @@ func (s *stats) addPairs() {
 		}
 		row.bytes, row.lost = pair.Bytes, pair.Lost
 		sent[pair.From] += pair.Bytes
-		received[pair.To] += pair.Bytes
+		received[pair.To] += pair.Arrived
 		bytes, frames = bytes+pair.Bytes, frames+pair.Frames
 	}
 	s.read(&s.bytes, bytes, history)

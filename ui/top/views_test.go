@@ -29,6 +29,12 @@ func TestRatesCountFromTheFirstSample(t *testing.T) {
 	}
 }
 
+func TestANodeReceivesOnlyWhatArrives(t *testing.T) {
+	s := allToAll(2, 0, 1)
+	s.Pairs[0].Arrived = 250
+	newDesk(t, allToAll(2, 0, 0), s).shows("n2 1.00 kB/s ▇ 250 B/s")
+}
+
 func TestLossByCause(t *testing.T) {
 	s := allToAll(2, 0, 1)
 	s.Frames.Sent, s.Frames.Dropped, s.Frames.Overflowed, s.Frames.Unplanned, s.Frames.Unroutable, s.Frames.Oversized = 1000, 11, 12, 13, 14, 15
