@@ -27,6 +27,7 @@ func (s *simulation) runWatched(ctx context.Context) (Result, error) {
 		s.abandoned.Store(true)
 		s.stage.Release()
 	})()
+	s.stage.Start()
 	result, err := s.watch(ctx)
 	if result.Failure != nil && result.Failure.Kind == node.Stuck {
 		s.stage.Close() // the fabric still belongs to that task

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -137,6 +138,26 @@ func TestAViewersRulesCountFromThePresent(t *testing.T) {
 			t.Errorf("it ended after %v: %v, %v", s.result.Elapsed, s.err, s.result.Failure)
 		}
 	})
+}
+
+// It takes the race detector to fail this.
+func TestAViewerMayActWhileTheRunStarts(t *testing.T) {
+	for range 20 {
+		var viewer sync.WaitGroup
+		run(t, sim.Config{Watch: func(network watch.Network) (func() error, error) {
+			acting := make(chan struct{})
+			viewer.Go(func() {
+				close(acting)
+				for range 100 { // both fail once the run is over
+					_, _ = network.AddRule(faults.Rule{Name: "nap", Drop: true, At: time.Hour})
+					_ = network.RemoveRule("nap")
+				}
+			})
+			<-acting
+			return func() error { return nil }, nil
+		}}, func(*node.Node) error { return nil })
+		viewer.Wait()
+	}
 }
 
 func TestASlowViewerSkipsUnlessLossless(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 
 var errOver = errors.New("the simulation is over")
 
-// A Stage is a watch.Network and a watch.Pacer. Its simulation calls Admit
-// before each step, then Finish, and Close when the viewers have done.
+// A Stage is a watch.Network and a watch.Pacer. Its simulation calls Start,
+// Admit before each step, then Finish, and Close when the viewers have done.
 type Stage struct {
 	fabric *fabric.Fabric
 	layout *topology.Topology
@@ -51,6 +51,9 @@ func New(f *fabric.Fabric, layout *topology.Topology, seed uint64) *Stage {
 	s.attention.Store(true)
 	return s
 }
+
+// Start takes the fabric from the viewers, since the simulation reads it to find its first step.
+func (s *Stage) Start() { s.set(func() { s.running = true }) }
 
 // Admit returns when the simulation may take a step at next. If a viewer has
 // changed the rules meanwhile, it returns the time of that and false, and the
