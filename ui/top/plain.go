@@ -64,7 +64,7 @@ func (p Printer) Print(ctx context.Context, network watch.Network) error {
 		}
 	}
 	write(first)
-	lost := source.follow(ctx, p.Every, write)
+	lost := source.follow(ctx, steadily(p.Every), write)
 	_, closeErr := source.close()
 	if lost != nil {
 		return ErrGone
@@ -83,7 +83,7 @@ func (p Printer) Watch(c scenarios.Case, network watch.Network) (done func() err
 	var s stats
 	write := func(news sample) { _ = p.write(&s, news) }
 	write(first)
-	return source.followRun(p.Every, write), nil
+	return source.followRun(steadily(p.Every), write), nil
 }
 
 // write has only a heading to give for the first sample, from which the rest count.

@@ -113,7 +113,7 @@ func (p *performance) watch(c scenarios.Case, network watch.Network) (func() err
 	}
 	p.program.Send(event)
 	p.program.Send(first)
-	done := source.followRun(every, func(news sample) { p.program.Send(news) })
+	done := source.followRun(gently(every), func(news sample) { p.program.Send(news) })
 	return func() error {
 		err := done()
 		p.edited[c.Name] = p.edited[c.Name] || source.edited

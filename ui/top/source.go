@@ -1,7 +1,6 @@
 package top
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -15,16 +14,26 @@ import (
 const (
 	// sampleEvery is how often the screen gets news.
 	sampleEvery = 250 * time.Millisecond
-	// A large network is sampled more seldom, so that snapshots take one part in
-	// restRatio of the time, but at least every slowestSample.
-	restRatio     = 25
-	slowestSample = 2 * time.Second
 	// waitingEdits is how many keys may wait for the network to take their rules.
 	waitingEdits = 16
 )
 
 // screenFeed is far more frames than anyone can read, and enough of each for its headers or a whole handshake.
 var screenFeed = watch.Options{Keep: 640, Most: 2000, Snapshots: true}
+
+// A rhythm says how long to rest after a snapshot that took so long.
+type rhythm func(took time.Duration) time.Duration
+
+// steadily keeps to an interval, whatever that costs the network.
+func steadily(every time.Duration) rhythm {
+	return func(took time.Duration) time.Duration { return every - took }
+}
+
+// gently samples a large network more seldom, so that snapshots take a small part of its time.
+func gently(every time.Duration) rhythm {
+	const restRatio, longestRest = 25, 2 * time.Second
+	return func(took time.Duration) time.Duration { return max(every, min(restRatio*took, longestRest)) }
+}
 
 // A sample is the news since the last one.
 type sample struct {
@@ -121,7 +130,7 @@ func (s *source) sample() (sample, error) {
 
 // follow sends a sample at intervals, and after each edit. It returns an error if
 // the network goes before the context ends.
-func (s *source) follow(ctx context.Context, every time.Duration, send func(sample)) error {
+func (s *source) follow(ctx context.Context, rest rhythm, send func(sample)) error {
 	for ctx.Err() == nil {
 		var said notice
 		select {
@@ -129,7 +138,7 @@ func (s *source) follow(ctx context.Context, every time.Duration, send func(samp
 			return nil
 		case change := <-s.edits:
 			said = s.apply(change)
-		case <-time.After(max(every, min(restRatio*s.took, slowestSample))):
+		case <-time.After(rest(s.took)):
 		}
 		news, err := s.sample()
 		if err != nil {
@@ -161,18 +170,19 @@ func (s *source) apply(change edit) notice {
 func (s *source) standing() []string { return slices.Sorted(maps.Keys(s.added)) }
 
 // followRun is follow for the length of a run. Done sends the last sample, and closes the source.
-func (s *source) followRun(every time.Duration, send func(sample)) (done func() error) {
+func (s *source) followRun(rest rhythm, send func(sample)) (done func() error) {
 	ctx, stop := context.WithCancel(context.Background())
 	var following sync.WaitGroup
-	following.Go(func() { _ = s.follow(ctx, every, send) }) // a network that has gone fails the last sample too
+	// If the network goes, or a simulation is stuck, the run's own result says so better.
+	following.Go(func() { _ = s.follow(ctx, rest, send) })
 	return func() error {
 		stop()
 		following.Wait()
-		news, err := s.sample()
-		rest, closeErr := s.close()
-		if news.frames.take(rest); err == nil {
+		news, lost := s.sample()
+		frames, err := s.close()
+		if news.frames.take(frames); lost == nil {
 			send(news)
 		}
-		return cmp.Or(err, closeErr)
+		return err
 	}
 }

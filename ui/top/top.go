@@ -36,7 +36,7 @@ func Show(ctx context.Context, out *os.File, network watch.Network, advice []str
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		if source.follow(following, sampleEvery, func(news sample) { program.Send(news) }) != nil {
+		if source.follow(following, gently(sampleEvery), func(news sample) { program.Send(news) }) != nil {
 			frames, _ := source.close() // there is no one left to tell of an error
 			program.Send(gone{frames})
 		}

@@ -1,0 +1,58 @@
+package top
+
+import (
+	"io"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/watch"
+)
+
+// A slowNetwork takes a tenth of a second over each snapshot. It is its own feed.
+type slowNetwork struct {
+	watch.Network
+	start time.Time
+	asked []time.Duration
+}
+
+func (n *slowNetwork) Watch(watch.Options) (watch.Feed, error) { return n, nil }
+func (n *slowNetwork) Read() (watch.Batch, error)              { return watch.Batch{}, io.EOF }
+func (n *slowNetwork) Close() error                            { return nil }
+
+func (n *slowNetwork) Snapshot() (watch.Snapshot, error) {
+	n.asked = append(n.asked, time.Since(n.start))
+	time.Sleep(100 * time.Millisecond)
+	s := allToAll(2, 0, 0)
+	s.Elapsed = time.Since(n.start)
+	return s, nil
+}
+
+func TestLinesKeepTheirIntervalOnASlowNetwork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := &slowNetwork{start: time.Now()}
+		testenv.Must(t, Printer{Out: io.Discard, Every: time.Second, Count: 2}.Print(t.Context(), network))
+		if want := []time.Duration{0, time.Second, 2 * time.Second}; !slices.Equal(network.asked, want) {
+			t.Errorf("it looked at %v, want %v", network.asked, want)
+		}
+	})
+}
+
+func TestAWatchedRunThatIsStuckSaysSo(t *testing.T) {
+	outside := make(chan struct{})
+	defer close(outside)
+	s, err := scenarios.Load("multivisend", scenarios.Overrides{Case: "clean"})
+	testenv.Must(t, err)
+	result, err := s.Run(t.Context(), scenarios.Options{
+		Program:  func(*node.Node) error { <-outside; return nil },
+		Watchers: []scenarios.Watcher{Printer{Out: io.Discard, Every: time.Hour}.Watch},
+	})
+	testenv.Must(t, err)
+	if failure := result.Cases[0].Failure; failure == nil || failure.Kind != node.Stuck {
+		t.Errorf("got %v", failure)
+	}
+}
