@@ -122,7 +122,7 @@ func label(f *trace.Frame) string {
 }
 
 var fateNotes = map[trace.Fate]string{
-	trace.Overflowed: "overflowed", trace.Unplanned: "lost unplanned", trace.Oversized: "over the MTU",
+	trace.Overflowed: "overflowed", trace.Unplanned: "lost unplanned", trace.Oversized: "over the MTU", trace.Unroutable: "no route",
 }
 
 func note(f *trace.Frame) string {

@@ -85,7 +85,7 @@ func (p *packet) tapVerdict(v *faults.Verdict) {
 		p.hits = append(p.hits, hit{v.CorruptedBy, trace.Corrupt})
 	}
 	for _, step := range v.Steps {
-		if step.Action != faults.Shape || step.Wait != 0 || step.Rate != 0 {
+		if acts(step) {
 			p.hits = append(p.hits, hit{step.Rule, stepActions[step.Action]})
 		}
 	}

@@ -144,6 +144,12 @@ func TestALossIsNamedBeforeADelay(t *testing.T) {
 	d.keys("4").shows("dropped by cut, delayed by slow")
 }
 
+func TestAFrameForNoNodeSaysWhyItWasLost(t *testing.T) {
+	d := busy(t, 2)
+	d.feed(0, trace.Sighting{Frame: trace.Frame{From: "n1", Fate: trace.Unroutable}})
+	d.keys("4").shows("n1 → *", "no route")
+}
+
 func TestFilterKeepsNumbersWhole(t *testing.T) {
 	for typed, want := range map[string]bool{"n1": false, "n10": true, "N10 dat": true, "7": false, "17 !ack": true, "!data": false, "!": true} {
 		if parseFilter(typed).passes("n10>n2 data 17") != want {
