@@ -102,7 +102,8 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 	flags.IntVar(&options.Repeat, "repeat", 1, "run each case `N` times; simulated, each run takes the next seed")
 	flags.StringVar(&f.output, "record", "", "write the run's faults to `FILE`, as a scenario that repeats it")
 	cmd.MarkFlagsMutuallyExclusive("name", "keep")
-	extras := []extra{bindPcap(cmd, f), bindWatch(cmd, f), bindHTML(cmd, f)}
+	// The screen is innermost, so that what the others print is not lost with it.
+	extras := []extra{bindWatch(cmd, f), bindPcap(cmd, f), bindHTML(cmd, f)}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
