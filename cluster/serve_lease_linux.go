@@ -14,7 +14,7 @@ func (s *supervisor) serveLeases(server control.Server) {
 	opLease.Handle(server, func(call *control.Call, terms Terms) (control.None, error) {
 		return control.None{}, s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
 			if leased {
-				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it, or leave out --name", s.name)
+				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it or stop it; without --name, a scenario gets a cluster of its own", s.name)
 			}
 			leased = true
 			f.KeepRules(true)

@@ -50,7 +50,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		runCommand(), replayCommand(), huntCommand(), shrinkCommand(), scenariosCommand(), validateCommand(), conformCommand(),
 		upCommand(), downCommand(), lsCommand(), statusCommand(), execCommand(), rshCommand(), pingCommand(), faultCommand(),
-		topCommand(), captureCommand(), doctorCommand(), versionCommand(),
+		topCommand(), trafficCommand(), captureCommand(), doctorCommand(), versionCommand(),
 	)
 	explainArguments(root)
 	return root

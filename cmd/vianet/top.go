@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -76,16 +75,13 @@ func showTop(cmd *cobra.Command, c *cluster.Cluster) error {
 
 // trafficAdvice lists commands that put traffic on a cluster. Name is the flag that finds it, if one is needed.
 func trafficAdvice(status cluster.Status, name string) []string {
-	advice := []string{"vianet ping" + name}
-	local := slices.DeleteFunc(slices.Clone(status.Nodes), func(n cluster.NodeStatus) bool { return n.Remote })
-	has := func(name string) bool {
-		return slices.ContainsFunc(local, func(n cluster.NodeStatus) bool { return n.Name == name })
+	local := localNodes(status)
+	if len(local) < 2 {
+		return []string{"vianet ping" + name}
 	}
-	if _, err := exec.LookPath("ping"); err == nil && len(local) > 1 {
-		advice = append(advice, fmt.Sprintf("vianet exec%s %s -- ping %s", name, local[0].Name, local[1].Name))
-	}
-	if has("n1") && has("n2") {
-		advice = append(advice, "vianet run multivisend --case reliable --repeat 50 --live --name "+status.Name)
+	advice := []string{"vianet traffic" + name, "vianet ping" + name}
+	if _, err := exec.LookPath("ping"); err == nil {
+		advice = append(advice, fmt.Sprintf("vianet exec%s %s -- ping %s", name, local[0], local[1]))
 	}
 	return advice
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/vianet/vianet/internal/testenv"
@@ -19,17 +21,17 @@ const endless = "nodes: 2\ntimeout: 1h\nlink: {rate: 10mbit}\nworkload: {name: s
 func TestTopShowsTrafficAndAKeyAddsLoss(t *testing.T) {
 	testenv.Live(t)
 	c := newDisplay(t)
-	c.write("endless.yaml", endless)
-	c.aside("up endless.yaml")
+	c.aside("up")
 	c.start("top")
-	c.aside(c.press("", `No traffic`, `vianet (ping)`))
+	advised := c.press("", `No traffic`, `vianet (traffic)`)
+	c.aside(c.press("", `vianet (ping)`))
 	c.press("4", `n1 → n2 +ping`)
 
-	stream := c.vianet("run endless.yaml --live --name default")
+	stream := c.vianet(advised)
 	testenv.Must(t, stream.Start())
 	defer func() { _, _ = stream.Process.Kill(), stream.Wait() }()
 	c.press("3", `n1:\d+ +n2:\d+ +delivery +connected +\S+s +\S+ [kM]?B/s`)
-	c.press("1", `▸n1 +\S+ [kM]B/s`, `by a rule +0`)
+	c.press("1", `▸n1 +\S+ [kM]?B/s`, `by a rule +0`)
 	const drops = `by a rule +([1-9]\d*) `
 	first, _ := strconv.Atoi(c.press("l", `Added loss-from-n1`, drops))
 	c.until("more drops", func(screen string) bool {
@@ -61,6 +63,23 @@ func TestTopOnAMuteTerminalWithoutColourSaysThatTheClusterHasGone(t *testing.T) 
 	if c.printed(colours) {
 		t.Error("there were colours")
 	}
+}
+
+func TestWhatACaptureSkippedIsSaidOnceTheScreenHasClosed(t *testing.T) {
+	testenv.Live(t)
+	c := newDisplay(t)
+	c.write("long.yaml", "workload: {name: stream, size: 64KiB, count: 600}") // more than a viewer's buffer holds
+	fifo := filepath.Join(c.dir, "fifo")
+	testenv.Must(t, syscall.Mkfifo(fifo, 0o600))
+	unread, err := os.OpenFile(fifo, os.O_RDWR, 0)
+	testenv.Must(t, err)
+	defer unread.Close()
+	c.start("run long.yaml --live --watch --pcap fifo")
+	c.press("", `(2[7-9]|[3-9]\d)\d{3} frames sent`)
+	go func() { _, _ = io.Copy(io.Discard, unread) }()
+	c.press("", `q prints the result`)
+	c.quit("q", 0)
+	c.press("", `\d+ captured, [1-9]\d* skipped`)
 }
 
 func TestWatchPausesAndSteps(t *testing.T) {
