@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/vianet/vianet/internal/forge"
 	"github.com/vianet/vianet/via/wire"
@@ -30,6 +31,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		if h, ok := frame.Handshake(); ok {
 			again, _ := h.Append(wire.Begin(make([]byte, wire.HeaderSize), &header)).Handshake()
+			h.Patience = max(h.Patience, time.Millisecond)
 			if !reflect.DeepEqual(h, again) || !bytes.Contains(h.Key, h.Wanted()) {
 				t.Errorf("%+v, which wants %q, became %+v", h, h.Wanted(), again)
 			}

@@ -15,6 +15,7 @@ type Handshake struct {
 	// MTU is the largest frame that the sender can receive.
 	MTU uint16
 	// Patience is how much longer the requester will wait, rounded up to milliseconds.
+	// Zero is sent as one.
 	Patience time.Duration
 	// Patient says that the requester asks again after a NoMatch.
 	Patient bool
