@@ -4,6 +4,8 @@ package main
 import "C"
 
 import (
+	"crypto/rand"
+	"encoding/binary"
 	"os"
 	"strings"
 	"sync"
@@ -27,8 +29,6 @@ const (
 	lowBits = 0x7FFF_F000
 )
 
-var limits = via.Limits{RegisteredBytes: 1<<40 | lowBits, RegionBytes: 64<<30 | lowBits}
-
 // devices has the names that providers have given to their first NIC. Programs
 // count upwards until an open fails, so there must be no second.
 var devices = map[string]func(via.Config) (*via.NIC, error){
@@ -50,6 +50,22 @@ type openNIC struct {
 
 	mu      sync.RWMutex
 	regions map[C.VIP_MEM_HANDLE]*via.Region
+}
+
+func newConfig() via.Config {
+	// Go seeds its own generator from bytes that the kernel gives a program at exec,
+	// so processes that were forked before their first call all draw the same numbers.
+	var incarnation [8]byte
+	rand.Read(incarnation[:])
+	return via.Config{
+		Scheduler:   threads{sched.Real()},
+		Limits:      via.Limits{RegisteredBytes: 1<<40 | lowBits, RegionBytes: 64<<30 | lowBits},
+		Log:         complain,
+		Completed:   publish,
+		Poll:        pollFor,
+		Spinning:    true,
+		Incarnation: binary.NativeEndian.Uint64(incarnation[:]),
+	}
 }
 
 func openLoopback(config via.Config) (*via.NIC, error) {
@@ -75,9 +91,7 @@ func goOpenNic(device *C.char, out *C.word) C.VIP_RETURN {
 	if open == nil || out == nil {
 		return invalid
 	}
-	provider, err := open(via.Config{
-		Scheduler: threads{sched.Real()}, Limits: limits, Log: complain, Completed: publish, Poll: pollFor, Spinning: true,
-	})
+	provider, err := open(newConfig())
 	if err != nil {
 		complain("cannot open " + name + ": " + err.Error())
 		return code(err)

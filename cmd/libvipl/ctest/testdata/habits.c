@@ -2,6 +2,8 @@
 
 #include "fixture.h"
 
+#include <sys/wait.h>
+
 /* VIP_ULONG had 32 bits, so programs keep these in an int. */
 TEST(limits_survive_an_int)
 {
@@ -123,4 +125,19 @@ TEST(pair_server_threads)
 	for (int i = 0; i < ORDERS; i++)
 		fetch(e, buffers[i], i + side);
 	pthread_join(server, NULL);
+}
+
+/* A launcher forks its workers before any of them uses VIPL. With one address for both, their connections' names decide who asks. */
+TEST(forked_workers_connect)
+{
+	pid_t child = fork();
+	struct end *e = open_end();
+	int status;
+
+	post_recv(e, message(e, 0, 0, 0));
+	join(e, e->vi, "workers");
+	post_send(e, message(e, 1, 0, 0));
+	WANT(received(e), RECEIVED);
+	if (child != 0)
+		TRUE(waitpid(child, &status, 0) == child && status == 0);
 }
