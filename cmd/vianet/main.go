@@ -52,11 +52,12 @@ func rootCommand() *cobra.Command {
 		upCommand(), downCommand(), lsCommand(), statusCommand(), execCommand(), rshCommand(), pingCommand(), faultCommand(),
 		topCommand(), trafficCommand(), captureCommand(), doctorCommand(), versionCommand(),
 	)
-	explainArguments(root)
+	walk(root, explainArguments)
+	addCompletions(root)
 	return root
 }
 
-// explainArguments adds each command's usage to cobra's bare count of arguments.
+// explainArguments adds a command's usage to cobra's bare count of arguments.
 func explainArguments(cmd *cobra.Command) {
 	if check := cmd.Args; check != nil {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -65,9 +66,6 @@ func explainArguments(cmd *cobra.Command) {
 			}
 			return nil
 		}
-	}
-	for _, below := range cmd.Commands() {
-		explainArguments(below)
 	}
 }
 

@@ -16,8 +16,7 @@ func scenariosCommand() *cobra.Command {
 		Short: "List the built-in scenarios, or print one to start from",
 		Example: `  vianet scenarios
   vianet scenarios csconn > my.yaml`,
-		Args:      cobra.MaximumNArgs(1),
-		ValidArgs: scenarios.Gallery(),
+		Args: cobra.MaximumNArgs(1),
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -92,14 +92,9 @@ func field(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func TestEveryHelpHasAnExample(t *testing.T) {
-	var check func(*cobra.Command)
-	check = func(cmd *cobra.Command) {
+	walk(rootCommand(), func(cmd *cobra.Command) {
 		if cmd.Short == "" || !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s needs a summary and an example of itself", cmd.CommandPath())
 		}
-		for _, below := range cmd.Commands() {
-			check(below)
-		}
-	}
-	check(rootCommand())
+	})
 }

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/topology"
+)
+
+// A lister returns the words that a shell can offer, given a command line so
+// far. It has nowhere to report an error, and offers nothing then.
+type lister func(cmd *cobra.Command, args []string) []string
+
+// A flag or an argument means the same in every command, so it is completed by its name.
+var (
+	flagWords = map[string]lister{
+		"case": caseNames, "name": clusterNames, "only": scenarioNodes,
+		"node": nodeNames, "from": nodeNames, "to": nodeNames, "crash": nodeNames, "pause": nodeNames,
+		"nic": fixed(topology.NICKinds()), "shape": fixed(topology.Shapes()),
+	}
+	argumentWords = map[string]lister{
+		"NAME": fixed(scenarios.Gallery()), "NODE": nodeNames, "FROM": nodeNames, "TO": nodeNames, "RULE...": ruleNames,
+	}
+)
+
+// addCompletions teaches the shell what follows each command below root.
+func addCompletions(root *cobra.Command) {
+	walk(root, func(cmd *cobra.Command) {
+		if !cmd.HasSubCommands() {
+			cmd.ValidArgsFunction = completeArgument
+		}
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			// This fails only for a flag that is unknown, or has a function already.
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, completeFlag(flag))
+		})
+	})
+	// Cobra would add its own commands later, and without examples.
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	examples := map[string]string{
+		"help":       "vianet help fault add",
+		"completion": "source <(vianet completion bash)",
+		"bash":       "source <(vianet completion bash)",
+		"zsh":        "source <(vianet completion zsh)",
+		"fish":       "vianet completion fish | source",
+		"powershell": "vianet completion powershell | Out-String | Invoke-Expression",
+	}
+	walk(root, func(cmd *cobra.Command) {
+		if example, ok := examples[cmd.Name()]; ok {
+			cmd.Example = "  " + example
+		}
+	})
+}
+
+// walk visits cmd and every command below it.
+func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, below := range cmd.Commands() {
+		walk(below, visit)
+	}
+}
+
+func completeFlag(flag *pflag.Flag) cobra.CompletionFunc {
+	if placeholder, _ := pflag.UnquoteUsage(flag); placeholder == "FILE" {
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+	}
+	return offer(flagWords[flag.Name])
+}
+
+// completeArgument goes by the argument's name in the command's usage line.
+func completeArgument(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names := strings.Fields(strings.NewReplacer("[", "", "]", "", "--", "").Replace(cmd.Use))[1:]
+	name := ""
+	if last := len(names) - 1; len(args) <= last || last >= 0 && strings.HasSuffix(names[last], "...") {
+		name = names[min(len(args), last)]
+	}
+	switch name {
+	case "SCENARIO", "FILE":
+		return completeScenario(cmd, args, typed)
+	case "COMMAND...", "WORDS...":
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return offer(argumentWords[name])(cmd, args, typed)
+}
+
+// offer completes with those of list's words that start with what is typed. List may be nil.
+func offer(list lister) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (words []string, _ cobra.ShellCompDirective) {
+		if list != nil {
+			words = slices.DeleteFunc(list(cmd, args), func(word string) bool { return !strings.HasPrefix(word, typed) })
+		}
+		return words, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func fixed[T ~string](words []T) lister {
+	return func(*cobra.Command, []string) []string {
+		return wordsOf(words, func(word T) string { return string(word) })
+	}
+}
+
+// wordsOf leaves out names that a shell would take for more than a word.
+func wordsOf[T any](all []T, name func(T) string) (words []string) {
+	for _, one := range all {
+		if word := name(one); shellquote.Join(word) == word && text.Printable(word) == word {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// completeScenario offers the gallery and the scenario files here. A shell offers
+// all files when it gets no words, as for a path.
+func completeScenario(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	words, _ := offer(fixed(scenarios.Gallery()))(cmd, args, typed)
+	if len(words) > 0 {
+		files, _ := filepath.Glob("*.y*ml") // the pattern is well formed
+		here, _ := offer(fixed(files))(cmd, args, typed)
+		words = append(words, here...)
+	}
+	return words, cobra.ShellCompDirectiveDefault
+}
+
+func casesOf(args []string) []scenarios.Case {
+	if len(args) == 0 {
+		return nil
+	}
+	scenario, err := scenarios.Load(args[0], scenarios.Overrides{})
+	if err != nil {
+		return nil
+	}
+	return scenario.Cases
+}
+
+func caseNames(_ *cobra.Command, args []string) []string {
+	return wordsOf(casesOf(args), func(c scenarios.Case) string { return c.Name })
+}
+
+func scenarioNodes(_ *cobra.Command, args []string) []string {
+	cases := casesOf(args)
+	if len(cases) == 0 {
+		return nil
+	}
+	return wordsOf(cases[0].Topology.Nodes, func(n topology.Node) string { return n.Name })
+}
+
+func clusterNames(cmd *cobra.Command, _ []string) []string {
+	if cmd.Name() == "up" { // which needs a name that is free
+		return nil
+	}
+	clusters, _ := cluster.List()
+	return wordsOf(clusters, func(c *cluster.Cluster) string {
+		defer c.Close()
+		return c.Name()
+	})
+}
+
+// statusOf is empty unless the command would find its cluster.
+func statusOf(cmd *cobra.Command) (status cluster.Status) {
+	name, _ := cmd.Flags().GetString("name")
+	if c, err := cluster.Find(name); err == nil {
+		defer c.Close()
+		status, _ = c.Status()
+	}
+	return status
+}
+
+func nodeNames(cmd *cobra.Command, _ []string) []string {
+	return wordsOf(statusOf(cmd).Nodes, func(n cluster.NodeStatus) string { return n.Name })
+}
+
+func ruleNames(cmd *cobra.Command, given []string) []string {
+	names := wordsOf(statusOf(cmd).Rules, func(r faults.Status) string { return r.Name })
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(given, name) })
+}
