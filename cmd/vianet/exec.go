@@ -10,6 +10,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/cluster/console"
+	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/text"
 )
 
@@ -58,6 +59,9 @@ func inNode(cmd *cobra.Command, command func(words []string) []string) *cobra.Co
 		}
 		if help, _ := cmd.Flags().GetBool("help"); help {
 			return cmd.Help()
+		}
+		if err := control.Supported(); err != nil {
+			return err // with the status of every other live command
 		}
 		switch err := run(cmd, append(args[:1:1], cmd.Flags().Args()...)); {
 		case err == nil && exit.CrashedBy != "":
