@@ -1,8 +1,11 @@
-# Builds the C library. The vianet command needs only "go build ./cmd/vianet".
+# Builds the C library and the packages. The vianet command needs only "go build ./cmd/vianet".
 #
 #   make libvipl                    build/include/vipl.h and build/lib/libvipl.so
 #   make examples                   the programs of examples/c, in build/bin
-#   make install PREFIX=/usr/local  the header, the library and vipl.pc; DESTDIR is honoured
+#   make install PREFIX=/usr/local  everything; docs/install.md has the other variables
+#   make install-libvipl            only the header, the library and vipl.pc
+#   make dist                       a tarball and a .deb, in build/dist
+#   make distcheck                  builds and tries both
 
 GO ?= go
 CFLAGS ?= -O2 -Wall -Wextra
@@ -26,7 +29,7 @@ ldflags := -X runtime.godebugDefault=$(godebug) -extldflags "-Wl,-soname,$(sonam
 # Go is not run while the library is newer than these, so "sudo make install" needs none.
 sources := Makefile go.mod $(wildcard cmd/libvipl/*.*) $(shell find . -name '*.go' ! -name '*_test.go')
 
-.PHONY: libvipl examples install uninstall clean
+.PHONY: libvipl examples install-libvipl uninstall-libvipl clean
 
 libvipl: $(header) $(library)
 
@@ -45,15 +48,17 @@ $(BUILD)/bin/%: examples/c/%.c examples/c/common.h $(header) $(library)
 	mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I$(BUILD)/include -o $@ $< $(LDFLAGS) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lvipl -pthread
 
-install: libvipl
+install-libvipl: libvipl
 	install -D -m 644 $(header) '$(DESTDIR)$(INCLUDEDIR)/vipl.h'
 	install -D -m 755 $(library) '$(DESTDIR)$(LIBDIR)/$(soname)'
 	for link in $(links); do ln -sf $(soname) '$(DESTDIR)$(LIBDIR)'/$$link; done
 	sed -e 's|@PREFIX@|$(PREFIX)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@LIBDIR@|$(LIBDIR)|' cmd/libvipl/vipl.pc.in | \
 		install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/vipl.pc'
 
-uninstall:
+uninstall-libvipl:
 	rm -f '$(DESTDIR)$(INCLUDEDIR)/vipl.h' $(foreach file,$(soname) $(links) pkgconfig/vipl.pc,'$(DESTDIR)$(LIBDIR)/$(file)')
 
 clean:
 	rm -f $(header) $(library) $(addprefix $(BUILD)/lib/,$(links)) $(examples)
+
+include packaging/rules.mk

@@ -167,4 +167,3 @@ func (c *display) printed(pattern string) bool {
 	defer c.mu.Unlock()
 	return regexp.MustCompile(pattern).Match(c.raw)
 }
-

@@ -4,6 +4,11 @@
 --
 -- It uses no bit operators, which differ between the Lua versions that Wireshark has had.
 
+-- A package may have installed a copy, and Wireshark refuses a second.
+for _, name in ipairs(Dissector.list()) do
+	if name == "via" then return end
+end
+
 local via = Proto("via", "Virtual Interface (vianet)")
 
 local types = {

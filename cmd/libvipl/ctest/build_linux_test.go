@@ -64,7 +64,7 @@ func TestInstall(t *testing.T) {
 	testenv.Programs(t, "pkg-config")
 	binary, stage := program(t, "installed"), t.TempDir()
 	where := []string{"PREFIX=/opt/vipl", "DESTDIR=" + stage}
-	testenv.Must(t, runMake(append(where, "install")...))
+	testenv.Must(t, runMake(append(where, "install-libvipl")...))
 	lib := filepath.Join(stage, "opt/vipl/lib")
 	flags, err := output("env", "PKG_CONFIG_LIBDIR="+lib+"/pkgconfig", "PKG_CONFIG_SYSROOT_DIR="+stage, "pkg-config", "--cflags", "--libs", "vipl")
 	testenv.Must(t, err)
@@ -72,7 +72,7 @@ func TestInstall(t *testing.T) {
 	testenv.Must(t, err)
 	onHost(t, []string{"env", "LD_LIBRARY_PATH=" + lib, binary})
 
-	testenv.Must(t, runMake(append(where, "uninstall")...))
+	testenv.Must(t, runMake(append(where, "uninstall-libvipl")...))
 	if left, err := output("find", stage, "!", "-type", "d"); left != "" || err != nil {
 		t.Errorf("uninstall left %s %v", left, err)
 	}
