@@ -32,6 +32,8 @@ type Halt struct {
 	// Crashes counts those since the cluster started, of which the last was by CrashedBy.
 	Crashes   int
 	CrashedBy string
+	// Error is the last failure to crash, pause or resume the node.
+	Error string
 }
 
 // Halts is by node. One that is missing has the zero Halt.

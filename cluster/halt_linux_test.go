@@ -1,8 +1,12 @@
 package cluster_test
 
 import (
+	"context"
+	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
@@ -26,4 +30,31 @@ func TestCrashDoesNotWaitForOtherNodesFrames(t *testing.T) {
 			t.Error("the delayed frame came before the crashes were over")
 		}
 	})
+}
+
+func TestStatusTellsOfACrashThatWentWrong(t *testing.T) {
+	c := testenv.Cluster(t, testenv.Nodes(2))
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	watch := c.WatchHalts(ctx)
+	<-watch.C // so that it is connected
+	_, err := c.AddRule(faults.Rule{Crash: []string{"n1"}, For: 10 * time.Millisecond, Period: 50 * time.Millisecond})
+	must(t, err)
+
+	// With no descriptor to spare, the supervisor cannot look for the node's processes.
+	var usual unix.Rlimit
+	must(t, unix.Prlimit(c.PID(), unix.RLIMIT_NOFILE, nil, &usual))
+	must(t, unix.Prlimit(c.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: usual.Max}, nil))
+	for halts := range watch.C {
+		if halts["n1"].Error != "" {
+			break
+		}
+	}
+	must(t, unix.Prlimit(c.PID(), unix.RLIMIT_NOFILE, &usual, nil))
+
+	status, err := c.Status()
+	must(t, err)
+	if n1, n2 := status.Nodes[0].HaltError, status.Nodes[1].HaltError; !strings.Contains(n1, unix.EMFILE.Error()) || n2 != "" {
+		t.Errorf("the errors are %q and %q", n1, n2)
+	}
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -40,21 +39,21 @@ func (h *halts) current() (Halts, <-chan struct{}) {
 	return h.nodes, h.changed
 }
 
-// serveHalts also makes the calls that change rules answer only once the nodes have obeyed.
+// obeyed makes a call that changes rules answer only once the nodes have obeyed them.
+func obeyed[Q, A any](s *supervisor, handler func(*control.Call, Q) (A, error)) func(*control.Call, Q) (A, error) {
+	return func(call *control.Call, question Q) (A, error) {
+		answer, err := handler(call, question)
+		if s.enforceHalts(); call.Then != nil {
+			then := call.Then
+			call.Then = func() { then(); s.enforceHalts() }
+		}
+		return answer, err
+	}
+}
+
 func (s *supervisor) serveHalts(server control.Server) {
 	s.halts.nodes, s.halts.changed = Halts{}, make(chan struct{})
 	s.enforceHalts()
-	for _, op := range []string{string(opBegin), string(opAddRule), string(opRemoveRule), string(opClearRules), string(opLease)} {
-		handler := server[op]
-		server[op] = func(call *control.Call, question json.RawMessage) (json.RawMessage, error) {
-			answer, err := handler(call, question)
-			if s.enforceHalts(); call.Then != nil {
-				then := call.Then
-				call.Then = func() { then(); s.enforceHalts() }
-			}
-			return answer, err
-		}
-	}
 	opWatchHalts.Handle(server, s.watchHalts)
 	opListening.Handle(server, func(_ *control.Call, asked socketQuery) (bool, error) {
 		node, err := findNode(s.name, s.layout.Hosts, asked.Node)
@@ -128,10 +127,11 @@ func (s *supervisor) halt(changes []fabric.Change) {
 		if change.To.Down() && !change.From.Down() {
 			halt.Crashes, halt.CrashedBy, crashed = halt.Crashes+1, change.Rule, append(crashed, change.Node)
 		}
-		h.nodes[node.Host.Name] = halt
 		if err := obey(node, change); err != nil {
+			halt.Error = err.Error() // for status, since a detached cluster has no standard error
 			fmt.Fprintf(os.Stderr, "%s: node %s: %v\n", supervisorName, node.Host.Name, err)
 		}
+		h.nodes[node.Host.Name] = halt
 	}
 	if len(crashed) > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)

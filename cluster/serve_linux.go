@@ -20,11 +20,11 @@ func (s *supervisor) server() control.Server {
 	control.OpDescribe.Handle(server, s.describe)
 	control.OpSeat.Handle(server, s.seat)
 	control.OpOpenPort.Handle(server, s.openPort)
-	opAddRule.Handle(server, s.addRule)
-	opBegin.Handle(server, s.begin)
-	opClearRules.Handle(server, s.clearRules)
+	opAddRule.Handle(server, obeyed(s, s.addRule))
+	opBegin.Handle(server, obeyed(s, s.begin))
+	opClearRules.Handle(server, obeyed(s, s.clearRules))
 	opDetach.Handle(server, s.detach)
-	opRemoveRule.Handle(server, s.removeRule)
+	opRemoveRule.Handle(server, obeyed(s, s.removeRule))
 	opRun.Handle(server, s.run)
 	opSettle.Handle(server, s.settle)
 	opStatus.Handle(server, s.status)
@@ -102,6 +102,10 @@ func (s *supervisor) status(*control.Call, control.None) (statusReply, error) {
 		feed.Count(&status, f)
 		return nil
 	})
+	halts, _ := s.halts.current()
+	for i, n := range status.Nodes {
+		status.Nodes[i].HaltError = halts[n.Name].Error
+	}
 	rules := takeRules(&status)
 	return statusReply{Status: status, Rules: rules}, err
 }

@@ -34,6 +34,9 @@ type NodeStatus struct {
 	// Remote is set if another machine runs the node, and so counts what it sends.
 	Remote bool                `json:"remote,omitzero"`
 	Frames fabric.NodeCounters `json:"frames"`
+	// HaltError is the last failure to crash, pause or resume a live node. Only
+	// a cluster's own Status has it, and not a feed's.
+	HaltError string `json:"halt_error,omitzero"`
 }
 
 // LinkStatus is one link of a Status. A zero Rate or Limit sets no bound.

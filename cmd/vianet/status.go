@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
 )
 
 func statusCommand() *cobra.Command {
@@ -36,6 +37,11 @@ func nodeLines(nodes []cluster.NodeStatus) []string {
 	for _, n := range nodes {
 		lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%d\t%d\t%d\t%d",
 			n.Name, n.IP, n.MAC, nicLabel(n), n.Frames.Sent, n.Frames.Received, n.Frames.Dropped, n.Frames.Overflowed, n.Frames.Unplanned))
+	}
+	for _, n := range nodes {
+		if n.HaltError != "" {
+			lines = append(lines, fmt.Sprintf("A crash or pause of %s went wrong: %s", n.Name, text.Printable(n.HaltError)))
+		}
 	}
 	return lines
 }
