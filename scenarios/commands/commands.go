@@ -79,6 +79,10 @@ func newRoot() (string, error) {
 		return "", errors.New("TMPDIR is under /dev/shm, and each node has its own\n  hint: set TMPDIR to another folder")
 	}
 	root, err := os.MkdirTemp(parent, "vianet-run-")
+	if err == nil {
+		// A server that drops root's privileges must pass through. All that is inside stays private.
+		err = os.Chmod(root, 0o711)
+	}
 	if err != nil {
 		return "", fmt.Errorf("make a folder for the run: %w\n  hint: set TMPDIR to one that you can write to", err)
 	}

@@ -48,3 +48,10 @@ workload:
 		t.Errorf("%d bytes are left of 65 MiB", size)
 	}
 }
+
+func TestOthersCanOnlyPassThroughARunsFolder(t *testing.T) {
+	f := setUp(t, `workload: {commands: [{node: n1, run: [sh, -c, 'cd $VIANET_DIR; stat -c %a .. . ../n1.0.log; exit 1']}]}`)
+	if failure := f.run().Failure; failure == nil || failure.Output != "711\n700\n600\n" {
+		t.Errorf("the modes are in %+v", failure)
+	}
+}
