@@ -22,6 +22,8 @@ const (
 	// maxParts bounds the nodes, links and rules of all cases together, which
 	// a short file can multiply.
 	maxParts = 500_000
+	// maxLinks bounds those that shapes generate too. It allows four of the largest mesh.
+	maxLinks = 2_100_000
 )
 
 // Load reads a scenario of the gallery or else a file, so a file with a name of
@@ -110,9 +112,10 @@ func resolve(name string, root *yamldoc.Node, o Overrides) (*Scenario, error) {
 	if err := checkParts(drafts); err != nil {
 		return nil, err
 	}
+	var built layouts
 	for _, d := range drafts {
 		resolved := d.resolved()
-		if err := resolved.validate(); err != nil {
+		if err := resolved.validate(&built); err != nil {
 			return nil, d.place(err)
 		}
 		scenario.Cases = append(scenario.Cases, resolved)

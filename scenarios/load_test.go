@@ -229,3 +229,16 @@ func BenchmarkParseRules(b *testing.B) {
 		})
 	}
 }
+
+func TestTheLinksOfShapesCountOnceForEachTopology(t *testing.T) {
+	const mesh = "nodes: 1024\nshape: mesh\ncases:\n"
+	mustParse(t, mesh+namedCases(100), scenarios.Overrides{})
+	varied := mesh
+	for i := range 100 {
+		varied += fmt.Sprintf("- {name: c%d, link: {mtu: %d}}\n", i, 1000+i)
+	}
+	const want = `f:2:1: shape: the cases' topologies have more than 2100000 links in all (in case "c4")`
+	if _, err := scenarios.Parse("f", []byte(varied), scenarios.Overrides{}); err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}

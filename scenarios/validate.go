@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"errors"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -12,16 +13,39 @@ import (
 	"github.com/vianet/vianet/topology"
 )
 
+// layouts builds the topologies of a file's cases, which mostly share one.
+type layouts struct {
+	config topology.Config
+	last   *topology.Topology
+	links  int // of all that were built
+}
+
+func (l *layouts) of(config topology.Config) (*topology.Topology, error) {
+	if l.last != nil && reflect.DeepEqual(config, l.config) {
+		return l.last, nil
+	}
+	layout, err := topology.Build(config, topology.LinkSettings{})
+	if err != nil {
+		return nil, topologyError(err)
+	}
+	if l.links += len(layout.Cables); l.links > maxLinks {
+		return nil, yamldoc.Errorf("shape", "the cases' topologies have more than %d links in all", maxLinks).
+			Hintf("that is the limit; split them among several files")
+	}
+	l.config, l.last = config, layout
+	return layout, nil
+}
+
 // validate checks what no single key can show. Its errors have a path, and are
 // yet to be placed.
-func (c Case) validate() error {
+func (c Case) validate(built *layouts) error {
 	if c.Seed > MaxSeed {
 		return yamldoc.Errorf("seed", "%d is too large", c.Seed).
 			Hintf("a seed is below 2^53, so that JSON keeps it exactly; the most is %d", uint64(MaxSeed))
 	}
-	cluster, err := topology.Build(c.Topology, topology.LinkSettings{})
+	cluster, err := built.of(c.Topology)
 	if err != nil {
-		return topologyError(err)
+		return err
 	}
 	for i := range c.Faults {
 		if err := c.Faults[i].Validate(); err != nil {
