@@ -55,19 +55,19 @@ type Rule struct {
 
 // Match narrows a rule to some frames.
 type Match struct {
-	Proto Proto     `json:"proto,omitzero"`
-	Type  wire.Type `json:"type,omitzero"`
+	Proto Proto     `json:"proto,omitzero" help:"the frame's protocol"`
+	Type  wire.Type `json:"type,omitzero" help:"the type of a VI frame"`
 	// Conn counts the connections of a pair of nodes, from 1.
-	Conn    int       `json:"conn,omitzero" file:"nonzero"`
-	Seq     *wire.Seq `json:"seq,omitzero"`
-	Attempt int       `json:"attempt,omitzero" file:"nonzero"`
+	Conn    int       `json:"conn,omitzero" file:"nonzero" help:"which connection of a pair of nodes, from 1"`
+	Seq     *wire.Seq `json:"seq,omitzero" help:"the sequence number of a data frame"`
+	Attempt int       `json:"attempt,omitzero" file:"nonzero" help:"which sending of a frame, from 1"`
 	// Nth and Every count the frames that the other keys select, from 1.
-	Nth   int `json:"nth,omitzero" file:"nonzero"`
-	Every int `json:"every,omitzero" file:"nonzero"`
+	Nth   int `json:"nth,omitzero" file:"nonzero" help:"only this one of the selected frames, from 1"`
+	Every int `json:"every,omitzero" file:"nonzero" help:"one in so many of the selected frames"`
 	// Size is the length of the Ethernet frame.
-	Size units.Size `json:"size,omitzero" file:"nonzero"`
+	Size units.Size `json:"size,omitzero" file:"nonzero" help:"the length of the Ethernet frame"`
 	// Port is the TCP, UDP or VI port at either end.
-	Port int `json:"port,omitzero" file:"nonzero"`
+	Port int `json:"port,omitzero" file:"nonzero" help:"the TCP, UDP or VI port at either end"`
 }
 
 // Proto is the protocol of a frame.
@@ -87,12 +87,12 @@ func Protos() []Proto { return []Proto{VIA, TCP, UDP, ICMP, ARP} }
 
 // Loss drops frames at random, in bursts of mean length Burst if that is above 1.
 type Loss struct {
-	Rate  units.Chance `json:"rate" file:"required,short"`
-	Burst int          `json:"burst,omitzero" file:"nonzero"`
+	Rate  units.Chance `json:"rate" file:"required,short" help:"the share of frames to drop: 1%"`
+	Burst int          `json:"burst,omitzero" file:"nonzero" help:"how many are lost in a row, on average"`
 }
 
 // Duplicate copies frames at random. A copy arrives After its original.
 type Duplicate struct {
-	Rate  units.Chance  `json:"rate" file:"required,short"`
-	After time.Duration `json:"after,omitzero"`
+	Rate  units.Chance  `json:"rate" file:"required,short" help:"the share of frames to copy: 1%"`
+	After time.Duration `json:"after,omitzero" help:"how long after its original a copy arrives: 3ms"`
 }

@@ -26,22 +26,22 @@ const (
 
 // document is the keys at the top of a file.
 type document struct {
-	Version int `json:"version" file:"nonzero"`
+	Version int `json:"version" file:"nonzero" help:"the version of the file format"`
 	settings
-	Cases []*yamldoc.Node `json:"cases" file:"nonzero"`
+	Cases []*yamldoc.Node `json:"cases" file:"nonzero" help:"variations on the other keys, each with a name"`
 }
 
 // settings is the keys that the file, a case and a flag can each set.
 type settings struct {
-	Name        string  `json:"name"`
-	Description string  `json:"description"`
-	Seed        *uint64 `json:"seed"`
+	Name        string  `json:"name" help:"the name of the scenario or case"`
+	Description string  `json:"description" help:"any text"`
+	Seed        *uint64 `json:"seed" help:"decides every random draw"`
 	topology.Config
-	Faults   []faults.Rule    `json:"faults"`
-	Workload workloads.Config `json:"workload"`
-	Timeout  time.Duration    `json:"timeout" file:"nonzero"`
-	Expect   *Expect          `json:"expect"`
-	Found    *Found           `json:"found"`
+	Faults   []faults.Rule    `json:"faults" help:"rules that drop, delay or change frames"`
+	Workload workloads.Config `json:"workload" help:"what runs on the nodes"`
+	Timeout  time.Duration    `json:"timeout" file:"nonzero" help:"how long the workload may take: 60s"`
+	Expect   *Expect          `json:"expect" help:"pass, fail, a kind of failure, or {kind, node, output}"`
+	Found    *Found           `json:"found" help:"the failure that was recorded, which replay checks"`
 }
 
 // codec knows the types that are not written in the usual way.

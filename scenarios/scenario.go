@@ -47,11 +47,11 @@ type Case struct {
 // command and its output. Node and Detail are for people, since they can
 // differ between drivers, and change as faults are taken away.
 type Found struct {
-	Kind    node.Kind      `json:"kind" file:"required"`
-	Node    string         `json:"node,omitzero"`
-	Command string         `json:"command,omitzero"`
-	Output  *regexp.Regexp `json:"output,omitzero"`
-	Detail  string         `json:"detail,omitzero"`
+	Kind    node.Kind      `json:"kind" file:"required" help:"the kind of failure"`
+	Node    string         `json:"node,omitzero" help:"the node that fails"`
+	Command string         `json:"command,omitzero" help:"the command that failed"`
+	Output  *regexp.Regexp `json:"output,omitzero" help:"a regular expression, looked for in the failure's detail and output"`
+	Detail  string         `json:"detail,omitzero" help:"what the failure said"`
 }
 
 // Matches reports whether failure, which may be nil, is the one that was found.
@@ -64,10 +64,10 @@ func (f *Found) Matches(failure *node.Failure) bool {
 type Expect struct {
 	Fail bool `json:"-"`
 	// Kind, Node and Output, where they are set, say which failure.
-	Kind node.Kind `json:"kind,omitzero"`
-	Node string    `json:"node,omitzero"`
+	Kind node.Kind `json:"kind,omitzero" help:"the kind of failure"`
+	Node string    `json:"node,omitzero" help:"the node that fails"`
 	// Output is matched against the failure's detail, and its command's output.
-	Output *regexp.Regexp `json:"output,omitzero"`
+	Output *regexp.Regexp `json:"output,omitzero" help:"a regular expression, looked for in the failure's detail and output"`
 }
 
 // String returns "pass", "fail" or the kind of failure.

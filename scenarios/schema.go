@@ -41,7 +41,7 @@ func amendSchema(t reflect.Type, usual *yamldoc.Schema) *yamldoc.Schema {
 		return nodesSchema(usual.Items)
 	case reflect.TypeFor[workloads.Config]():
 		keys, name := usual.AnyOf[0], &yamldoc.Schema{Enum: workloads.Names()}
-		keys.Properties["name"] = name
+		name.Description, keys.Properties["name"] = keys.Properties["name"].Description, name
 		return &yamldoc.Schema{AnyOf: []*yamldoc.Schema{keys, name}}
 	case reflect.TypeFor[Expect]():
 		outcome := &yamldoc.Schema{Enum: []string{string(Pass), string(Fail)}}

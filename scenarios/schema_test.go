@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -119,4 +120,24 @@ func TestTheSchemaRefusesMistakes(t *testing.T) {
 			t.Errorf("%s loads, so the schema is too strict", source)
 		}
 	}
+}
+
+func TestEveryKeyHasATooltip(t *testing.T) {
+	var root yamldoc.Schema
+	testenv.Must(t, json.Unmarshal(scenarios.Schema(), &root))
+	var check func(*yamldoc.Schema)
+	check = func(s *yamldoc.Schema) {
+		if s == nil {
+			return
+		}
+		for key, value := range s.Properties {
+			if check(value); value.Description == "" && value.Ref == "" {
+				t.Errorf("%s has no help tag", key)
+			}
+		}
+		for _, other := range append(s.AnyOf, s.Items, s.PatternProperties[""]) {
+			check(other)
+		}
+	}
+	check(&root)
 }

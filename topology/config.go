@@ -11,26 +11,26 @@ import (
 type Config struct {
 	// Shape lays out switches and links, as in "star" or "tree,fanout=4". It
 	// is a star if Shape, Switches and Links are all empty.
-	Shape    string   `json:"shape,omitzero"`
-	Nodes    []Node   `json:"nodes,omitzero"`
-	Switches []string `json:"switches,omitzero"`
-	Links    []Link   `json:"links,omitzero"`
+	Shape    string   `json:"shape,omitzero" help:"how the nodes are joined: star, or tree,fanout=4"`
+	Nodes    []Node   `json:"nodes,omitzero" help:"a count, a list of names, or a map of name to settings"`
+	Switches []string `json:"switches,omitzero" help:"the switches that links join, in place of a shape"`
+	Links    []Link   `json:"links,omitzero" help:"the links, in place of a shape: [n1, s1]"`
 	// Link holds the settings of every link that does not have its own.
-	Link LinkSettings `json:"link,omitzero"`
+	Link LinkSettings `json:"link,omitzero" help:"the settings of every link"`
 	// NIC, Arch and RxRing hold for every node that does not have its own.
-	NIC    NICKind   `json:"nic,omitzero"`
-	Arch   arch.Arch `json:"arch,omitzero"`
-	RxRing RxRing    `json:"rx_ring,omitzero"`
+	NIC    NICKind   `json:"nic,omitzero" help:"every live node's kind of NIC"`
+	Arch   arch.Arch `json:"arch,omitzero" help:"every node's byte order and long double format"`
+	RxRing RxRing    `json:"rx_ring,omitzero" help:"make every node a slow receiver"`
 }
 
 // Node is one machine of a cluster.
 type Node struct {
 	Name   string    `json:"name,omitzero" file:"required"`
-	NIC    NICKind   `json:"nic,omitzero"`
-	Arch   arch.Arch `json:"arch,omitzero"`
-	RxRing RxRing    `json:"rx_ring,omitzero"`
+	NIC    NICKind   `json:"nic,omitzero" help:"this node's kind of NIC"`
+	Arch   arch.Arch `json:"arch,omitzero" help:"this node's byte order and long double format"`
+	RxRing RxRing    `json:"rx_ring,omitzero" help:"make this node a slow receiver"`
 	// Device is the Ethernet interface of a Raw node. It makes Raw the default kind.
-	Device string `json:"device,omitzero"`
+	Device string `json:"device,omitzero" help:"the real interface of a raw NIC: eth1"`
 }
 
 // NICKind says how a live node's VI frames reach the fabric. The simulator
@@ -53,22 +53,22 @@ func NICKinds() []NICKind { return []NICKind{Veth, Emu, Raw} }
 // RxRing models a slow receiver, which takes Frames frames each Interval and
 // loses the rest. The zero value loses nothing.
 type RxRing struct {
-	Frames   int           `json:"frames,omitzero" file:"nonzero"`
-	Interval time.Duration `json:"interval,omitzero" file:"nonzero"`
+	Frames   int           `json:"frames,omitzero" file:"nonzero" help:"take this many frames each interval, and lose the rest"`
+	Interval time.Duration `json:"interval,omitzero" file:"nonzero" help:"how often the ring is emptied: 1ms"`
 }
 
 // Link joins two nodes or switches, in both directions.
 type Link struct {
-	Endpoints [2]string `json:"endpoints,omitzero" file:"required,short"`
+	Endpoints [2]string `json:"endpoints,omitzero" file:"required,short" help:"the two nodes or switches that it joins"`
 	LinkSettings
 }
 
 // LinkSettings hold for each direction of a link. A zero field is not set.
 type LinkSettings struct {
-	Rate units.Rate `json:"rate,omitzero" file:"nonzero"`
+	Rate units.Rate `json:"rate,omitzero" file:"nonzero" help:"the speed in each direction: 1gbit"`
 	// Delay is a pointer because no delay at all is a setting too.
-	Delay *time.Duration `json:"delay,omitzero"`
-	MTU   int            `json:"mtu,omitzero" file:"nonzero"`
+	Delay *time.Duration `json:"delay,omitzero" help:"the delay, one way: 20us"`
+	MTU   int            `json:"mtu,omitzero" file:"nonzero" help:"the most bytes of a frame's payload"`
 	// Limit is how many frames may queue for the link.
-	Limit int `json:"limit,omitzero" file:"nonzero"`
+	Limit int `json:"limit,omitzero" file:"nonzero" help:"how many frames may queue"`
 }

@@ -13,12 +13,12 @@ import (
 
 // A Command is a program to run on some nodes of a live cluster.
 type Command struct {
-	Nodes []string `json:"node" file:"required,nonzero"`
+	Nodes []string `json:"node" file:"required,nonzero" help:"a node, or a list of nodes that each run it"`
 	// Background is for a command that the case does not wait for.
-	Background bool `json:"background,omitzero"`
+	Background bool `json:"background,omitzero" help:"do not wait for it to exit"`
 	// Ready, if set, holds back the later commands and the rules.
-	Ready *Ready `json:"ready,omitzero"`
-	Run   Words  `json:"run" file:"required,nonzero"`
+	Ready *Ready `json:"ready,omitzero" help:"hold back later commands until this is met"`
+	Run   Words  `json:"run" file:"required,nonzero" help:"the program and its arguments, with no shell"`
 }
 
 // Words are a program and its arguments.
@@ -27,9 +27,9 @@ type Words []string
 // Ready says how to tell that a command has started up. One field is set.
 type Ready struct {
 	// Port is one on which its node listens, by TCP or UDP.
-	Port int `json:"port,omitzero" file:"nonzero"`
+	Port int `json:"port,omitzero" file:"nonzero" help:"a TCP or UDP port that the node listens on"`
 	// Output matches a line that it prints.
-	Output *regexp.Regexp `json:"output,omitzero"`
+	Output *regexp.Regexp `json:"output,omitzero" help:"a regular expression that a line of its output matches"`
 }
 
 // WithCommands returns c as a workload of commands, without the keys that only a named one takes.

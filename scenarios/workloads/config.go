@@ -16,42 +16,42 @@ import (
 // takes only some of the keys, which Keys lists.
 type Config struct {
 	// Name is empty if there is no workload, or it is Commands.
-	Name        string          `json:"name,omitzero" file:"short"`
-	Reliability via.Reliability `json:"reliability,omitzero"`
+	Name        string          `json:"name,omitzero" file:"short" help:"a built-in workload"`
+	Reliability via.Reliability `json:"reliability,omitzero" help:"the level of the workload's VIs"`
 	// ConnectAttempts is how often a handshake frame is sent. If it is zero,
 	// the frame is resent until ConnectTimeout.
-	ConnectAttempts int           `json:"connect_attempts,omitzero" file:"nonzero"`
-	ConnectTimeout  time.Duration `json:"connect_timeout,omitzero" file:"nonzero"`
+	ConnectAttempts int           `json:"connect_attempts,omitzero" file:"nonzero" help:"send a handshake frame at most this often"`
+	ConnectTimeout  time.Duration `json:"connect_timeout,omitzero" file:"nonzero" help:"how long connecting may take"`
 	// PeerTimeout is that of via.Config.
-	PeerTimeout time.Duration `json:"peer_timeout,omitzero" file:"nonzero"`
+	PeerTimeout time.Duration `json:"peer_timeout,omitzero" file:"nonzero" help:"give up a peer that is silent for this long"`
 
-	Threads int `json:"threads,omitzero" file:"nonzero"`
+	Threads int `json:"threads,omitzero" file:"nonzero" help:"how many threads"`
 	// Messages and Connections are for each thread.
-	Messages    int `json:"messages,omitzero" file:"nonzero"`
-	Connections int `json:"connections,omitzero" file:"nonzero"`
+	Messages    int `json:"messages,omitzero" file:"nonzero" help:"how many messages each thread sends"`
+	Connections int `json:"connections,omitzero" file:"nonzero" help:"how many connections each thread makes"`
 	// Count is the round trips of pingpong, or the messages of each flow of stream.
-	Count   int        `json:"count,omitzero" file:"nonzero"`
-	Size    units.Size `json:"size,omitzero" file:"nonzero"`
-	Op      Op         `json:"op,omitzero"`
-	Pattern Pattern    `json:"pattern,omitzero"`
+	Count   int        `json:"count,omitzero" file:"nonzero" help:"how many round trips, calls, or messages of each flow"`
+	Size    units.Size `json:"size,omitzero" file:"nonzero" help:"the size of a message: 64KiB"`
+	Op      Op         `json:"op,omitzero" help:"how a stream moves its data"`
+	Pattern Pattern    `json:"pattern,omitzero" help:"which nodes send to which"`
 
 	// Interval is the pause between messages.
-	Interval time.Duration `json:"interval,omitzero" file:"nonzero"`
+	Interval time.Duration `json:"interval,omitzero" file:"nonzero" help:"the pause between messages: 20ms"`
 
 	// Ranks is how many processes of a parallel job each node has.
-	Ranks int `json:"ranks,omitzero" file:"nonzero"`
+	Ranks int `json:"ranks,omitzero" file:"nonzero" help:"how many ranks each node has"`
 	// Each workload that takes one of these has its own words for it. Variant
 	// chooses among versions of a program, such as one with a bug and one without.
-	Variant   string `json:"variant,omitzero"`
-	Placement string `json:"placement,omitzero"`
-	Memory    string `json:"memory,omitzero"`
-	Copy      string `json:"copy,omitzero"`
-	Type      string `json:"type,omitzero"`
-	Check     string `json:"check,omitzero"`
+	Variant   string `json:"variant,omitzero" help:"which version of the program, such as the one with the bug"`
+	Placement string `json:"placement,omitzero" help:"the order in which eager-ring's NIC places data"`
+	Memory    string `json:"memory,omitzero" help:"the memory model of window-sync"`
+	Copy      string `json:"copy,omitzero" help:"how stale-registration copies a tile"`
+	Type      string `json:"type,omitzero" help:"the type of the counter of mixed-atomics"`
+	Check     string `json:"check,omitzero" help:"whether window-sync runs the checker"`
 
 	// Dir is where the Commands run, from the folder of their file.
-	Dir      string    `json:"dir,omitzero"`
-	Commands []Command `json:"commands,omitzero" file:"nonzero"`
+	Dir      string    `json:"dir,omitzero" help:"where the commands run, from the folder of this file"`
+	Commands []Command `json:"commands,omitzero" file:"nonzero" help:"programs to run live, in place of a built-in workload"`
 }
 
 // Op is how a stream moves its data.
