@@ -43,7 +43,10 @@ func addCompletions(root *cobra.Command) {
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, completeFlag(flag))
 		})
 	})
-	// Cobra would add its own commands later, and without examples.
+}
+
+// addCobraCommands adds help and completion, which cobra would add later and without examples.
+func addCobraCommands(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	examples := map[string]string{
@@ -57,6 +60,9 @@ func addCompletions(root *cobra.Command) {
 	walk(root, func(cmd *cobra.Command) {
 		if example, ok := examples[cmd.Name()]; ok {
 			cmd.Example = "  " + example
+		}
+		if cmd.Name() == "completion" { // or a misspelt shell gets the help and status 0
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		}
 	})
 }

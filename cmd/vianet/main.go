@@ -54,6 +54,7 @@ func rootCommand() *cobra.Command {
 	)
 	walk(root, explainArguments)
 	addCompletions(root)
+	addCobraCommands(root)
 	return root
 }
 
