@@ -133,8 +133,6 @@ func note(f *trace.Frame) string {
 	switch {
 	case f.Late:
 		notes = append(notes, "arrives late")
-	case f.Fate == trace.Dropped && !slices.ContainsFunc(f.Hits, func(h trace.Hit) bool { return h.Action == trace.Drop }):
-		notes = append(notes, "no way through")
 	case fateNotes[f.Fate] != "":
 		notes = append(notes, fateNotes[f.Fate])
 	}

@@ -120,7 +120,7 @@ func (f *Fabric) arrive(p *packet) {
 		return
 	}
 	if f.outages()[cable] {
-		f.drop(p, f.rules.CountBlocked(f.now, cable, true))
+		f.block(p, f.rules.CountBlocked(f.now, cable, true))
 		return
 	}
 	f.proceed(p)
@@ -153,7 +153,7 @@ func (f *Fabric) forward(p *packet) {
 		f.cross(p, hop)
 	} else {
 		p.hop = hop
-		f.drop(p, cutBy)
+		f.block(p, cutBy)
 	}
 }
 

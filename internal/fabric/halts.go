@@ -3,7 +3,6 @@ package fabric
 import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/trace"
 )
 
 // A Change is a node's new health, for the driver to bring about.
@@ -51,8 +50,5 @@ func (n *node) crash() *faults.Instance {
 // silence loses a packet to a crash. It places no fault, as a recording keeps the rule itself.
 func (f *Fabric) silence(p *packet, by *faults.Instance) {
 	by.CountSilenced()
-	if f.journalled(p) {
-		f.journal.hit(p, by.Rule().Name, trace.Drop)
-	}
-	f.drop(p, by)
+	f.block(p, by)
 }

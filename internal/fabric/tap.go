@@ -99,6 +99,14 @@ func (f *Fabric) drop(p *packet, by *faults.Instance) {
 	f.finish(p, dropped)
 }
 
+// block loses a packet to a link that is down or a node that has crashed, which no verdict tells of.
+func (f *Fabric) block(p *packet, by *faults.Instance) {
+	if f.journalled(p) && by != nil && !p.duplicate { // a copy shares its original's entry
+		f.journal.hit(p, by.Name(), trace.Drop)
+	}
+	f.drop(p, by)
+}
+
 // show gives the viewers a packet that has ended.
 func (f *Fabric) show(p *packet, end fate) {
 	t := f.tap

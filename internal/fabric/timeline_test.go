@@ -89,6 +89,29 @@ func TestALinkThatIsDownIsChargedWithTheFramesThatNeededIt(t *testing.T) {
 	}
 }
 
+func TestATraceNamesTheOutageThatLostAFrame(t *testing.T) {
+	copying := faults.Rule{Name: "copy", Duplicate: &faults.Duplicate{Rate: *always, After: time.Second}}
+	cut, copied := []trace.Hit{{Rule: "r", Action: trace.Drop}}, []trace.Hit{{Rule: "copy", Action: trace.Copy}}
+	for name, c := range map[string]struct {
+		rules []faults.Rule
+		want  []trace.Hit
+	}{
+		"own link":      {[]faults.Rule{{Name: "r", Down: names("n1 s1")}}, cut},
+		"other link":    {[]faults.Rule{{Name: "r", Down: names("n2 s1")}}, cut},
+		"only its copy": {[]faults.Rule{copying, {Name: "r", Crash: names("n2"), At: time.Millisecond}}, copied},
+	} {
+		r := newRig(t, instant(2))
+		r.Trace(trace.Full)
+		r.must(r.Begin(0, 1, c.rules))
+		r.data(0, 0, 1, 0)
+		r.Changes(ms)
+		r.drain()
+		if got := r.Traced().Frames; len(got) != 1 || !slices.Equal(got[0].Hits, c.want) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
 func TestTalliesSurviveEviction(t *testing.T) {
 	counts := tallies{evicted: map[selection]int{}}
 	for round := 1; round <= 3; round++ {
