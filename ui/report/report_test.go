@@ -95,7 +95,7 @@ func TestTheChartIsToScale(t *testing.T) {
 	for step := range 16 { // 2.5gbit for half of the run
 		*timeline.At(time.Duration(step) * width) = trace.Bucket{Frames: 1, Bytes: 2.5 * width / 8}
 	}
-	timeline.At(8*width).Lost = 3
+	timeline.At(8 * width).Lost = 3
 	c := newChart(timeline, scenarios.CaseResult{Elapsed: 32*width - 1, Rules: []faults.Status{
 		{Name: "flap", Rule: faults.Rule{At: 4 * width, For: 8 * width, Period: 24 * width}},
 		{Name: "untimed"},
