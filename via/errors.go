@@ -90,8 +90,7 @@ type AsyncCode uint8
 
 // The asynchronous errors.
 const (
-	BadPost        AsyncCode = 0 // a descriptor was posted while still on a queue, or with an unusable Home
-	PostedTwice              = BadPost
+	PostedTwice    AsyncCode = 0 // a descriptor was posted while still on a queue, or with an unusable Home
 	ConnectionLost AsyncCode = 1 // also when the peer disconnects in good order
 	RecvQueueEmpty AsyncCode = 2
 	QueueOverrun   AsyncCode = 3 // a work queue or a CQ is past the NIC's limit
@@ -103,7 +102,7 @@ const (
 )
 
 var asyncText = map[AsyncCode]string{
-	BadPost:        "a descriptor could not be posted",
+	PostedTwice:    "a descriptor could not be posted",
 	ConnectionLost: "connection lost",
 	RecvQueueEmpty: "a message found no receive posted",
 	QueueOverrun:   "queue overrun",

@@ -89,9 +89,9 @@ func (q *workQueue) admit(d *Descriptor) error {
 	case d == nil:
 		return ErrInvalidParameter.because("the descriptor is nil")
 	case d.vi != nil:
-		code, err = BadPost, ErrInvalidParameter.because("the descriptor is still on a queue")
+		code, err = PostedTwice, ErrInvalidParameter.because("the descriptor is still on a queue")
 	case !d.atHome(vi):
-		code, err = BadPost, ErrInvalidParameter.because("the descriptor is not in memory that its VI may use")
+		code, err = PostedTwice, ErrInvalidParameter.because("the descriptor is not in memory that its VI may use")
 	case q.posted.Len() >= n.attributes.Limits.Descriptors:
 		code, err = QueueOverrun, ErrResource.because("a queue holds at most %d descriptors", q.posted.Len())
 	default:

@@ -176,7 +176,7 @@ func callErrorHandler(handler C.VIP_ERROR_HANDLER, context, nic C.word, e *via.A
 		descriptor, op = C.word(e.Descriptor.ID), operation(e.Descriptor, e.IsRecv)
 	}
 	switch e.Code {
-	case via.BadPost, via.HomeLost:
+	case via.PostedTwice, via.HomeLost:
 		resource = C.VIP_RESOURCE_DESCRIPTOR
 	case via.RecvQueueEmpty:
 		op = C.VIP_STATUS_OP_RECEIVE

@@ -37,7 +37,6 @@ type peer struct {
 	// The kernel charges unread frames to the socket that sent them. If peers
 	// shared one, any that stopped reading would leave no room for the others.
 	socket    int
-	address   *unix.SockaddrUnix
 	fullSince sched.Time
 }
 
@@ -106,8 +105,26 @@ func (d *device) sendTo(port uint16, f wire.Frame) error {
 	if port == wire.AgentPort || port > agent.MaxPorts {
 		return unix.ECONNREFUSED
 	}
-	p := d.peer(port)
-	err := unix.Sendto(p.socket, f, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, p.address)
+	p, known := d.peers[port]
+	if !known {
+		socket, err := d.directory.dial(port)
+		if errors.Is(err, unix.EMFILE) {
+			d.forgetPeers()
+			socket, err = d.directory.dial(port)
+		}
+		if err != nil {
+			return err
+		}
+		p = &peer{socket: socket}
+		d.peers[port] = p
+	}
+	err := unix.Sendto(p.socket, f, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil)
+	if errors.Is(err, unix.ECONNREFUSED) {
+		_ = unix.Close(p.socket) // its peer has gone
+		if delete(d.peers, port); known {
+			return d.sendTo(port, f) // another handle may have the port by now
+		}
+	}
 	if !errors.Is(err, unix.EAGAIN) {
 		p.fullSince = 0
 		return err
@@ -126,17 +143,6 @@ func (d *device) sendTo(port uint16, f wire.Frame) error {
 	return err
 }
 
-func (d *device) peer(port uint16) *peer {
-	if d.peers[port] == nil {
-		socket, err := newSocket()
-		if err != nil { // the process is out of files, which is no reason to lose frames
-			socket = d.socket.fd
-		}
-		d.peers[port] = &peer{socket: socket, address: d.directory.address("", port)}
-	}
-	return d.peers[port]
-}
-
 func (d *device) Receive(buffers [][]byte) (int, error) {
 	filled := 0
 	for range buffers {
@@ -144,6 +150,7 @@ func (d *device) Receive(buffers [][]byte) (int, error) {
 		if !ok {
 			break
 		}
+		d.directory.voucher.tidy()
 		switch f, isVI := wire.Parse(frame); {
 		case !isVI:
 		case f.Dst().Port == wire.AgentPort:
@@ -166,11 +173,14 @@ func (d *device) Wait(deadline sched.Time) {
 
 func (d *device) Wake() { d.waiter.Wake() }
 
-func (d *device) Close() error {
+func (d *device) forgetPeers() {
 	for _, p := range d.peers {
-		if p.socket != d.socket.fd {
-			_ = unix.Close(p.socket) // what it has sent stays with the peer
-		}
+		_ = unix.Close(p.socket) // what it has sent stays with the peer
 	}
+	clear(d.peers)
+}
+
+func (d *device) Close() error {
+	d.forgetPeers()
 	return errors.Join(d.waiter.Close(), d.directory.Close(), d.socket.file.Close())
 }

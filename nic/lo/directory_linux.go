@@ -14,9 +14,10 @@ import (
 
 // directory is the names of the NIC's sockets, as one handle sees them.
 type directory struct {
-	prefix string
-	probe  int
-	keys   map[string]int // the sockets that hold this handle's names for keys
+	prefix  string
+	probe   int
+	voucher voucher
+	keys    map[string]int // the sockets that hold this handle's names for keys
 }
 
 func newDirectory(scope string) (*directory, error) {
@@ -24,7 +25,7 @@ func newDirectory(scope string) (*directory, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &directory{prefix: fmt.Sprintf("@vianet-lo/%d/%s/", os.Geteuid(), digest([]byte(scope))), probe: probe, keys: map[string]int{}}, nil
+	return &directory{prefix: fmt.Sprintf("@vianet-lo/%d/%s/", os.Geteuid(), digest([]byte(scope))), probe: probe, keys: map[string]int{}, voucher: newVoucher()}, nil
 }
 
 func digest(data []byte) string {
@@ -45,11 +46,27 @@ func (d *directory) address(key string, port uint16) *unix.SockaddrUnix {
 // claim binds the socket to the first free port.
 func (d *directory) claim(socket int) (uint16, error) {
 	for port := uint16(1); port <= agent.MaxPorts; port++ {
-		if err := unix.Bind(socket, d.address("", port)); !errors.Is(err, unix.EADDRINUSE) {
+		if err := d.voucher.bind(socket, d.address("", port)); !errors.Is(err, unix.EADDRINUSE) {
 			return port, os.NewSyscallError("bind", err)
 		}
 	}
 	return 0, agent.ErrNoPort
+}
+
+// dial returns a socket that is connected to a port, and so can never reach a
+// later holder of its name. A port of another user's is as good as closed.
+func (d *directory) dial(port uint16) (int, error) {
+	socket, err := newSocket()
+	if err != nil {
+		return 0, err
+	}
+	if err = unix.Connect(socket, d.address("", port)); err == nil {
+		err = d.voucher.check(d.address("", port))
+	}
+	if err != nil {
+		_ = unix.Close(socket) // it has carried nothing
+	}
+	return socket, err
 }
 
 // listen may fail, as a Listen may be lost: the provider repeats it.
@@ -92,5 +109,5 @@ func (d *directory) Close() error {
 	for key := range d.keys {
 		d.unlisten([]byte(key))
 	}
-	return os.NewSyscallError("close", unix.Close(d.probe))
+	return os.NewSyscallError("close", errors.Join(d.voucher.withdraw(), unix.Close(d.probe)))
 }
