@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -38,6 +39,8 @@ func (s *supervisor) run(call *control.Call, asked runRequest) (none Halt, err e
 		Terminal:  asked.Terminal,
 		Contained: asked.Contained,
 		Client:    call.PID,
+		Courtesy:  machine.CourtesyAmong(len(s.nodes), runtime.NumCPU()),
+		IsGo:      len(asked.Path) == 0,
 	}
 	if err := placeFiles(&program, asked.Descriptors, call.Files); err != nil {
 		return none, err

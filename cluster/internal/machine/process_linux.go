@@ -30,7 +30,10 @@ type Program struct {
 	Contained bool
 	// Client is the process that asks, or 0. If a contained program started it,
 	// this one is contained with that.
-	Client int
+	Client   int
+	Courtesy Courtesy
+	// IsGo is set for a client's own executable.
+	IsGo bool
 }
 
 // Reaper starts processes, and waits for them and for every orphan. PID 1 can
@@ -94,6 +97,7 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 	p := &Process{Exited: make(chan syscall.WaitStatus, 1), reaper: r}
 	err := node.enter(func() (err error) {
 		unix.Umask(program.Umask) // this thread's alone, like its directory
+		program.Courtesy.show(program.IsGo)
 		if err := unix.Chdir(program.Dir); err != nil {
 			return fmt.Errorf("cannot enter %s in node %s: %w", text.Printable(program.Dir), node.Host.Name, err)
 		}
