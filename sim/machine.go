@@ -9,13 +9,18 @@ import (
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/units"
 )
 
 // localDelay is how long a frame takes that does not leave its node.
 const localDelay = time.Microsecond
 
-// moderation lets a node handle a stream a dozen full frames at a time, at 10gbit.
-const moderation = 15 * time.Microsecond
+// moderation lets a node handle a stream a dozen full frames at a time, unless
+// its link is so slow that a real NIC would not wait for them.
+func moderation(rate units.Rate) time.Duration {
+	const bits, longest = 150_000, 125 * time.Microsecond
+	return min(bits*time.Second/time.Duration(max(rate, 1)), longest)
+}
 
 // machine is one simulated node from a start until a crash: the node.Driver of
 // its program, and the emu.Link of its NIC.
@@ -39,7 +44,10 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 	host := &s.network.Hosts[index]
 	m := &machine{sim: s, index: index, name: host.Name, restarts: restarts, stored: stored, atBarrier: parker{sim: s}}
 	s.machines[index] = m
-	m.nic = emu.New(emu.Config{Name: "eth0", Addr: host.MAC, MTU: host.MTU, Scheduler: m, LocalDelay: localDelay, Moderation: moderation}, m)
+	m.nic = emu.New(emu.Config{
+		Name: "eth0", Addr: host.MAC, MTU: host.MTU, Scheduler: m, LocalDelay: localDelay,
+		Moderation: moderation(s.network.Cables[s.network.Uplink(index).Cable()].Rate),
+	}, m)
 	id := mix.Pair(mix.Pair(0, s.config.Seed), uint64(restarts)<<32|uint64(index))
 	s.spawn(m, "main", id, func() {
 		node.Run(node.Config{

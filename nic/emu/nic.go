@@ -18,10 +18,10 @@ import (
 // slows the frames that it sends to itself, and they must not be lost.
 const ringFrames = 1024
 
-// Long frames that come within streamGap of each other, streamFrames times over, are
-// a stream. A gap halves the count, so a stream outlasts a hiccup.
+// Long frames that come within a streamGaps-th of the Moderation, streamFrames times
+// over, are a stream. A gap halves the count, so a stream outlasts a hiccup.
 const (
-	streamGap    = 3 * time.Microsecond
+	streamGaps   = 5
 	streamFrames = 16
 	longFrame    = 1024
 )

@@ -34,11 +34,15 @@ func (p *port) gathers(now sched.Time, size int) bool {
 	if size < longFrame {
 		return false
 	}
-	if p.succession = min(p.succession+1, 2*streamFrames); now.Sub(p.arrivedAt) > streamGap {
+	if p.succession = min(p.succession+1, 2*streamFrames); p.paused(now) {
 		p.succession /= 2
 	}
 	p.arrivedAt = now
 	return now < p.gatherUntil
+}
+
+func (p *port) paused(now sched.Time) bool {
+	return now.Sub(p.arrivedAt) > p.nic.config.Moderation/streamGaps
 }
 
 func (p *port) Info() nic.Info {
@@ -98,7 +102,7 @@ func (p *port) Wait(deadline sched.Time) {
 	}
 	if p.gatherUntil = 0; p.ring.Len() > 0 {
 		deadline = min(deadline, p.ring.At(0).due)
-	} else if n.config.Moderation > 0 && p.succession >= streamFrames && now.Sub(p.arrivedAt) <= streamGap {
+	} else if n.config.Moderation > 0 && p.succession >= streamFrames && !p.paused(now) {
 		p.gatherUntil = now.Add(n.config.Moderation)
 		deadline = min(deadline, p.gatherUntil)
 	}
