@@ -15,7 +15,7 @@ import (
 // Hunt looks for any failure of the case, and shrinks the first that it finds.
 // It starts with a run that has no faults at all.
 func Hunt(ctx context.Context, c scenarios.Case, options Options) (Result, error) {
-	s := newSearcher(options)
+	s := newSearcher(c, options)
 	if c.Found = nil; s.Shard.Count > 1 {
 		s.result.Shard = s.Shard.String()
 	}

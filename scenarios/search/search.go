@@ -92,7 +92,11 @@ type searcher struct {
 	result Result
 }
 
-func newSearcher(options Options) *searcher {
+func newSearcher(c scenarios.Case, options Options) *searcher {
+	if !options.Run.Live && options.Run.Program == nil {
+		// Making it takes as long as a short run. Without one, the first run says why.
+		options.Run.Program, _ = c.Workload.Program()
+	}
 	options.Run.Discard, options.Run.Keep, options.Run.Log = true, false, nil
 	if options.Trials = cmp.Or(options.Trials, 3); !options.Run.Live {
 		options.Trials = 1

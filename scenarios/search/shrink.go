@@ -17,7 +17,7 @@ var ErrPasses = errors.New("the case does not fail")
 // Shrink cuts a failing case to faults of which none can be removed, keeping
 // the same failure: the one that the case has as Found, or else whichever it shows.
 func Shrink(ctx context.Context, c scenarios.Case, options Options) (Result, error) {
-	s := newSearcher(options)
+	s := newSearcher(c, options)
 	start := &trial{Case: c}
 	err := s.repeat(ctx, start)
 	switch {
