@@ -1,6 +1,9 @@
 package via
 
-import "github.com/vianet/vianet/internal/queue"
+import (
+	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/sched"
+)
 
 // maxPendingErrors bounds the errors that a peer can pile up behind a slow handler.
 const maxPendingErrors = 1 << 16
@@ -11,6 +14,10 @@ type handlers struct {
 	onError func(*AsyncError)
 	pending queue.Queue[func()]
 	running bool
+	// Waking a thread costs more than a whole connection. So after an error the task
+	// rests for a Handover, and gathers further ones. A Notify handler ends the rest.
+	rests bool
+	rest  *waiter
 }
 
 // OnError sets the handler of asynchronous errors. Nil restores the default,
@@ -36,10 +43,18 @@ func (n *NIC) report(err *AsyncError) {
 	if handler == nil {
 		handler = func(err *AsyncError) { n.log(err.Error()) }
 	}
-	n.callBack(func() { handler(err) })
+	n.handlers.rests = n.driver.callersDrive
+	n.queueHandler(func() { handler(err) })
 }
 
+// callBack has a Notify handler run soon.
 func (n *NIC) callBack(call func()) {
+	if n.queueHandler(call); n.handlers.rest != nil {
+		n.handlers.rest.parker.Unpark()
+	}
+}
+
+func (n *NIC) queueHandler(call func()) {
 	if n.leaving {
 		return
 	}
@@ -61,6 +76,11 @@ func (n *NIC) nextHandler() func() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	h := &n.handlers
+	if h.rests && h.pending.Len() == 0 && !n.leaving {
+		h.rests, h.rest = false, n.takeWaiter()
+		n.park(h.rest, n.deadline(n.scheduler.Handover()), sched.Upkeep)
+		n.driver.spare, h.rest = append(n.driver.spare, h.rest), nil
+	}
 	if h.running = h.pending.Len() > 0; !h.running {
 		return nil
 	}
