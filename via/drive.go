@@ -2,7 +2,6 @@ package via
 
 import (
 	"sync"
-	"time"
 
 	"github.com/vianet/vianet/internal/buffers"
 	"github.com/vianet/vianet/nic"
@@ -34,7 +33,6 @@ type driver struct {
 
 	callersDrive bool
 	attended     bool // a caller has driven since the background task last looked
-	poll         time.Duration
 	polling      bool // a caller is polling
 	duty         duty
 	background   *waiter
@@ -70,7 +68,7 @@ func (n *NIC) startDriver(device nic.Device, config Config) {
 	d.device = device
 	d.frameSize = nic.HeaderSize + n.attributes.NativeMTU
 	d.callersDrive = n.scheduler.Handover() > 0
-	d.poll, d.duty.wanted = config.Poll, config.Spinning
+	d.duty.wanted = config.Spinning
 	d.background = &waiter{parker: n.scheduler.NewParker()}
 	n.scheduler.Go("via", n.runBackground)
 }

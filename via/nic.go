@@ -44,9 +44,6 @@ type Config struct {
 	// CQ or handler does, unless the NIC is closing or the descriptor has lost its
 	// Home. It runs under the NIC's lock, so it must neither block nor call the NIC.
 	Completed func(d *Descriptor, isRecv bool)
-	// Poll is how long a waiting call polls, with the Scheduler's Yield, before it
-	// sleeps. It suits callers that are locked to threads, and so are dear to wake.
-	Poll time.Duration
 	// Spinning says that the program may spin on memory in place of calling. Once
 	// frames have had to wait for the background task, it stays on duty for a while.
 	Spinning bool

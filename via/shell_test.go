@@ -134,7 +134,7 @@ func TestASpinningProgramIsSeldomKeptWaiting(t *testing.T) {
 	if late := lateRounds(t, via.Config{}, 20); late < 10 {
 		t.Errorf("only %d of 20 rounds are late without Spinning, so this tests nothing", late)
 	}
-	if late := lateRounds(t, via.Config{Spinning: true, Poll: 50 * time.Microsecond}, 1000); late > 10 {
+	if late := lateRounds(t, via.Config{Spinning: true}, 1000); late > 10 {
 		t.Errorf("%d of 1000 rounds are late", late)
 	}
 }

@@ -40,7 +40,7 @@ func (n *NIC) await(e *event, deadline sched.Time, reason string, ready func() b
 		if deadline != sched.Never && n.scheduler.Now() >= deadline {
 			return false
 		}
-		if first && d.poll > 0 && !d.polling && n.poll(deadline, ready) {
+		if first && drives && d.sleeper != nil && !d.polling && n.poll(deadline, ready) {
 			return true
 		}
 		n.block(e, w, deadline, reason, drives && d.working() && d.sleeper == nil)
@@ -50,13 +50,16 @@ func (n *NIC) await(e *event, deadline sched.Time, reason string, ready func() b
 	}
 }
 
-// poll drives the device for Config.Poll at most, and reports whether that made
+// pollBeside is about what it costs to be woken by another thread.
+const pollBeside = 50 * time.Microsecond
+
+// poll drives the device beside its sleeper for a while, and reports whether that made
 // the caller ready. One caller polls at a time, since it works for them all.
 func (n *NIC) poll(deadline sched.Time, ready func() bool) bool {
 	d := &n.driver
 	d.polling = true
 	defer func() { d.polling = false }()
-	for end := min(deadline, n.deadline(d.poll)); !ready() && n.scheduler.Now() < end; {
+	for end := min(deadline, n.deadline(pollBeside)); !ready() && n.scheduler.Now() < end; {
 		if n.yield(); !d.working() {
 			break
 		}

@@ -30,10 +30,13 @@ var (
 // A table holds the objects of one kind by their handles.
 type table[T any] struct {
 	mu      sync.RWMutex
-	entries map[C.word]entry[T]
+	entries map[C.word]*entry[T]
+	// latest spares a run of calls the lock and the look-up. It is set only under mu.
+	latest atomic.Pointer[entry[T]]
 }
 
 type entry[T any] struct {
+	handle C.word
 	object T
 	owner  *openNIC
 }
@@ -44,16 +47,23 @@ func (t *table[T]) put(handle C.word, object T, owner *openNIC) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.entries == nil {
-		t.entries = map[C.word]entry[T]{}
+		t.entries = map[C.word]*entry[T]{}
 	}
-	t.entries[handle] = entry[T]{object, owner}
+	t.entries[handle] = &entry[T]{handle, object, owner}
 }
 
 // get returns nil and nil for a bad handle.
 func (t *table[T]) get(handle C.word) (object T, owner *openNIC) {
+	if e := t.latest.Load(); e != nil && e.handle == handle {
+		return e.object, e.owner
+	}
 	t.mu.RLock()
+	defer t.mu.RUnlock()
 	e := t.entries[handle]
-	t.mu.RUnlock()
+	if e == nil {
+		return object, nil
+	}
+	t.latest.Store(e)
 	return e.object, e.owner
 }
 
@@ -66,6 +76,7 @@ func (t *table[T]) remove(handle C.word) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.entries, handle)
+	t.latest.Store(nil)
 }
 
 // destroy calls end with a handle's object, and forgets the handle if that succeeds.
@@ -84,6 +95,7 @@ func (t *table[T]) destroy(handle C.word, end func(T) error) C.VIP_RETURN {
 func (t *table[T]) removeAllOf(owner *openNIC) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.latest.Store(nil)
 	for handle, e := range t.entries {
 		if e.owner == owner {
 			delete(t.entries, handle)

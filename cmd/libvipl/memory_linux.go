@@ -59,17 +59,14 @@ func goRegisterMem(handle, start C.word, length C.VIP_ULONG, in *C.VIP_MEM_ATTRI
 		return code(err)
 	}
 	made := C.VIP_MEM_HANDLE(region.Remote(0).Handle)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.regions[made], *out = region, made
+	n.regions.put(C.word(made), region, n)
+	*out = made
 	return success
 }
 
 // segment returns a range of a region. It is via that checks it, when it is used.
 func (n *openNIC) segment(address uint64, length int, handle C.VIP_MEM_HANDLE) via.Segment {
-	n.mu.RLock()
-	region := n.regions[handle]
-	n.mu.RUnlock()
+	region, _ := n.regions.get(C.word(handle))
 	if region == nil {
 		return via.Segment{Length: length}
 	}
@@ -92,9 +89,7 @@ func withRegion(nic, start C.word, handle C.VIP_MEM_HANDLE, use func(*openNIC, *
 //export goDeregisterMem
 func goDeregisterMem(nic, start C.word, handle C.VIP_MEM_HANDLE) C.VIP_RETURN {
 	return withRegion(nic, start, handle, func(n *openNIC, region *via.Region) error {
-		n.mu.Lock()
-		delete(n.regions, handle)
-		n.mu.Unlock()
+		n.regions.remove(C.word(handle))
 		return region.Deregister()
 	})
 }

@@ -8,9 +8,7 @@ import (
 	"encoding/binary"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"github.com/vianet/vianet/internal/control"
@@ -22,8 +20,6 @@ import (
 
 const (
 	version = 1
-	// pollFor is about what it costs to put a thread to sleep and to wake it.
-	pollFor = 50 * time.Microsecond
 	// Programs from when VIP_ULONG had 32 bits keep limits in an int, where a
 	// round number of gigabytes could be 0. These low bits leave them nearly 2 GiB.
 	lowBits = 0x7FFF_F000
@@ -45,11 +41,9 @@ var devices = map[string]func(via.Config) (*via.NIC, error){
 
 type openNIC struct {
 	*via.NIC
-	handle C.word
-	names  atomic.Pointer[via.NameService]
-
-	mu      sync.RWMutex
-	regions map[C.VIP_MEM_HANDLE]*via.Region
+	handle  C.word
+	names   atomic.Pointer[via.NameService]
+	regions table[*via.Region]
 }
 
 func newConfig() via.Config {
@@ -62,7 +56,6 @@ func newConfig() via.Config {
 		Limits:      via.Limits{RegisteredBytes: 1<<40 | lowBits, RegionBytes: 64<<30 | lowBits},
 		Log:         complain,
 		Completed:   publish,
-		Poll:        pollFor,
 		Spinning:    true,
 		Incarnation: binary.NativeEndian.Uint64(incarnation[:]),
 	}
@@ -96,7 +89,7 @@ func goOpenNic(device *C.char, out *C.word) C.VIP_RETURN {
 		complain("cannot open " + name + ": " + err.Error())
 		return code(err)
 	}
-	n := &openNIC{NIC: provider, handle: newHandle(), regions: map[C.VIP_MEM_HANDLE]*via.Region{}}
+	n := &openNIC{NIC: provider, handle: newHandle()}
 	nics.put(n.handle, n, n)
 	*out = n.handle
 	return success

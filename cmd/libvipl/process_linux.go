@@ -63,6 +63,9 @@ func descend(frames int) byte {
 // threads is the scheduler of callers that are each locked to a thread.
 type threads struct{ sched.Scheduler }
 
+// Now spares each reading of the clock a second call through an interface.
+func (threads) Now() sched.Time { return sched.Real().Now() }
+
 // Yield does not give way to goroutines, which would take two switches of thread.
 func (threads) Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 

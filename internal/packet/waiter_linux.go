@@ -16,13 +16,17 @@ const (
 	pollFor = 50 * time.Microsecond
 	// wakeEarly covers the lateness of a timer; the rest of the wait is polled.
 	wakeEarly = 80 * time.Microsecond
-	// goroutineTurn is how often a poller gives way to goroutines as well as
-	// to processes. Each such turn wakes an idle thread of the runtime.
+	// goroutineTurn is how often a poller gives way to goroutines as well as to
+	// processes, if pollers leave them no other place to run. A turn wakes an idle
+	// thread of the runtime, and costs a caller from C two switches of thread.
 	goroutineTurn = 20 * time.Microsecond
 	// A yield that takes less than aloneYield ran nobody else, and the next waits for spinFor.
 	aloneYield = time.Microsecond
 	spinFor    = 2 * time.Microsecond
 )
+
+// pollers counts the Waiters that are polling.
+var pollers atomic.Int32
 
 // A Source is the memory that frames arrive in.
 type Source interface {
@@ -108,13 +112,17 @@ func (w *Waiter) ready() bool { return w.source.Ready() || w.woken.Load() }
 
 // poll reports whether there was cause to return before the time was up.
 func (w *Waiter) poll(now, until sched.Time) bool {
+	pollers.Add(1)
+	defer pollers.Add(-1)
 	turnAt, yieldAt := now.Add(goroutineTurn), now
 	for ; !w.ready(); now = sched.Real().Now() {
 		switch {
 		case now >= until:
 			return false
 		case now >= turnAt:
-			runtime.Gosched()
+			if int(pollers.Load()) >= runtime.GOMAXPROCS(0) {
+				runtime.Gosched()
+			}
 			turnAt = now.Add(goroutineTurn)
 		case now >= yieldAt:
 			unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
