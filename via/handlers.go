@@ -49,9 +49,8 @@ func (n *NIC) report(err *AsyncError) {
 
 // callBack has a Notify handler run soon.
 func (n *NIC) callBack(call func()) {
-	if n.queueHandler(call); n.handlers.rest != nil {
-		n.handlers.rest.parker.Unpark()
-	}
+	n.queueHandler(call)
+	n.handlers.endRest()
 }
 
 func (n *NIC) queueHandler(call func()) {
@@ -87,4 +86,13 @@ func (n *NIC) nextHandler() func() {
 	return h.pending.Pop()
 }
 
-func (h *handlers) cancel() { h.pending = queue.Queue[func()]{} }
+func (h *handlers) endRest() {
+	if h.rest != nil {
+		h.rest.parker.Unpark()
+	}
+}
+
+func (h *handlers) cancel() {
+	h.pending = queue.Queue[func()]{}
+	h.endRest()
+}

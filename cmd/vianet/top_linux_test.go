@@ -39,8 +39,8 @@ func TestTopShowsTrafficAndAKeyAddsLoss(t *testing.T) {
 		return now > first
 	})
 	c.press("4/lost\r", `/lost`, `data .* dropped by loss-from-n1`)
-	c.press("\r", `Fields`, `seq +\d+`)
-	c.press("c", `Ladder of n1 and n2, connection 1`, `─✕ +│ +dropped by loss-from-n1`)
+	conn := c.press("\r", `Fields`, `seq +\d+`, `bytes, connection (\d+)`) // either node may have connected first
+	c.press("c", `Ladder of n1 and n2, connection `+conn, `─✕ +│ +dropped by loss-from-n1`)
 	c.press("1d", `Added delay-from-n1`)
 	c.press("5x", `Removed loss-from-n1`)
 	c.quit("q", 0)

@@ -53,8 +53,12 @@ func TestSimulated(t *testing.T) {
 
 func TestLive(t *testing.T) {
 	testenv.Live(t)
-	passes(t, Options{Live: true})
-	passes(t, Options{Live: true, Loss: 5 * units.Percent})
+	for name, loss := range map[string]units.Chance{"clean": 0, "lossy": 5 * units.Percent} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel() // both mostly wait
+			passes(t, Options{Live: true, Loss: loss})
+		})
+	}
 }
 
 func TestNames(t *testing.T) {

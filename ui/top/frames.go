@@ -157,7 +157,11 @@ func (v *framesView) fieldsPane(a area) pane {
 		return pane{title: "Fields"}
 	}
 	width := a.inside().width - 2
-	lines := wrap(row.ends()+" at "+instant(row.At)+", "+counted(row.Size, "byte"), bold, width)
+	heading := row.ends() + " at " + instant(row.At) + ", " + counted(row.Size, "byte")
+	if row.Match.Conn != 0 {
+		heading += ", connection " + strconv.Itoa(row.Match.Conn)
+	}
+	lines := wrap(heading, bold, width)
 	if note := ui.NewRung(&row.Frame).Note; note != "" {
 		lines = append(lines, wrap(note, v.fate(&row.Frame), width)...)
 	}
