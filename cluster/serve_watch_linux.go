@@ -16,6 +16,7 @@ import (
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/feed"
+	"github.com/vianet/vianet/internal/packet"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/watch"
 )
@@ -122,15 +123,10 @@ func takeRules(status *Status) []faults.Rule {
 }
 
 func newShared(size int) (file *os.File, memory []byte, unmap func() error, err error) {
-	fd, err := unix.MemfdCreate("vianet-feed", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, nil, nil, os.NewSyscallError("memfd_create", err)
+	if file, err = packet.SealedMemory("vianet-feed", size); err != nil {
+		return nil, nil, nil, err
 	}
-	file = os.NewFile(uintptr(fd), "feed")
-	if err = file.Truncate(int64(size)); err == nil {
-		memory, unmap, err = mapShared(file, size)
-	}
-	if err != nil {
+	if memory, unmap, err = mapShared(file, size); err != nil {
 		return nil, nil, nil, errors.Join(err, file.Close())
 	}
 	return file, memory, unmap, nil

@@ -58,7 +58,7 @@ func (c *Cluster) Watch(options watch.Options) (watch.Feed, error) {
 	}
 	f := &liveFeed{
 		cluster: c, conn: conn, replies: make(chan snapshotReply, 1), hungUp: make(chan struct{}),
-		ring: feed.NewRingReader(memory), unmap: unmap,
+		ring: feed.NewRingReader(memory), unmap: unmap, patience: control.Patience,
 	}
 	f.Reader = feed.NewReader(f, answer.Hosts, answer.Epoch)
 	go f.listen()
@@ -73,6 +73,10 @@ type liveFeed struct {
 	// hungUp is closed once the supervisor has written its last, or died.
 	hungUp chan struct{}
 	unmap  func() error
+
+	patience time.Duration
+	// asked is set while a reply is owed. Only one is, so listen never waits to pass it on.
+	asked bool
 
 	mu sync.Mutex
 	// Close moves what is left of the ring to rest and skipped, and makes it nil.
@@ -112,18 +116,35 @@ func (f *liveFeed) Take(b []byte) (more []byte, skipped uint64, ended bool) {
 }
 
 func (f *liveFeed) Snapshot() (watch.Snapshot, error) {
+	if f.asked { // an earlier call gave up, and its reply is out of date
+		if _, err := f.awaitReply(); err != nil {
+			return watch.Snapshot{}, err
+		}
+	}
 	if _, err := f.conn.Write([]byte{0}); err != nil {
 		return watch.Snapshot{}, f.cluster.address.Lost(err)
 	}
+	f.asked = true
+	reply, err := f.awaitReply()
+	if err != nil {
+		return watch.Snapshot{}, err
+	}
+	var rules []faults.Rule
+	err = json.Unmarshal(reply.Rules, &rules)
+	f.cluster.complete(&reply.Snapshot.Status, rules)
+	reply.Snapshot.Pairs = feed.UnpackPairs(reply.Pairs)
+	return reply.Snapshot, err
+}
+
+func (f *liveFeed) awaitReply() (snapshotReply, error) {
 	select {
 	case reply := <-f.replies:
-		var rules []faults.Rule
-		err := json.Unmarshal(reply.Rules, &rules)
-		f.cluster.complete(&reply.Snapshot.Status, rules)
-		reply.Snapshot.Pairs = feed.UnpackPairs(reply.Pairs)
-		return reply.Snapshot, err
+		f.asked = false
+		return reply, nil
 	case <-f.hungUp:
-		return watch.Snapshot{}, f.cluster.address.Lost(io.EOF)
+		return snapshotReply{}, f.cluster.address.Lost(io.EOF)
+	case <-time.After(f.patience):
+		return snapshotReply{}, f.cluster.address.Silent()
 	}
 }
 

@@ -3,12 +3,15 @@ package cluster_test
 import (
 	"errors"
 	"io"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/watch"
@@ -66,6 +69,41 @@ func TestAStoppedViewerSkipsAndStallsNobody(t *testing.T) {
 	}
 	if _, err := brief.Snapshot(); !errors.Is(err, cluster.ErrNotUp) {
 		t.Errorf("a snapshot gave %v", err)
+	}
+}
+
+func TestASnapshotGivesUpOnAStoppedSupervisor(t *testing.T) {
+	c := testenv.Cluster(t, testenv.Nodes(2))
+	feed := startFeed(t, c, watch.Options{Most: 1})
+	cluster.SetPatience(feed, time.Millisecond)
+	whileStopped(t, c, func() {
+		for range 3 {
+			if _, err := feed.Snapshot(); !errors.Is(err, os.ErrDeadlineExceeded) || !strings.Contains(err.Error(), "does not answer") {
+				t.Errorf("a snapshot gave %v", err)
+			}
+		}
+	})
+	// The reply that was given up on must not stand in for a later one.
+	cluster.SetPatience(feed, testenv.Patience)
+	for rules := 1; rules <= 2; rules++ {
+		_, err := c.AddRule(faults.Rule{Drop: true})
+		must(t, err)
+		if snapshot, err := feed.Snapshot(); err != nil || len(snapshot.Rules) != rules {
+			t.Errorf("a snapshot of %d rules has %d: %v", rules, len(snapshot.Rules), err)
+		}
+	}
+}
+
+func TestAViewerCannotShrinkItsRing(t *testing.T) {
+	c := testenv.Cluster(t, testenv.Nodes(1))
+	address, err := control.Locate(c.Name())
+	must(t, err)
+	_, conn, files, err := control.Op[watch.Options, control.None]("watch").Open(address, watch.Options{Most: 1})
+	must(t, err)
+	defer conn.Close()
+	defer control.CloseAll(files)
+	if err := files[0].Truncate(0); !errors.Is(err, syscall.EPERM) {
+		t.Errorf("truncating gave %v, and the supervisor would fault on the next frame", err)
 	}
 }
 

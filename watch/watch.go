@@ -47,7 +47,8 @@ type Feed interface {
 	// Read waits for frames. The batch is valid until the next Read. When the
 	// network has gone and its last frames have been read, it returns io.EOF.
 	Read() (Batch, error)
-	// Snapshot returns the counters as they are now.
+	// Snapshot returns the counters as they are now. If a live cluster does not answer
+	// within 30 s, the error is an os.ErrDeadlineExceeded, and the feed goes on.
 	Snapshot() (Snapshot, error)
 	// Close ends the feed, and a Read that waits. The frames that had ended by
 	// then can still be read, and io.EOF follows them.

@@ -148,7 +148,7 @@ func dial(name, path string) (conn *net.UnixConn, pid int, err error) {
 	}
 	pid, uid, err := peer(conn)
 	if err == nil && uid != os.Geteuid() {
-		err = Mark(ErrStranger, "user %d has taken the socket of cluster %q\n  hint: choose another name", uid, name)
+		err = fmt.Errorf("user %d has taken the socket of cluster %q\n  hint: choose another name", uid, name)
 	}
 	if err != nil {
 		return nil, 0, errors.Join(err, conn.Close())

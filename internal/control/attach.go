@@ -59,8 +59,7 @@ func (p Port) adopt(files []*os.File) (nic.Device, error) {
 	return nil, errors.New("the supervisor sent no NIC")
 }
 
-// ErrNotInNode is returned by Attach outside a cluster.
-var ErrNotInNode = errors.New("this process is not in a node\n  hint: start it with 'vianet exec NODE -- COMMAND'")
+var errNotInNode = errors.New("this process is not in a node\n  hint: start it with 'vianet exec NODE -- COMMAND'")
 
 // Attachment is a process's link to the node that it runs in.
 type Attachment struct {
@@ -74,7 +73,7 @@ type Attachment struct {
 func Attach() (*Attachment, error) {
 	name, node := os.Getenv(EnvCluster), os.Getenv(EnvNode)
 	if name == "" || node == "" {
-		return nil, ErrNotInNode
+		return nil, errNotInNode
 	}
 	address, err := Locate(name)
 	if err != nil {
@@ -161,7 +160,7 @@ func (l *leased) Close() error {
 	}
 	l.closed = true
 	l.mu.Unlock()
-	err := errors.Join(l.Device.Close(), l.conn.SetReadDeadline(time.Now().Add(patience)), l.conn.CloseWrite())
+	err := errors.Join(l.Device.Close(), l.conn.SetReadDeadline(time.Now().Add(Patience)), l.conn.CloseWrite())
 	<-l.ended
 	return errors.Join(err, l.conn.Close())
 }

@@ -95,7 +95,7 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 
 func TestAttachOutsideANode(t *testing.T) {
 	t.Setenv(EnvNode, "")
-	if _, err := Attach(); !errors.Is(err, ErrNotInNode) {
+	if _, err := Attach(); !errors.Is(err, errNotInNode) {
 		t.Error(err)
 	}
 }

@@ -10,7 +10,6 @@ import (
 // The kinds of error that a caller can tell apart.
 var (
 	ErrNotUp         = errors.New("the cluster is not up")
-	ErrStranger      = errors.New("the socket belongs to another user")
 	ErrVersion       = errors.New("the cluster is of another version")
 	ErrNoProgram     = errors.New("no such program")
 	ErrNotExecutable = errors.New("the program cannot be run")

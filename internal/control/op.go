@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -16,8 +15,8 @@ import (
 // never do, so that any two versions can tell that they differ.
 const Version = 3
 
-// patience is how long a supervisor may take over a call that waits for nothing.
-const patience = 30 * time.Second
+// Patience is how long a supervisor may take over a call that waits for nothing.
+const Patience = 30 * time.Second
 
 type request struct {
 	Version int             `json:"version"`
@@ -47,8 +46,7 @@ func (op Op[Q, A]) Call(address *Address, question Q) (A, error) {
 
 // Open asks, and leaves the connection and the answer's files to the caller.
 func (op Op[Q, A]) Open(address *Address, question Q, files ...*os.File) (A, *net.UnixConn, []*os.File, error) {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), patience, fmt.Errorf(
-		"cluster %q does not answer\n  hint: 'vianet down --name %[1]s' ends it all the same", address.Name))
+	ctx, cancel := context.WithTimeoutCause(context.Background(), Patience, address.Silent())
 	defer cancel()
 	return op.OpenContext(ctx, address, question, files...)
 }
@@ -84,6 +82,11 @@ func (op Op[Q, A]) OpenContext(ctx context.Context, address *Address, question Q
 		return answer, nil, nil, err
 	}
 	return answer, dialed, answerFiles, nil
+}
+
+// Silent is the error of a call that has run out of patience. It is an os.ErrDeadlineExceeded.
+func (a *Address) Silent() error {
+	return Mark(os.ErrDeadlineExceeded, "cluster %q does not answer\n  hint: 'vianet down --name %[1]s' ends it all the same", a.Name)
 }
 
 // Lost explains an error in talking to the supervisor, which hangs up early
