@@ -2,6 +2,7 @@ package fabric
 
 import (
 	"encoding/binary"
+	"errors"
 	"slices"
 	"time"
 
@@ -44,6 +45,8 @@ var (
 	le      = binary.LittleEndian
 	actions = [...]trace.Action{trace.Delay, trace.Drop, trace.Hold, trace.Reorder, trace.Copy, trace.Corrupt}
 )
+
+var errDamaged = errors.New("a record in the feed of frames is damaged")
 
 func (f *Fabric) appendHead(head []byte, p *packet, end fate) []byte {
 	var h [atHits]byte
@@ -93,43 +96,56 @@ type Decoder struct {
 
 // Decode returns the whole records at the start of b that are of one run, when
 // that run began, and the rest of b. The frames point into b, and are valid
-// until the next call.
-func (d *Decoder) Decode(b []byte) (frames []trace.Sighting, origin sched.Time, rest []byte) {
+// until the next call. Nothing can be read past a damaged record.
+func (d *Decoder) Decode(b []byte) (frames []trace.Sighting, origin sched.Time, rest []byte, err error) {
 	d.frames, d.hits = d.frames[:0], d.hits[:0]
 	for len(b) >= atHits {
-		head := int(le.Uint32(b[atHeadLength:]))
-		end := head + int(le.Uint32(b[atDataLength:]))
+		head := uint64(le.Uint32(b[atHeadLength:]))
+		end := head + uint64(le.Uint32(b[atDataLength:]))
 		began := sched.Time(le.Uint64(b[atOrigin:]))
-		if end > len(b) || len(d.frames) > 0 && began != origin {
+		if end > uint64(len(b)) || len(d.frames) > 0 && began != origin {
 			break
 		}
 		d.frames = append(d.frames, trace.Sighting{Data: b[head:end:end]})
-		d.decodeHead(b[:head], &d.frames[len(d.frames)-1].Frame)
+		if head < atHits || !d.decodeHead(b[:head], &d.frames[len(d.frames)-1].Frame) {
+			return nil, 0, b, errDamaged
+		}
 		origin, b = began, b[end:]
 	}
-	return d.frames, origin, b
+	return d.frames, origin, b, nil
 }
 
-func (d *Decoder) decodeHead(h []byte, frame *trace.Frame) {
+func (d *Decoder) decodeHead(h []byte, frame *trace.Frame) (ok bool) {
+	from, to, addressed := int(le.Uint16(h[atFrom:])), int(le.Uint16(h[atTo:])), h[atFlags]&flagAddressed != 0
+	if from >= len(d.Hosts) || addressed && to >= len(d.Hosts) || trace.Fate(h[atFate]) > trace.Unroutable {
+		return false
+	}
 	identity := faults.Frame{
 		Protocol: faults.Protocol(le.Uint32(h[atProtocol:])), Conn: le.Uint32(h[atConn:]),
 		Seq: wire.Seq(le.Uint32(h[atSeq:])), Attempt: le.Uint16(h[atAttempt:]), Type: wire.Type(h[atType]),
 	}
-	frame.From = d.Hosts[le.Uint16(h[atFrom:])].Name
-	if h[atFlags]&flagAddressed != 0 {
-		frame.To = d.Hosts[le.Uint16(h[atTo:])].Name
+	frame.From = d.Hosts[from].Name
+	if addressed {
+		frame.To = d.Hosts[to].Name
 	}
 	if identity.Selectable() {
 		frame.Match = identity.Match(int(le.Uint32(h[atOrdinal:])) + 1)
 	}
 	frame.Number, frame.Size = int(le.Uint32(h[atNumber:])), int(le.Uint32(h[atSize:]))
 	frame.At, frame.Fate, frame.Late = time.Duration(le.Uint64(h[atTime:])), trace.Fate(h[atFate]), h[atFlags]&flagLate != 0
-	first := len(d.hits)
-	for h = h[atHits:]; len(h) > 0; h = h[hitHead+len(d.rule):] {
+	return d.decodeHits(h[atHits:], frame)
+}
+
+func (d *Decoder) decodeHits(h []byte, frame *trace.Frame) (ok bool) {
+	for first := len(d.hits); len(h) > 0; h = h[hitHead+len(d.rule):] {
+		if len(h) < hitHead || int(h[0]) >= len(actions) || uint64(le.Uint32(h[1:])) > uint64(len(h)-hitHead) {
+			return false
+		}
 		if name := h[hitHead:][:le.Uint32(h[1:])]; string(name) != d.rule {
 			d.rule = string(name)
 		}
 		d.hits = append(d.hits, trace.Hit{Rule: d.rule, Action: actions[h[0]]})
 		frame.Hits = slices.Clip(d.hits[first:])
 	}
+	return true
 }

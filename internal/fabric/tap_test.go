@@ -28,9 +28,9 @@ func (r *rig) watch(keep int) *records {
 
 func (r *rig) sightings(sink *records) []trace.Sighting {
 	r.drain()
-	frames, _, rest := (&Decoder{Hosts: r.topology.Hosts}).Decode(*sink)
-	if len(rest) != 0 {
-		r.t.Fatalf("%d bytes are left", len(rest))
+	frames, _, rest, err := (&Decoder{Hosts: r.topology.Hosts}).Decode(*sink)
+	if len(rest) != 0 || err != nil {
+		r.t.Fatalf("%d bytes are left: %v", len(rest), err)
 	}
 	return frames
 }

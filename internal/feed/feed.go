@@ -49,8 +49,10 @@ func NewReader(source Source, hosts []topology.Host, epoch time.Time) *Reader {
 func (r *Reader) Read() (watch.Batch, error) {
 	var skipped uint64
 	for drained, ended := false, false; ; {
-		frames, origin, rest := r.decoder.Decode(r.unread)
+		frames, origin, rest, err := r.decoder.Decode(r.unread)
 		switch r.unread = rest; {
+		case err != nil:
+			return watch.Batch{}, err
 		case len(frames) > 0 || drained && skipped > 0:
 			return watch.Batch{Origin: r.epoch.Add(origin.Sub(0)), Frames: frames, Skipped: skipped}, nil
 		case drained && ended:

@@ -92,7 +92,11 @@ func NewRingReader(memory []byte) *RingReader { return &RingReader{newRing(memor
 // Take appends at most so many bytes to b, and returns how many frames were
 // skipped since the last call.
 func (r *RingReader) Take(b []byte, most int) (more []byte, skipped uint64) {
-	length := int(min(r.shared.written.Load()-r.count, uint64(most)))
+	waiting := r.shared.written.Load() - r.count
+	if waiting > uint64(len(r.bytes)) {
+		waiting = 0 // no RingWriter says so
+	}
+	length := min(int(waiting), most)
 	first := r.bytes[r.count%uint64(len(r.bytes)):]
 	first = first[:min(length, len(first))]
 	b = append(append(b, first...), r.bytes[:length-len(first)]...)
