@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
@@ -16,26 +17,26 @@ func oneWay(t *testing.T, messages int, then func(*node.Node, *via.VI)) {
 	t.Helper()
 	const size = 1400
 	result, err := sim.Run(sim.Config{Topology: topology.Config{Nodes: []topology.Node{{Name: "a"}, {Name: "b"}}}}, func(n *node.Node) error {
-		nic := must(n.OpenNIC(via.Config{}))
-		vi := must(nic.NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil))
-		region := must(nic.Register(make([]byte, size), via.MemAttributes{}))
+		nic := must.Get(n.OpenNIC(via.Config{}))
+		vi := must.Get(nic.NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil))
+		region := must.Get(nic.Register(make([]byte, size), via.MemAttributes{}))
 		post := vi.PostSend
 		if n.Index() == 1 {
 			post = vi.PostRecv
 		}
-		must(0, vi.ConnectPeer("x", via.Address{Host: n.Hosts()[1-n.Index()].Addr, Discriminator: "x"}, time.Second))
-		must(vi.PeerWait())
+		must.Get(0, vi.ConnectPeer("x", via.Address{Host: n.Hosts()[1-n.Index()].Addr, Discriminator: "x"}, time.Second))
+		must.Get(vi.PeerWait())
 		if n.Index() == 0 {
 			n.Barrier()
 		}
 		for range messages {
-			must(0, post(&via.Descriptor{Segments: []via.Segment{region.Segment(0, size)}}))
+			must.Get(0, post(&via.Descriptor{Segments: []via.Segment{region.Segment(0, size)}}))
 		}
 		if n.Index() == 1 {
 			n.Barrier()
 		}
 		for i := 0; i < messages && n.Index() == 0; i++ {
-			must(vi.SendWait(time.Second))
+			must.Get(vi.SendWait(time.Second))
 		}
 		then(n, vi)
 		n.Barrier()
@@ -50,7 +51,7 @@ func TestOnlyAStreamArrivesInBatches(t *testing.T) {
 	var arrivals []time.Duration
 	oneWay(t, 200, func(n *node.Node, vi *via.VI) {
 		for n.Index() == 1 && len(arrivals) < 200 {
-			must(vi.RecvWait(time.Second))
+			must.Get(vi.RecvWait(time.Second))
 			arrivals = append(arrivals, n.Now())
 		}
 	})
@@ -68,7 +69,7 @@ func TestABarrierWaitsForAStreamsLastFrames(t *testing.T) {
 		oneWay(t, messages, func(n *node.Node, vi *via.VI) {
 			n.Barrier()
 			for i := 0; i < messages && n.Index() == 1; i++ {
-				must(vi.RecvDone())
+				must.Get(vi.RecvDone())
 			}
 		})
 	}

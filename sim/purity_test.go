@@ -15,9 +15,8 @@ import (
 func TestCoreUsesNoClockGoroutineOrChannel(t *testing.T) {
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
 	for _, folder := range []string{
-		"sim", "node", "via", "via/agent", "via/transport", "via/wire", "nic/emu", "faults", "topology", "internal/fabric", "scenarios/workloads",
-		"arch", "rma",
-		"msg",
+		"sim", "node", "via", "via/agent", "via/transport", "via/wire", "nic/emu", "faults", "topology",
+		"internal/fabric", "scenarios/workloads", "arch", "msg", "rma",
 	} {
 		files, err := filepath.Glob(filepath.Join("..", folder, "*.go"))
 		if err != nil || len(files) == 0 {

@@ -119,7 +119,7 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 	if config.Watch != nil {
 		return s.runWatched(ctx)
 	}
-	return s.watch(ctx)
+	return s.runGuarded(ctx)
 }
 
 func (s *simulation) run() Result {

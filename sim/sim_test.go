@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
@@ -29,19 +30,12 @@ func run(t *testing.T, config sim.Config, program node.Program) sim.Result {
 	return result
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // connected returns a VI to the other node, with one receive posted.
 func connected(n *node.Node, config via.Config) *via.VI {
-	vi := must(must(n.OpenNIC(config)).NewVI(via.VIAttributes{Reliability: via.ReliableDelivery}, nil, nil))
-	must(0, vi.PostRecv(&via.Descriptor{}))
-	must(0, vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Second))
-	must(vi.PeerWait())
+	vi := must.Get(must.Get(n.OpenNIC(config)).NewVI(via.VIAttributes{Reliability: via.ReliableDelivery}, nil, nil))
+	must.Get(0, vi.PostRecv(&via.Descriptor{}))
+	must.Get(0, vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Second))
+	must.Get(vi.PeerWait())
 	return vi
 }
 
@@ -83,9 +77,9 @@ func TestFailures(t *testing.T) {
 		"panic in a handler": {
 			program: func(n *node.Node) error {
 				vi := connected(n, via.Config{})
-				must(0, vi.RecvNotify(func(*via.Descriptor) { panic("boom") }))
+				must.Get(0, vi.RecvNotify(func(*via.Descriptor) { panic("boom") }))
 				if n.Index() == 0 {
-					must(0, vi.PostSend(&via.Descriptor{}))
+					must.Get(0, vi.PostSend(&via.Descriptor{}))
 				}
 				n.Sleep(time.Second)
 				return nil
@@ -112,7 +106,7 @@ func TestFailures(t *testing.T) {
 		"no deadlock while a request waits": {
 			config: cut(0),
 			program: onFirst(func(n *node.Node) error {
-				vi := must(must(n.OpenNIC(via.Config{ConnectAttempts: 1})).NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil))
+				vi := must.Get(must.Get(n.OpenNIC(via.Config{ConnectAttempts: 1})).NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil))
 				_, err := vi.Connect("", via.Address{Host: n.Hosts()[1].Addr}, time.Minute)
 				return err
 			}),
@@ -156,7 +150,7 @@ func TestStuckTaskIsNamedWithItsStack(t *testing.T) {
 func TestUnfinishedTasksRunTheirDeferredCalls(t *testing.T) {
 	unwound := 0
 	run(t, sim.Config{}, func(n *node.Node) error {
-		nic := must(n.OpenNIC(via.Config{}))
+		nic := must.Get(n.OpenNIC(via.Config{}))
 		defer func() { unwound++ }()
 		defer nic.Close()
 		_, err := nic.ConnectWait("nobody", via.Forever)
@@ -193,12 +187,12 @@ func TestBarrierWaitsForFramesInFlight(t *testing.T) {
 	config := sim.Config{Faults: []faults.Rule{{Name: "slow", Match: faults.Match{Type: wire.Data}, Delay: new(300 * time.Millisecond)}}}
 	result := run(t, config, func(n *node.Node) error {
 		vi := connected(n, via.Config{})
-		must(0, vi.PostSend(&via.Descriptor{}))
+		must.Get(0, vi.PostSend(&via.Descriptor{}))
 		shared := n.Exchange([]byte(n.Name()))
 		if got := fmt.Sprintf("%s at %v", shared, n.Now().Truncate(100*time.Millisecond)); got != "[n1 n2] at 300ms" {
 			return errors.New(got)
 		}
-		must(vi.RecvDone())
+		must.Get(vi.RecvDone())
 		n.Barrier()
 		return nil
 	})
@@ -214,7 +208,7 @@ func TestPollingSeesAMessageAsSoonAsItComes(t *testing.T) {
 		if n.Index() == 0 {
 			n.Sleep(50 * time.Millisecond)
 			sent = n.Now()
-			must(0, vi.PostSend(&via.Descriptor{}))
+			must.Get(0, vi.PostSend(&via.Descriptor{}))
 			_, err := vi.SendWait(via.Forever)
 			return err
 		}

@@ -28,7 +28,7 @@ func (s *simulation) runWatched(ctx context.Context) (Result, error) {
 		s.stage.Release()
 	})()
 	s.stage.Start()
-	result, err := s.watch(ctx)
+	result, err := s.runGuarded(ctx)
 	if result.Failure != nil && result.Failure.Kind == node.Stuck {
 		s.stage.Close() // the fabric still belongs to that task
 	} else {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
@@ -34,7 +35,7 @@ func startShow(t *testing.T, options watch.Options, program node.Program) *show 
 	s := &show{cancel: cancel, over: make(chan struct{})}
 	config := sim.Config{Topology: topology.Config{Nodes: topology.Numbered(2)}}
 	config.Watch = func(network watch.Network) (func() error, error) {
-		s.Network, s.Pacer, s.Feed = network, network.(watch.Pacer), must(network.Watch(options))
+		s.Network, s.Pacer, s.Feed = network, network.(watch.Pacer), must.Get(network.Watch(options))
 		s.SetPace(0)
 		return func() error {
 			_, err := s.Snapshot()
@@ -52,19 +53,19 @@ func startShow(t *testing.T, options watch.Options, program node.Program) *show 
 
 func (s *show) now() watch.Snapshot {
 	synctest.Wait()
-	return must(s.Snapshot())
+	return must.Get(s.Snapshot())
 }
 
 // flood sends so many messages from n1 to n2.
 func flood(count int) node.Program {
 	return func(n *node.Node) error {
-		nic := must(n.OpenNIC(via.Config{}))
-		vi := must(nic.NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil))
-		must(0, vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Second))
-		must(vi.PeerWait())
+		nic := must.Get(n.OpenNIC(via.Config{}))
+		vi := must.Get(nic.NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil))
+		must.Get(0, vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Second))
+		must.Get(vi.PeerWait())
 		for range count * (1 - n.Index()) {
-			must(0, vi.PostSend(&via.Descriptor{}))
-			must(vi.SendWait(via.Forever))
+			must.Get(0, vi.PostSend(&via.Descriptor{}))
+			must.Get(vi.SendWait(via.Forever))
 		}
 		n.Sleep(10 * time.Second)
 		return nil
@@ -129,7 +130,7 @@ func TestAViewersRulesCountFromThePresent(t *testing.T) {
 		s.SetPace(time.Second)
 		time.Sleep(2500 * time.Millisecond)
 		s.SetPace(0)
-		name := must(s.AddRule(faults.Rule{Pause: []string{"n1", "n2"}, For: 20 * time.Second}))
+		name := must.Get(s.AddRule(faults.Rule{Pause: []string{"n1", "n2"}, For: 20 * time.Second}))
 		if rules := s.now().Rules; len(rules) != 1 || rules[0].Name != name || s.RemoveRule("other") == nil {
 			t.Errorf("the rules are %+v", rules)
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-// The watchdog is the one use of the real clock. It counts ticks rather than
-// time, so that suspending the process does not set it off.
+// The watchdog counts ticks of the real clock rather than time,
+// so that suspending the process does not set it off.
 const (
 	tick = 250 * time.Millisecond
 	// A task is stuck once it has been blocked for blockedTicks, or has kept the
@@ -21,9 +21,9 @@ const (
 	busyTicks    = 120
 )
 
-// watch runs the simulation on a goroutine that can be given up, since a task
+// runGuarded runs the simulation on a goroutine that can be given up, since a task
 // that blocks outside the simulator takes that goroutine with it.
-func (s *simulation) watch(ctx context.Context) (Result, error) {
+func (s *simulation) runGuarded(ctx context.Context) (Result, error) {
 	done := make(chan Result, 1)
 	go s.loop(done)
 

@@ -21,6 +21,7 @@ type Address struct {
 func (a Address) String() string { return fmt.Sprintf("%s/%q", a.Host, a.Discriminator) }
 
 // The first byte of a key keeps client/server requests apart from peer requests.
+// wire.Handshake.Wanted reads both kinds.
 const (
 	serverKey = "s"
 	peerKey   = "p"

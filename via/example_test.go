@@ -120,3 +120,15 @@ func ExampleNIC_OnError() {
 	// via: a message found no receive posted
 	// via: connection lost: the peer had no usable receive
 }
+
+// check and must are here so that this file can be copied into another module.
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}

@@ -97,17 +97,6 @@ func requireFired(t *testing.T, result sim.Result) {
 	}
 }
 
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
 func errOf[T any](_ T, err error) error { return err }
 
 func want[T comparable](what string, got, want T) {

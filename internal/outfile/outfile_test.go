@@ -6,14 +6,10 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/internal/outfile"
+	"github.com/vianet/vianet/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func TestWriteFollowsLinksAndLeavesNothingElse(t *testing.T) {
 	t.Chdir(t.TempDir())
