@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/scenarios"
 )
@@ -25,11 +26,11 @@ func TestSavedFileFindsItsCommands(t *testing.T) {
 		{"../deep", filepath.Join(root, "project/bug.yaml"), "../deep"},
 		{"/", "bug.yaml", "/"},
 	} {
-		scenario := need(scenarios.Parse("project/my.yaml", []byte("workload: {dir: '"+c.dir+"', "+commands+"}"), scenarios.Overrides{}))
+		scenario := must.Get(scenarios.Parse("project/my.yaml", []byte("workload: {dir: '"+c.dir+"', "+commands+"}"), scenarios.Overrides{}))
 		testenv.Must(t, scenario.Save(c.path, scenario.Cases[0]))
 		want := scenario.Cases[0].Workload
 		want.Dir = c.want
-		if got := need(scenarios.Load(c.path, scenarios.Overrides{})).Cases[0].Workload; !reflect.DeepEqual(got, want) {
+		if got := must.Get(scenarios.Load(c.path, scenarios.Overrides{})).Cases[0].Workload; !reflect.DeepEqual(got, want) {
 			t.Errorf("%+v: saved %+v", c, got)
 		}
 	}

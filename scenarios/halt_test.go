@@ -9,6 +9,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/via"
@@ -34,17 +35,10 @@ func init() {
 		node.Register(name, func([]byte) (node.Program, error) {
 			c, err := cluster.Find("")
 			return func(n *node.Node) error {
-				return s.tell(n, func() { need(c.AddRule(s.rule)) }, func() { need(0, c.ClearRules()) })
+				return s.tell(n, func() { must.Get(c.AddRule(s.rule)) }, func() { must.Do(c.ClearRules()) })
 			}, err
 		})
 	}
-}
-
-func need[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func TestHalts(t *testing.T) {
@@ -74,16 +68,16 @@ func TestHalts(t *testing.T) {
 
 // link returns a VI to the other node, with one receive posted.
 func link(n *node.Node, nic *via.NIC) *via.VI {
-	vi := need(nic.NewVI(via.VIAttributes{Reliability: via.ReliableDelivery}, nil, nil))
-	need(0, vi.PostRecv(&via.Descriptor{}))
-	need(0, vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Minute))
-	need(vi.PeerWait())
+	vi := must.Get(nic.NewVI(via.VIAttributes{Reliability: via.ReliableDelivery}, nil, nil))
+	must.Do(vi.PostRecv(&via.Descriptor{}))
+	must.Do(vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Minute))
+	must.Get(vi.PeerWait())
 	return vi
 }
 
 // unanswered sends a message, and returns an error if anything comes back soon.
 func unanswered(vi *via.VI) error {
-	need(0, vi.PostSend(&via.Descriptor{}))
+	must.Do(vi.PostSend(&via.Descriptor{}))
 	if _, err := vi.RecvWait(200 * time.Millisecond); !errors.Is(err, via.ErrTimeout) {
 		return errors.Join(errors.New("heard from a halted node"), err)
 	}
@@ -98,7 +92,7 @@ func expect(what string, got []byte, want string) error {
 }
 
 func restartStory(n *node.Node, crash, restart func()) error {
-	nic, life := need(n.OpenNIC(via.Config{})), fmt.Append(nil, n.Name(), " life ", n.Restarts())
+	nic, life := must.Get(n.OpenNIC(via.Config{})), fmt.Append(nil, n.Name(), " life ", n.Restarts())
 	first := n.Exchange(life)
 	if n.Restarts() > 0 {
 		n.Barrier()
@@ -129,7 +123,7 @@ func restartStory(n *node.Node, crash, restart func()) error {
 }
 
 func deathStory(n *node.Node, crash, _ func()) error {
-	nic := need(n.OpenNIC(via.Config{}))
+	nic := must.Get(n.OpenNIC(via.Config{}))
 	defer nic.Close() // which would tell the peer
 	vi := link(n, nic)
 	n.Barrier()
@@ -141,17 +135,17 @@ func deathStory(n *node.Node, crash, _ func()) error {
 }
 
 func pauseStory(n *node.Node, pause, resume func()) error {
-	vi := link(n, need(n.OpenNIC(via.Config{})))
+	vi := link(n, must.Get(n.OpenNIC(via.Config{})))
 	n.Barrier()
 	if n.Index() == 1 {
-		need(0, vi.PostSend(need(vi.RecvWait(via.Forever))))
+		must.Do(vi.PostSend(must.Get(vi.RecvWait(via.Forever))))
 	} else {
 		pause()
 		if err := unanswered(vi); err != nil {
 			return err
 		}
 		resume()
-		need(vi.RecvWait(via.Forever))
+		must.Get(vi.RecvWait(via.Forever))
 	}
 	n.Barrier()
 	if n.Restarts() > 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/capture"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/watch"
@@ -24,11 +25,11 @@ func BenchmarkViewers(b *testing.B) {
 	for nic, count := range map[string]string{"veth": "5000", "emu": "20000"} {
 		b.Run(nic, func(b *testing.B) {
 			file := "{nic: " + nic + ", workload: {name: stream, size: 64KiB, count: " + count + "}}"
-			scenario := must(scenarios.Parse("stream.yaml", []byte(file), scenarios.Overrides{}))
+			scenario := must.Get(scenarios.Parse("stream.yaml", []byte(file), scenarios.Overrides{}))
 			rates := map[string][]float64{}
 			for b.Loop() {
 				for _, kind := range kinds {
-					result := must(scenario.Run(b.Context(), scenarios.Options{Live: true, Watchers: watchers[kind]}))
+					result := must.Get(scenario.Run(b.Context(), scenarios.Options{Live: true, Watchers: watchers[kind]}))
 					rates[kind] = append(rates[kind], result.Cases[0].Metrics["bytes_per_second"])
 				}
 			}
@@ -43,7 +44,7 @@ func BenchmarkViewers(b *testing.B) {
 
 func toFile(path string, greedy bool) scenarios.Watcher {
 	return func(_ scenarios.Case, network watch.Network) (func() error, error) {
-		file := must(os.Create(path))
+		file := must.Get(os.Create(path))
 		running, err := capture.Start(network, capture.Pcapng(file), capture.Options{Greedy: greedy})
 		return func() error {
 			_, err := running.Stop()
@@ -54,7 +55,7 @@ func toFile(path string, greedy bool) scenarios.Watcher {
 
 // glance watches as a terminal UI would.
 func glance(_ scenarios.Case, network watch.Network) (func() error, error) {
-	feed := must(network.Watch(watch.Options{Most: 2000, Snapshots: true}))
+	feed := must.Get(network.Watch(watch.Options{Most: 2000, Snapshots: true}))
 	go func() {
 		for err := error(nil); err == nil; {
 			_, err = feed.Read()

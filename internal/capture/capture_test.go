@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/internal/capture"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
@@ -39,7 +40,7 @@ func (t *tape) Read() (batch watch.Batch, err error) {
 }
 
 func play(out capture.Output, options capture.Options, batches ...watch.Batch) (capture.Totals, error) {
-	return must(capture.Start(&tape{batches: batches}, out, options)).Stop()
+	return must.Get(capture.Start(&tape{batches: batches}, out, options)).Stop()
 }
 
 func runt(from, to, droppedBy string) trace.Sighting {
@@ -57,11 +58,11 @@ func TestOptionsSelectFrames(t *testing.T) {
 		"ba": {Nodes: []string{"a"}, Faulted: true, Count: 1},
 	} {
 		var printed bytes.Buffer
-		totals := must(play(capture.JSON(&printed), options, batch))
+		totals := must.Get(play(capture.JSON(&printed), options, batch))
 		var got []string
 		for line := range bytes.Lines(printed.Bytes()) {
 			var frame struct{ From, To string }
-			check(json.Unmarshal(line, &frame))
+			must.Do(json.Unmarshal(line, &frame))
 			got = append(got, frame.From+frame.To)
 		}
 		if strings.Join(got, " ") != want || totals.Frames != uint64(len(got)) {
@@ -77,8 +78,8 @@ func TestAFileCountsItsSkipsAndBoundsItsInterfaces(t *testing.T) {
 	}
 	var file bytes.Buffer
 	var heard uint64
-	totals := must(play(capture.Pcapng(&file), capture.Options{Skipping: func(frames uint64) { heard += frames }}, batch, watch.Batch{Skipped: 4}))
-	reader := must(pcapgo.NewNgReader(&file, pcapgo.DefaultNgReaderOptions))
+	totals := must.Get(play(capture.Pcapng(&file), capture.Options{Skipping: func(frames uint64) { heard += frames }}, batch, watch.Batch{Skipped: 4}))
+	reader := must.Get(pcapgo.NewNgReader(&file, pcapgo.DefaultNgReaderOptions))
 	for i := range batch.Frames {
 		if _, _, options, err := reader.ReadPacketDataWithOptions(); err != nil || !slices.Equal(options.Comments, []string{fmt.Sprint("dropped by rule", i)}) {
 			t.Fatalf("frame %d has %q, %v", i, options.Comments, err)
@@ -87,7 +88,7 @@ func TestAFileCountsItsSkipsAndBoundsItsInterfaces(t *testing.T) {
 	if _, _, err := reader.ReadPacketData(); !errors.Is(err, io.EOF) || reader.NInterfaces() > 300 {
 		t.Errorf("the file ends with %v, and has %d interfaces", err, reader.NInterfaces())
 	}
-	stats := must(reader.Interface(0)).Statistics
+	stats := must.Get(reader.Interface(0)).Statistics
 	if stats.PacketsDropped != 7 || stats.PacketsReceived != 1007 || heard != 7 || totals != (capture.Totals{Frames: 1000, Skipped: 7}) {
 		t.Errorf("got %+v, %d and %+v", stats, heard, totals)
 	}
@@ -97,7 +98,7 @@ func TestEscapesStayText(t *testing.T) {
 	for _, format := range []func(io.Writer) capture.Output{capture.Lines, capture.JSON} {
 		var printed strings.Builder
 		new(recording).simulate(t, repertoireFile, format(&printed), 0)
-		must(play(format(&printed), capture.Options{}, watch.Batch{Frames: []trace.Sighting{runt("a", "b", "\u009b2J")}}))
+		must.Get(play(format(&printed), capture.Options{}, watch.Batch{Frames: []trace.Sighting{runt("a", "b", "\u009b2J")}}))
 		all := strings.ReplaceAll(printed.String(), "\n", " ")
 		if text.Printable(all) != all || !strings.Contains(all, `x1b[31m`) || !strings.Contains(all, `u009b2J`) {
 			t.Errorf("printed %q", all)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
@@ -33,45 +34,34 @@ faults:
 workload: {name: pingpong}
 `
 
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 // repertoire sends every type of frame and operation. Keepalives need an idle second.
 func repertoire(idle time.Duration) node.Program {
 	return func(n *node.Node) error {
-		nic := must(n.OpenNIC(via.Config{Log: func(string) {}}))
+		nic := must.Get(n.OpenNIC(via.Config{Log: func(string) {}}))
 		attributes := via.VIAttributes{Reliability: via.ReliableReception, RDMAWrite: true, RDMARead: true}
-		vi, other := must(nic.NewVI(attributes, nil, nil)), n.Hosts()[1-n.Index()].Addr
-		region := must(nic.Register(make([]byte, 8192), via.MemAttributes{RDMAWrite: true, RDMARead: true}))
+		vi, other := must.Get(nic.NewVI(attributes, nil, nil)), n.Hosts()[1-n.Index()].Addr
+		region := must.Get(nic.Register(make([]byte, 8192), via.MemAttributes{RDMAWrite: true, RDMARead: true}))
 		var remote via.RemoteAddress
-		check(json.Unmarshal(n.Exchange(must(json.Marshal(region.Remote(8))))[1], &remote))
-		check(vi.PostRecv(&via.Descriptor{Segments: []via.Segment{region.Segment(0, 8192)}}))
-		check(vi.ConnectPeer(escapes, via.Address{Host: other, Discriminator: escapes}, testenv.Patience))
-		must(vi.PeerWait())
-		waiter := must(nic.PostConnectWait("grumpy"))
+		must.Do(json.Unmarshal(n.Exchange(must.Get(json.Marshal(region.Remote(8))))[1], &remote))
+		must.Do(vi.PostRecv(&via.Descriptor{Segments: []via.Segment{region.Segment(0, 8192)}}))
+		must.Do(vi.ConnectPeer(escapes, via.Address{Host: other, Discriminator: escapes}, testenv.Patience))
+		must.Get(vi.PeerWait())
+		waiter := must.Get(nic.PostConnectWait("grumpy"))
 		if n.Barrier(); n.Index() == 0 {
 			transfer(vi, region, remote)
 			for name, want := range []error{via.ErrRejected, via.ErrNoMatch} {
 				to := via.Address{Host: other, Discriminator: []string{"grumpy", "nobody"}[name]}
-				if _, err := must(nic.NewVI(attributes, nil, nil)).Connect("me", to, testenv.Patience); !errors.Is(err, want) {
+				if _, err := must.Get(nic.NewVI(attributes, nil, nil)).Connect("me", to, testenv.Patience); !errors.Is(err, want) {
 					return err
 				}
 			}
 			accost(n)
 		} else {
-			check(must(waiter.Wait(via.Forever)).Reject())
+			must.Do(must.Get(waiter.Wait(via.Forever)).Reject())
 		}
 		n.Sleep(idle)
 		if n.Barrier(); n.Index() == 0 {
-			check(vi.Disconnect())
+			must.Do(vi.Disconnect())
 		}
 		n.Barrier()
 		return nil
@@ -86,15 +76,15 @@ func transfer(vi *via.VI, region *via.Region, remote via.RemoteAddress) {
 		{Op: via.OpRead, Segments: part(2000), Remote: remote},
 		{Op: via.OpAtomic, Remote: remote, Atomic: via.CompareAndSwap[uint64](1<<63+1, 1<<63+2)},
 	} {
-		check(vi.PostSend(d))
-		must(vi.SendWait(via.Forever))
+		must.Do(vi.PostSend(d))
+		must.Get(vi.SendWait(via.Forever))
 	}
 }
 
 // accost has n2's agent answer a ping and a frame for a dead port, and sends the
 // frames that may not leave a node.
 func accost(n *node.Node) {
-	device := must(n.OpenDevice())
+	device := must.Get(n.OpenDevice())
 	frame := func(kind wire.Type, port uint16, body []byte) []byte {
 		return append(wire.Begin(make([]byte, 256), &wire.Header{
 			Src: wire.Endpoint{Addr: device.Info().Addr, Port: device.Info().Port},
@@ -107,7 +97,7 @@ func accost(n *node.Node) {
 		frame(wire.Listen, 0, []byte("skey")), frame(wire.Unlisten, 0, []byte("skey")), frame(wire.Pass, 0, request),
 	}
 	for len(frames) > 0 {
-		frames = frames[must(device.Send(frames)):]
+		frames = frames[must.Get(device.Send(frames)):]
 		n.Yield()
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/capture"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
@@ -73,10 +74,10 @@ type recording struct {
 
 // start may only be used on a few frames, as it reads them at the end.
 func (r *recording) start(network watch.Network, out capture.Output, snap int) (done func() error) {
-	feed := must(network.Watch(watch.Options{Keep: snap}))
-	running := must(capture.Start(network, out, capture.Options{Snap: snap, Run: escapes}))
+	feed := must.Get(network.Watch(watch.Options{Keep: snap}))
+	running := must.Get(capture.Start(network, out, capture.Options{Snap: snap, Run: escapes}))
 	return func() error {
-		check(feed.Close())
+		must.Do(feed.Close())
 		for batch, err := feed.Read(); !errors.Is(err, io.EOF); batch, err = feed.Read() {
 			for _, s := range batch.Frames {
 				s.Data, s.Hits = slices.Clone(s.Data), slices.Clone(s.Hits)
@@ -91,7 +92,7 @@ func (r *recording) start(network watch.Network, out capture.Output, snap int) (
 func perform(t *testing.T, file string, options scenarios.Options) {
 	t.Helper()
 	options.Program, options.Registered = repertoire(1500*time.Millisecond), "repertoire"
-	result := must(must(scenarios.Parse("test.yaml", []byte(file), scenarios.Overrides{})).Run(t.Context(), options))
+	result := must.Get(must.Get(scenarios.Parse("test.yaml", []byte(file), scenarios.Overrides{})).Run(t.Context(), options))
 	if c := result.Cases[0]; !c.OK {
 		t.Fatalf("%s: %v", c.Outcome, c.Failure)
 	}

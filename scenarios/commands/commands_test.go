@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
@@ -20,17 +21,10 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "role" {
 		playRole(os.Args[2])
 	}
-	must := func(err error) {
-		if err != nil {
-			panic(err)
-		}
-	}
-	must(os.Setenv(testenv.PrivateScope()))
-	must(os.Setenv("GORACE", "atexit_sleep_ms=0"))
+	must.Do(os.Setenv(testenv.PrivateScope()))
+	must.Do(os.Setenv("GORACE", "atexit_sleep_ms=0"))
 	m.Run()
 }
-
-var must = testenv.Must
 
 // A fixture is a file in a folder of its own, which also holds this binary as
 // ./test, and a cluster of three that outlasts its runs.
@@ -48,10 +42,10 @@ func setUp(t *testing.T, file string) *fixture {
 	f.options = scenarios.Options{Live: true, Cluster: f.cluster.Name()}
 	t.Setenv("TMPDIR", f.scratch)
 	self, err := os.Executable()
-	must(t, err)
-	must(t, os.Symlink(self, filepath.Join(f.folder, "test")))
+	testenv.Must(t, err)
+	testenv.Must(t, os.Symlink(self, filepath.Join(f.folder, "test")))
 	scenario, err := scenarios.Parse(filepath.Join(f.folder, "my.yaml"), []byte("nodes: 3\n"+file), scenarios.Overrides{})
-	must(t, err)
+	testenv.Must(t, err)
 	f.loaded = scenario.Cases[0]
 	return f
 }
@@ -59,7 +53,7 @@ func setUp(t *testing.T, file string) *fixture {
 func (f *fixture) run() scenarios.CaseResult {
 	f.Helper()
 	result, err := f.loaded.Run(f.Context(), f.options)
-	must(f, err)
+	testenv.Must(f, err)
 	return result
 }
 

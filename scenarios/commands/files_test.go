@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -16,7 +17,7 @@ workload: {commands: [{node: n1, run: [sh, -c, 'echo >> runs; cp runs $VIANET_DI
 expect: {output: 'status [12]'}`)
 	f.options.Repeat = 4
 	result, err := (&scenarios.Scenario{Cases: []scenarios.Case{f.loaded}}).Run(t.Context(), f.options)
-	must(t, err)
+	testenv.Must(t, err)
 	failure, kept := result.Cases[0].Failure, f.kept()
 	if len(kept) != 1 || !strings.Contains(failure.Detail, "status 3") || !strings.HasSuffix(failure.Detail, kept[0]) {
 		t.Fatalf("kept %s after %v", kept, failure)
@@ -41,7 +42,7 @@ workload:
 	var size int64
 	for _, name := range []string{"n1.0.log", "n1.0.log.old"} {
 		info, err := os.Stat(filepath.Join(kept[0], name))
-		must(t, err)
+		testenv.Must(t, err)
 		size += info.Size()
 	}
 	if size < 32<<20 || size > 34<<20 {

@@ -18,11 +18,11 @@ var n2 = []string{"n2"}
 func (f *fixture) add(rule faults.Rule) {
 	f.Helper()
 	_, err := f.cluster.AddRule(rule)
-	must(f, err)
+	testenv.Must(f, err)
 }
 
 func (f *fixture) touch(name string) {
-	must(f, os.WriteFile(filepath.Join(f.folder, name), nil, 0o600))
+	testenv.Must(f, os.WriteFile(filepath.Join(f.folder, name), nil, 0o600))
 }
 
 func (f *fixture) passed(result scenarios.CaseResult, err error) {
@@ -98,7 +98,7 @@ workload:
 	f.add(faults.Rule{Pause: n2})
 	f.touch("paused")
 	f.await("unanswered")
-	must(t, f.cluster.ClearRules())
+	testenv.Must(t, f.cluster.ClearRules())
 	f.passed(wait())
 }
 

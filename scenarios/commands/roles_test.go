@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/testenv"
 )
 
@@ -26,15 +27,15 @@ func playRole(role string) {
 	switch role {
 	case "lonely-tcp":
 		late(role)
-		need(need(net.Listen("tcp", port)).Accept())
-		need(0, os.WriteFile(role, []byte("disturbed"), 0o600))
+		must.Get(must.Get(net.Listen("tcp", port)).Accept())
+		must.Do(os.WriteFile(role, []byte("disturbed"), 0o600))
 	case "lonely-udp":
 		late(role)
-		_, _, err := need(net.ListenPacket("udp", port)).ReadFrom(make([]byte, 1))
-		need(0, errors.Join(err, os.WriteFile(role, []byte("disturbed"), 0o600)))
+		_, _, err := must.Get(net.ListenPacket("udp", port)).ReadFrom(make([]byte, 1))
+		must.Do(errors.Join(err, os.WriteFile(role, []byte("disturbed"), 0o600)))
 	case "echo":
-		for listener := need(net.Listen("tcp", port)); ; {
-			conn := need(listener.Accept())
+		for listener := must.Get(net.Listen("tcp", port)); ; {
+			conn := must.Get(listener.Accept())
 			go func() { _, _ = io.Copy(conn, conn) }()
 		}
 	case "reaches":
@@ -61,18 +62,13 @@ func playRole(role string) {
 	os.Exit(0)
 }
 
-func need[T any](value T, err error) T {
-	want(err, nil)
-	return value
-}
-
 func want(got, expected error) {
 	if !errors.Is(got, expected) {
 		log.Panicf("got %v, want %v", got, expected)
 	}
 }
 
-func touch(name string) { need(0, os.WriteFile(name, nil, 0o600)) }
+func touch(name string) { must.Do(os.WriteFile(name, nil, 0o600)) }
 
 // late gives a command that is started too early the time to miss the file.
 func late(name string) {
@@ -87,19 +83,19 @@ func waitFor(name string) {
 }
 
 func connect() net.Conn {
-	conn := need(net.Dial("tcp", server))
+	conn := must.Get(net.Dial("tcp", server))
 	want(ask(conn, testenv.Patience), nil)
 	touch("connected")
 	return conn
 }
 
 func ask(conn net.Conn, patience time.Duration) error {
-	need(conn.Write([]byte{1}))
+	must.Get(conn.Write([]byte{1}))
 	return hear(conn, patience)
 }
 
 func hear(conn net.Conn, patience time.Duration) error {
-	need(0, conn.SetReadDeadline(time.Now().Add(patience)))
+	must.Do(conn.SetReadDeadline(time.Now().Add(patience)))
 	_, err := conn.Read(make([]byte, 1))
 	return err
 }

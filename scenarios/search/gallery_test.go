@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
 )
@@ -24,14 +25,14 @@ func TestHuntFindsTheGallerysBugsAndNotItsCures(t *testing.T) {
 			t.Parallel()
 			hunt := func(name string, options search.Options) search.Result {
 				overrides := scenarios.Overrides{Case: name, Set: append([]string{"faults=null"}, bug.set...)}
-				return must(search.Hunt(t.Context(), must(scenarios.Load(bug.scenario, overrides)).Cases[0], options))
+				return must.Get(search.Hunt(t.Context(), must.Get(scenarios.Load(bug.scenario, overrides)).Cases[0], options))
 			}
 			find := hunt(bug.failing, search.Options{}).Find
 			if find == nil || find.Faults < 1 || find.Faults > bug.faults {
 				t.Fatalf("found %+v", find)
 			}
 			written := caseOf(string(find.Case.YAML()))
-			if again := must(written.Run(t.Context(), scenarios.Options{Replay: true})); !again.OK || !strings.Contains(again.Failure.Detail, bug.detail) {
+			if again := must.Get(written.Run(t.Context(), scenarios.Options{Replay: true})); !again.OK || !strings.Contains(again.Failure.Detail, bug.detail) {
 				t.Errorf("its file gives %v", again.Failure)
 			}
 			for _, options := range []search.Options{{Seeds: 200}, {Exhaustive: bug.exhaustive}} {
@@ -47,7 +48,7 @@ func TestHuntKeepsToTheFaultsThatACaseAllows(t *testing.T) {
 	// One drop would do, but the case has only holds, and it takes two to outlast the timer.
 	c := caseOf(`{workload: {name: double-atomic, variant: rerun}, faults: [{name: slow, match: {type: data, every: 3}, hold: 600ms},
   {name: slower, from: n2, match: {type: data}, hold: 600ms}]}`)
-	find := must(search.Hunt(t.Context(), c, search.Options{Seeds: 1})).Find
+	find := must.Get(search.Hunt(t.Context(), c, search.Options{Seeds: 1})).Find
 	if find == nil || find.Faults != 2 || find.Case.Faults[0].Drop {
 		t.Errorf("%+v", find)
 	}

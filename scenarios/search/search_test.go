@@ -12,39 +12,33 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
 	"github.com/vianet/vianet/via"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func caseOf(file string) scenarios.Case {
-	return must(scenarios.Parse("test.yaml", []byte(file), scenarios.Overrides{})).Cases[0]
+	return must.Get(scenarios.Parse("test.yaml", []byte(file), scenarios.Overrides{})).Cases[0]
 }
 
 // burst sends count numbered messages on an unreliable VI, and has judge look at the ones that came.
 func burst(count int, judge func(arrived []uint32) error) search.Options {
 	return search.Options{Run: scenarios.Options{Program: func(n *node.Node) error {
-		nic := must(n.OpenNIC(via.Config{}))
-		vi := must(nic.NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil))
+		nic := must.Get(n.OpenNIC(via.Config{}))
+		vi := must.Get(nic.NewVI(via.VIAttributes{Reliability: via.Unreliable}, nil, nil))
 		descriptors := make([]via.Descriptor, count)
-		must(0, vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Minute))
-		must(vi.PeerWait())
+		must.Do(vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Minute))
+		must.Get(vi.PeerWait())
 		for i := 0; n.Index() == 1 && i < count; i++ {
-			must(0, vi.PostRecv(&descriptors[i]))
+			must.Do(vi.PostRecv(&descriptors[i]))
 		}
 		n.Barrier()
 		for i := 0; n.Index() == 0 && i < count; i++ {
 			descriptors[i].HasImmediate, descriptors[i].Immediate = true, uint32(i)
-			must(0, vi.PostSend(&descriptors[i]))
-			must(vi.SendWait(via.Forever))
+			must.Do(vi.PostSend(&descriptors[i]))
+			must.Get(vi.SendWait(via.Forever))
 		}
 		n.Barrier()
 		defer n.Barrier()
@@ -79,7 +73,7 @@ func seqsOf(c scenarios.Case) (seqs string) {
 func TestShrinksHundredsOfFaultsToTheTwoThatMatter(t *testing.T) {
 	c := caseOf(`faults: [{match: {type: data}, loss: 10%, duplicate: 5%, reorder: 5%}, {delay: 5us},
   {match: {type: data, seq: 300}, drop: true}, {match: {type: data, seq: 1700}, drop: true}]`)
-	result := must(search.Shrink(t.Context(), c, burst(2000, needs(300, 1700))))
+	result := must.Get(search.Shrink(t.Context(), c, burst(2000, needs(300, 1700))))
 	if result.Recorded < 200 || seqsOf(result.Case) != "300 1700 " || result.Runs > 100 {
 		t.Errorf("%d trials cut %d faults to %v", result.Runs, result.Recorded, result.Case.Faults)
 	}
@@ -98,7 +92,7 @@ func TestShrinkingKeepsTheSameFailure(t *testing.T) {
 		return nil
 	}
 	for expect, want := range map[string]int{"fail": 2, "{output: many}": 4} {
-		result := must(search.Shrink(t.Context(), caseOf("faults: [{match: {type: data}, loss: 30%}]\nexpect: "+expect), burst(50, judge)))
+		result := must.Get(search.Shrink(t.Context(), caseOf("faults: [{match: {type: data}, loss: 30%}]\nexpect: "+expect), burst(50, judge)))
 		if result.Faults != want || result.Case.Found.Kind != node.WrongData || result.Case.Expect.Fail {
 			t.Errorf("expect %s: %s", expect, result.Case.YAML())
 		}
@@ -113,7 +107,7 @@ func TestHuntFindsTheSameSeedOnAnyNumberOfCores(t *testing.T) {
 	var finds []string
 	for _, cores := range []int{1, 8} {
 		runtime.GOMAXPROCS(cores)
-		result := must(search.Hunt(t.Context(), caseOf("{}"), burst(10, needs(2, 7))))
+		result := must.Get(search.Hunt(t.Context(), caseOf("{}"), burst(10, needs(2, 7))))
 		if !result.Found || seqsOf(result.Case) != "2 7 " || result.Runs < 2 || result.Seed != uint64(result.Runs) {
 			t.Fatalf("%+v: %+v", result, result.Find)
 		}
@@ -125,7 +119,7 @@ func TestHuntFindsTheSameSeedOnAnyNumberOfCores(t *testing.T) {
 }
 
 func TestHuntSaysWhenNoFaultIsNeeded(t *testing.T) {
-	result := must(search.Hunt(t.Context(), caseOf("faults: [{loss: 5%}]"), burst(10, needs())))
+	result := must.Get(search.Hunt(t.Context(), caseOf("faults: [{loss: 5%}]"), burst(10, needs())))
 	if !result.Found || result.Runs != 1 || result.Faults != 0 {
 		t.Errorf("%+v: %+v", result, result.Find)
 	}
@@ -133,7 +127,7 @@ func TestHuntSaysWhenNoFaultIsNeeded(t *testing.T) {
 
 func TestHuntCatchesANondeterministicProgram(t *testing.T) {
 	var runs atomic.Int32
-	result := must(search.Hunt(t.Context(), caseOf("{}"), burst(10, func([]uint32) error {
+	result := must.Get(search.Hunt(t.Context(), caseOf("{}"), burst(10, func([]uint32) error {
 		if runs.Add(1) == 5 {
 			return errors.New("a global variable")
 		}
@@ -153,8 +147,8 @@ func TestInterruptedShrinkKeepsItsBestSoFar(t *testing.T) {
 			cancel()
 		}
 	}
-	result := must(search.Hunt(ctx, caseOf("faults: [{match: {type: data}, loss: 50%}]"), options))
-	if !result.Interrupted || result.Faults < 2 || result.Faults >= 600 || must(result.Case.Run(t.Context(), options.Run)).Failure == nil {
+	result := must.Get(search.Hunt(ctx, caseOf("faults: [{match: {type: data}, loss: 50%}]"), options))
+	if !result.Interrupted || result.Faults < 2 || result.Faults >= 600 || must.Get(result.Case.Run(t.Context(), options.Run)).Failure == nil {
 		t.Errorf("%+v: %d faults", result, result.Faults)
 	}
 }
@@ -163,12 +157,12 @@ func TestExhaustiveFindsWhatNeedsTwoFaults(t *testing.T) {
 	options := burst(4, needs(1, 3))
 	options.Exhaustive = 1
 	// Three things can happen to each frame of a clean run.
-	frames := int(must(caseOf("{}").Run(t.Context(), options.Run)).Frames.Sent)
-	if result := must(search.Hunt(t.Context(), caseOf("{}"), options)); result.Found || result.Runs != 3*frames {
+	frames := int(must.Get(caseOf("{}").Run(t.Context(), options.Run)).Frames.Sent)
+	if result := must.Get(search.Hunt(t.Context(), caseOf("{}"), options)); result.Found || result.Runs != 3*frames {
 		t.Errorf("one fault on %d frames: %+v", frames, result)
 	}
 	options.Exhaustive = 2
-	if result := must(search.Hunt(t.Context(), caseOf("{}"), options)); !result.Found || seqsOf(result.Case) != "1 3 " {
+	if result := must.Get(search.Hunt(t.Context(), caseOf("{}"), options)); !result.Found || seqsOf(result.Case) != "1 3 " {
 		t.Errorf("two faults: %+v", result)
 	}
 }
@@ -176,7 +170,7 @@ func TestExhaustiveFindsWhatNeedsTwoFaults(t *testing.T) {
 func TestOurOwnStackSurvives(t *testing.T) {
 	c := caseOf("workload: {name: csconn, threads: 1, connections: 1}")
 	for _, options := range []search.Options{{Exhaustive: 2}, {Seeds: 2000}} {
-		if result := must(search.Hunt(t.Context(), c, options)); result.Found || result.Runs < 500 {
+		if result := must.Get(search.Hunt(t.Context(), c, options)); result.Found || result.Runs < 500 {
 			t.Errorf("%+v: %+v", result, result.Find)
 		}
 	}
@@ -196,14 +190,14 @@ func TestShardsNeitherOverlapNorLeaveGaps(t *testing.T) {
 			mu.Unlock()
 			return err
 		}
-		result := must(search.Hunt(t.Context(), caseOf("{}"), options))
+		result := must.Get(search.Hunt(t.Context(), caseOf("{}"), options))
 		return runs[len(runs)-result.Runs:]
 	}
 	for _, options := range []search.Options{{Seeds: 50}, {Exhaustive: 1}} {
 		whole := runsOf(options)
 		var parts []string
 		for i := range 4 {
-			options.Shard = must(search.ParseShard(fmt.Sprint(i, "/4")))
+			options.Shard = must.Get(search.ParseShard(fmt.Sprint(i, "/4")))
 			parts = append(parts, runsOf(options)...)
 		}
 		slices.Sort(whole)
@@ -235,7 +229,7 @@ func TestSlurmShard(t *testing.T) {
 func TestFindSaysWhenItsFaultsCouldNotBePlaced(t *testing.T) {
 	release := make(chan struct{})
 	defer close(release)
-	result := must(search.Shrink(t.Context(), caseOf("faults: [{match: {type: data}, loss: 50%}]"), burst(20, func(arrived []uint32) error {
+	result := must.Get(search.Shrink(t.Context(), caseOf("faults: [{match: {type: data}, loss: 50%}]"), burst(20, func(arrived []uint32) error {
 		if len(arrived) < 20 {
 			<-release
 		}
