@@ -19,8 +19,7 @@ type Options struct {
 	// Run says how to run each trial. Simulated trials run side by side.
 	Run scenarios.Options
 	// Seeds and For end the search for a failure, whichever comes first, but not
-	// its shrinking. With neither, it tries
-	// 1,000 seeds, or 100 live.
+	// its shrinking. With neither, it tries 1,000 seeds, or 100 live.
 	Seeds int
 	For   time.Duration
 	// Exhaustive makes a hunt try every placement of up to so many faults, in place of seeds.

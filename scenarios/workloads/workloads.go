@@ -3,11 +3,9 @@
 package workloads
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -121,59 +119,6 @@ func (r *run) receive(vi *via.VI, timeout time.Duration) (*via.Descriptor, error
 	}
 }
 
-// timed runs one side of a handshake.
-func (r *run) timed(handshake func() error) error {
-	start := r.node.Now()
-	err := handshake()
-	if took := int64(r.node.Now() - start); err == nil && took > r.handshake.Load() {
-		r.handshake.Store(took)
-	}
-	return err
-}
-
-// connect asks a node for a connection until it has a waiter free.
-func (r *run) connect(vi *via.VI, server int, discriminator string) error {
-	remote := via.Address{Host: r.node.Hosts()[server].Addr, Discriminator: discriminator}
-	if r.last == 0 {
-		remote.Host = r.nic.Addr()
-	}
-	deadline, pause := r.node.Now()+r.ConnectTimeout, 20*time.Microsecond
-	for left := r.ConnectTimeout; left > 0; left = deadline - r.node.Now() {
-		err := r.timed(func() error {
-			_, err := vi.Connect("", remote, left)
-			return err
-		})
-		if errors.Is(err, via.ErrTimeout) {
-			break
-		} else if !errors.Is(err, via.ErrNoMatch) {
-			return err
-		}
-		r.node.Sleep(pause)
-		pause = min(2*pause, 10*time.Millisecond)
-	}
-	return node.Failf(node.ConnectTimeout, "no connection to %s within %v", r.name(server), r.ConnectTimeout)
-}
-
-// acceptClient is accept for a client that is connecting now. One that gives up
-// ends the run itself, and sooner, unless it has crashed.
-func (r *run) acceptClient(waiter *via.ConnectWaiter, vi *via.VI) error {
-	return r.accept(waiter, vi, 2*r.ConnectTimeout+lossTimeout)
-}
-
-// accept connects vi to the client of a waiter.
-func (r *run) accept(waiter *via.ConnectWaiter, vi *via.VI, timeout time.Duration) error {
-	request, err := waiter.Wait(timeout)
-	if errors.Is(err, via.ErrTimeout) {
-		return node.Failf(node.ConnectTimeout, "no client connected within %v", timeout)
-	} else if err != nil {
-		return err
-	}
-	if err := r.timed(func() error { return request.Accept(vi) }); !errors.Is(err, via.ErrTimeout) {
-		return err
-	}
-	return node.Failf(node.ConnectTimeout, "the client never confirmed its connection")
-}
-
 // receives registers room for count messages, and posts a receive for each.
 func (r *run) receives(vi *via.VI, count, size int) (*via.Region, error) {
 	region, descriptors, err := r.slots(count, size)
@@ -234,27 +179,4 @@ func (r *run) rate(name string, amount int, took time.Duration) {
 	if r.node.Index() == 0 {
 		r.node.Metric(name, float64(amount)/took.Seconds())
 	}
-}
-
-// filler is the contents of all messages. Each starts at another offset, so
-// that one cannot pass for another, and none has to be written before it is sent.
-type filler []byte
-
-const fillerOffsets = 4093
-
-func newFiller(size int) filler {
-	f := make(filler, size+fillerOffsets)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(f) // it never fails
-	return f
-}
-
-func (f filler) offset(message int) int { return message % fillerOffsets }
-
-func (f filler) is(message, size int, data []byte) bool {
-	return bytes.Equal(data, f[f.offset(message):][:size])
-}
-
-// filled returns the segment that sends the filler of a message.
-func (r *run) filled(message, size int) via.Segment {
-	return r.source.Segment(r.filler.offset(message), size)
 }

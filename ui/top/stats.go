@@ -1,8 +1,6 @@
 package top
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/vianet/vianet/faults"
@@ -182,9 +180,6 @@ func (s *stats) addConnections() {
 	}
 }
 
-// markedRules bounds the work on a recording, which may have a rule for each of many thousand frames.
-const markedRules = 200
-
 func (s *stats) addRules() {
 	known := make(map[string]*ruleRow, len(s.rules))
 	for _, row := range s.rules {
@@ -204,39 +199,6 @@ func (s *stats) addRules() {
 		}
 	}
 }
-
-func (s *stats) mark(rule *faults.Rule) {
-	var keys [][2]string
-	for _, name := range slices.Concat(rule.From, rule.To, rule.Between, rule.Crash, rule.Pause, smallest(rule.Partition)) {
-		keys = append(keys, [2]string{name})
-	}
-	for _, ends := range [][]string{rule.Link, rule.Down} {
-		if len(ends) == 2 {
-			keys = append(keys, linkKey(ends[0], ends[1]))
-		}
-	}
-	if len(keys) == 0 {
-		return
-	}
-	action := rule.Action()
-	for _, key := range keys {
-		if !slices.Contains(s.marks[key], action) {
-			s.marks[key] = append(s.marks[key], action)
-		}
-	}
-}
-
-// smallest returns the group that a partition is seen as cutting off.
-func smallest(groups [][]string) []string {
-	if len(groups) == 0 {
-		return nil
-	}
-	return slices.MinFunc(groups, func(a, b []string) int { return len(a) - len(b) })
-}
-
-func linkKey(a, b string) [2]string { return [2]string{min(a, b), max(a, b)} }
-
-func (s *stats) marked(key [2]string) string { return strings.Join(s.marks[key], " ") }
 
 func (s *stats) nodeName(node int) string { return text.Printable(s.nodes[node].Name) }
 

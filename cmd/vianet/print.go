@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"io"
 
 	"github.com/vianet/vianet/ui"
@@ -15,4 +16,10 @@ func printResult[T any](w io.Writer, asJSON bool, result T, lines ...string) err
 		return nil
 	}
 	return ui.WriteColumns(w, lines...)
+}
+
+func printJSON[T any](w io.Writer, result T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(result)
 }
