@@ -21,6 +21,8 @@ type Status struct {
 	Links  []LinkStatus    `json:"links"`
 	Frames fabric.Counters `json:"frames"`
 	Rules  []faults.Status `json:"rules"`
+	// EarlierUnplanned is the unplanned loss from before the counters last started from zero.
+	EarlierUnplanned uint64 `json:"earlier_unplanned,omitzero"`
 }
 
 // NodeStatus is one node of a Status.

@@ -96,11 +96,16 @@ func captureCluster(cmd *cobra.Command, c *cluster.Cluster, out capture.Output, 
 	}
 	if after, err := c.Status(); errors.Is(err, cluster.ErrNotUp) {
 		cmd.PrintErrf("cluster %s went down\n", c.Name())
-	} else if after.Frames.Unplanned > before.Frames.Unplanned {
-		cmd.PrintErrf("unplanned loss: %d, some of which the capture may lack or show as delivered\n", after.Frames.Unplanned-before.Frames.Unplanned)
+	} else if err == nil && allUnplanned(after) > allUnplanned(before) {
+		cmd.PrintErrf("unplanned loss: %d, some of which the capture may lack or show as delivered\n", allUnplanned(after)-allUnplanned(before))
 	}
 	printTotals(cmd, totals, "--snap 128 makes each frame cheaper, and --greedy lets the capture slow the cluster")
 	return nil
+}
+
+// allUnplanned counts since the cluster came up, as each run starts its counters again.
+func allUnplanned(status cluster.Status) uint64 {
+	return status.EarlierUnplanned + status.Frames.Unplanned
 }
 
 func checkNodes(status cluster.Status, wanted []string) error {

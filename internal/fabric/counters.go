@@ -95,3 +95,6 @@ func (f *Fabric) InFlight() int { return f.inFlight }
 // CountUnplanned counts frames that the driver or the kernel lost on their way
 // to or from a node.
 func (f *Fabric) CountUnplanned(node int, frames uint64) { f.nodes[node].counters.Unplanned += frames }
+
+// EarlierUnplanned returns the unplanned loss that Begin has taken off the counters.
+func (f *Fabric) EarlierUnplanned() uint64 { return f.earlierUnplanned }

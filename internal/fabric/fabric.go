@@ -59,6 +59,8 @@ type Fabric struct {
 
 	keepsRules, showsPings bool
 
+	earlierUnplanned uint64
+
 	tap *tap // nil unless somebody watches
 
 	level   trace.Level
@@ -131,6 +133,7 @@ func (f *Fabric) Begin(now sched.Time, seed uint64, rules []faults.Rule) error {
 	}
 	f.routes.until = f.now
 	f.beginJournal()
+	f.earlierUnplanned += f.Counters().Unplanned
 	for i := range f.nodes {
 		n := &f.nodes[i]
 		n.counters, n.received, n.ringEnd = Counters{Sent: uint64(n.inFlight)}, 0, f.now

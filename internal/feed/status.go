@@ -28,6 +28,7 @@ func Describe(layout *topology.Topology) watch.Status {
 // Count brings up to date a status that Describe made.
 func Count(status *watch.Status, f *fabric.Fabric) {
 	status.Frames, status.Rules = f.Counters(), append([]faults.Status{}, f.Rules()...)
+	status.EarlierUnplanned = f.EarlierUnplanned()
 	for i := range status.Nodes {
 		status.Nodes[i].Frames = f.NodeCounters(i)
 	}
