@@ -66,7 +66,9 @@ func (p Printer) Print(ctx context.Context, network watch.Network) error {
 	write(first)
 	lost := source.follow(ctx, steadily(p.Every), write)
 	_, closeErr := source.close()
-	if lost != nil {
+	if unanswered(lost) {
+		return lost
+	} else if lost != nil {
 		return ErrGone
 	}
 	return errors.Join(err, closeErr)

@@ -1,7 +1,9 @@
 package top
 
 import (
+	"errors"
 	"io"
+	"os"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -38,6 +40,32 @@ func TestLinesKeepTheirIntervalOnASlowNetwork(t *testing.T) {
 		testenv.Must(t, Printer{Out: io.Discard, Every: time.Second, Count: 2}.Print(t.Context(), network))
 		if want := []time.Duration{0, time.Second, 2 * time.Second}; !slices.Equal(network.asked, want) {
 			t.Errorf("it looked at %v, want %v", network.asked, want)
+		}
+	})
+}
+
+// A failingNetwork answers only the first snapshot.
+type failingNetwork struct {
+	slowNetwork
+	err error
+}
+
+func (n *failingNetwork) Watch(watch.Options) (watch.Feed, error) { return n, nil }
+
+func (n *failingNetwork) Snapshot() (watch.Snapshot, error) {
+	if len(n.asked) > 0 {
+		return watch.Snapshot{}, n.err
+	}
+	return n.slowNetwork.Snapshot()
+}
+
+func TestASilentNetworkHasNotGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for cause, want := range map[error]error{io.EOF: ErrGone, os.ErrDeadlineExceeded: os.ErrDeadlineExceeded} {
+			err := Printer{Out: io.Discard, Every: time.Second}.Print(t.Context(), &failingNetwork{err: cause})
+			if !errors.Is(err, want) {
+				t.Errorf("after %v: got %v, want %v", cause, err, want)
+			}
 		}
 	})
 }

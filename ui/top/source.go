@@ -2,7 +2,9 @@ package top
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -149,6 +151,9 @@ func (s *source) follow(ctx context.Context, rest rhythm, send func(sample)) err
 	}
 	return nil
 }
+
+// unanswered reports whether follow ended on a network that is still there, but silent.
+func unanswered(lost error) bool { return errors.Is(lost, os.ErrDeadlineExceeded) }
 
 func (s *source) apply(change edit) notice {
 	e := editor{network: s.network, rules: s.latest.Rules}

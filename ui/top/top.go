@@ -34,9 +34,14 @@ func Show(ctx context.Context, out *os.File, network watch.Network, advice []str
 
 	following, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
+	var silence error
 	go func() {
 		defer close(stopped)
-		if source.follow(following, gently(sampleEvery), func(news sample) { program.Send(news) }) != nil {
+		lost := source.follow(following, gently(sampleEvery), func(news sample) { program.Send(news) })
+		if unanswered(lost) {
+			silence = lost
+			program.Quit()
+		} else if lost != nil {
 			frames, _ := source.close() // there is no one left to tell of an error
 			program.Send(gone{frames})
 		}
@@ -48,7 +53,7 @@ func Show(ctx context.Context, out *os.File, network watch.Network, advice []str
 	if <-stopped; m.gone {
 		return nil, err
 	}
-	return source.standing(), errors.Join(err, closeErr)
+	return source.standing(), errors.Join(err, silence, closeErr)
 }
 
 func newProgram(ctx context.Context, m *model, out *os.File) *tea.Program {
