@@ -81,7 +81,7 @@ func account(run scenarios.CaseResult) (lines []string) {
 	section("Faults that did not fire", ruleLines(idle))
 	section("Note", remarks(run))
 	if run.Trace != nil && run.Failure != nil {
-		lines = append(lines, ladders(run.Trace.Frames)...)
+		lines = append(lines, ladderLines(run.Trace.Frames)...)
 	}
 	return lines
 }

@@ -11,8 +11,8 @@ import (
 // LadderWidth is the room between the rails of a ladder that is drawn as text.
 const LadderWidth = 38
 
-// ladders draws the frames around a run's faults.
-func ladders(frames []trace.Frame) (lines []string) {
+// ladderLines draws the frames around a run's faults.
+func ladderLines(frames []trace.Frame) (lines []string) {
 	for _, l := range Ladders(frames) {
 		lines = append(append(lines, ""), l.lines()...)
 	}

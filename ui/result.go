@@ -6,9 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/node"
@@ -141,42 +139,6 @@ func remarks(c scenarios.CaseResult) (lines []string) {
 		lines = append(lines, fmt.Sprintf("its cluster is still up; end it with 'vianet down --name %s'", c.Kept))
 	}
 	return lines
-}
-
-func plural[T int | uint64](n T, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// metrics reads the unit of each from the end of its name.
-func metrics(values map[string]float64) (parts []string) {
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		value, words := values[name], text.Printable(strings.ReplaceAll(name, "_", " "))
-		if what, ok := strings.CutSuffix(words, " ns"); ok {
-			parts = append(parts, fmt.Sprintf("%s %v", what, Rounded(time.Duration(value))))
-		} else if name == "bytes_per_second" {
-			parts = append(parts, fmt.Sprintf("%.1f MB per second", value/1e6))
-		} else if strings.HasSuffix(name, "_per_second") {
-			parts = append(parts, fmt.Sprintf("%.0f %s", value, words))
-		} else {
-			parts = append(parts, words+" "+strconv.FormatFloat(value, 'g', -1, 64))
-		}
-	}
-	return parts
-}
-
-// Rounded keeps three digits of a time or a rate.
-func Rounded[T ~int64](value T) T { return T(round(time.Duration(value), 1000)) }
-
-// round keeps the digits that a number below the limit has.
-func round(d, limit time.Duration) time.Duration {
-	unit := time.Duration(1)
-	for d/unit >= limit {
-		unit *= 10
-	}
-	return d.Round(unit)
 }
 
 // shownMetrics leaves out the figures that would only distract from a failure:

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +19,7 @@ func bindHTML(cmd *cobra.Command, f *scenarioFlags) extra {
 		case !cmd.Flags().Changed("html"):
 			return next, nil
 		case *path == "":
-			return nil, usageError(cmd, errors.New("--html needs the name of a file"))
+			return nil, needsFile(cmd, "html")
 		}
 		return func(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (scenarios.Result, error) {
 			options.Trace = max(options.Trace, trace.Excerpt)

@@ -74,6 +74,10 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\n  hint: see '%s --help'", err, cmd.CommandPath())
 }
 
+func needsFile(cmd *cobra.Command, flag string) error {
+	return usageError(cmd, fmt.Errorf("--%s needs the name of a file", flag))
+}
+
 // report prints err and returns the exit status that goes with it.
 func report(err error) int {
 	var exit exitError

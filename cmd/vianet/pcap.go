@@ -24,7 +24,7 @@ func bindPcap(cmd *cobra.Command, f *scenarioFlags) extra {
 		case !cmd.Flags().Changed("pcap"):
 			return next, nil
 		case *path == "":
-			return nil, usageError(cmd, errors.New("--pcap needs the name of a file"))
+			return nil, needsFile(cmd, "pcap")
 		}
 		surviveClosedPipes()
 		return func(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (result scenarios.Result, err error) {

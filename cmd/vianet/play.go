@@ -110,7 +110,7 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 		case options.Repeat < 1:
 			return usageError(cmd, errors.New("--repeat must be 1 or more"))
 		case flags.Changed("record") && f.output == "":
-			return usageError(cmd, errors.New("--record needs the name of a file"))
+			return needsFile(cmd, "record")
 		case !options.Live && (options.Keep || options.Cluster != ""):
 			return usageError(cmd, errors.New("--name and --keep need --live"))
 		}
