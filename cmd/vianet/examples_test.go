@@ -160,9 +160,6 @@ func checkExamples(t *testing.T, name string, examples []example) {
 
 func TestCommandsInPagesAreTrue(t *testing.T) {
 	for _, p := range pages(t) {
-		if p.name == "docs/performance.md" && strings.Contains(p.text, "examples/speed") {
-			continue // until its figures have been measured again, without that folder
-		}
 		examples := examplesIn(t, strings.Join(p.blocks("sh"), ""), false)
 		for _, span := range codeSpan.FindAllStringSubmatch(p.prose(), -1) {
 			examples = append(examples, examplesIn(t, span[1], true)...)

@@ -7,7 +7,7 @@ import (
 
 const (
 	// sharePercent is how much of the machine's processor time a live capture may take.
-	sharePercent = 3
+	sharePercent = 2
 	// savings is the most that it may save up for a burst.
 	savings = 10 * time.Millisecond
 	// leastRest keeps a capture from waking, and so disturbing others, too often.
