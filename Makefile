@@ -8,6 +8,8 @@
 #   make distcheck                  builds and tries both
 
 GO ?= go
+# Debug information for the Go half slows the build, and a C program has no use for it.
+GOBUILDFLAGS ?= -gcflags=all=-dwarf=false
 CFLAGS ?= -O2 -Wall -Wextra
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -37,7 +39,7 @@ $(header): cmd/libvipl/vipl.h
 	install -D -m 644 $< $@
 
 $(library): $(sources)
-	CGO_ENABLED=1 $(GO) build -buildmode=c-shared -buildvcs=false -tags netgo -ldflags '$(ldflags)' -o $@ ./cmd/libvipl
+	CGO_ENABLED=1 $(GO) build $(GOBUILDFLAGS) -buildmode=c-shared -buildvcs=false -tags netgo -ldflags '$(ldflags)' -o $@ ./cmd/libvipl
 	touch $@
 	rm -f $(basename $@).h
 	for link in $(links); do ln -sf $(soname) $(@D)/$$link; done

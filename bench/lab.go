@@ -43,7 +43,7 @@ func installed(packages string, programs ...string) *need {
 
 var (
 	namespaces = installed("util-linux", "setpriv", "unshare")
-	ownVianet  = &need{build: `go build -o "$LAB/bin/" ./cmd/vianet`}
+	ownVianet  = &need{build: `go build -ldflags=-w -o "$LAB/bin/" ./cmd/vianet`}
 	instrument = &need{build: `go build -o "$LAB/bin/" ./bench/instrument`}
 )
 

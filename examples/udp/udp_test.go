@@ -33,7 +33,7 @@ func TestHuntShrinksToOneDropThatReplays(t *testing.T) {
 		}
 		return string(output)
 	}
-	run(0, "go", "build", "-buildvcs=false", "-o", binary, "../../cmd/vianet")
+	run(0, "go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, "../../cmd/vianet")
 
 	run(1, binary, "hunt", "udp.yaml", "--live", "-o", bug)
 	if left, _ := filepath.Glob(filepath.Join(scratch, "vianet-*")); len(left) > 0 {

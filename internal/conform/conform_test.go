@@ -51,14 +51,10 @@ func TestSimulated(t *testing.T) {
 	}
 }
 
+// The suite starts 500 processes. The same without loss is left to .ci/run.
 func TestLive(t *testing.T) {
 	testenv.Live(t)
-	for name, loss := range map[string]units.Chance{"clean": 0, "lossy": 5 * units.Percent} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel() // both mostly wait
-			passes(t, Options{Live: true, Loss: loss})
-		})
-	}
+	passes(t, Options{Live: true, Loss: 5 * units.Percent})
 }
 
 func TestNames(t *testing.T) {
