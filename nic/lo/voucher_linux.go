@@ -47,7 +47,7 @@ func (v *voucher) check(name *unix.SockaddrUnix) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(stream)
+	defer unix.Close(stream) //nolint:errcheck // it carries nothing
 	if unix.Connect(stream, name) != nil {
 		return unix.ECONNREFUSED
 	}
