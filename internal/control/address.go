@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -50,22 +51,30 @@ func Names() ([]string, error) {
 	if err := Supported(); err != nil {
 		return nil, err
 	}
-	sockets, err := os.ReadFile("/proc/self/net/unix")
-	if err != nil {
-		return nil, err
-	}
-	var names []string
+	return namesIn(func() ([]byte, error) { return os.ReadFile("/proc/self/net/unix") })
+}
+
+// namesIn reads the list of sockets until that brings no news. The kernel gives it
+// a page at a time, and skips a socket if a neighbour closes between two pages.
+func namesIn(list func() ([]byte, error)) ([]string, error) {
+	const mostReads = 5
+	names, prefix := map[string]bool{}, " "+Nameplate("")
 	if name := os.Getenv(EnvCluster); name != "" {
-		names = append(names, name)
+		names[name] = true
 	}
-	prefix := " " + Nameplate("")
-	for line := range strings.Lines(string(sockets)) {
-		if _, name, ok := strings.Cut(line, prefix); ok {
-			names = append(names, strings.TrimSpace(name))
+	for reads, known := 0, -1; reads < 2 || reads < mostReads && len(names) > known; reads++ {
+		sockets, err := list()
+		if err != nil {
+			return nil, err
+		}
+		known = len(names)
+		for line := range strings.Lines(string(sockets)) {
+			if _, name, ok := strings.Cut(line, prefix); ok {
+				names[strings.TrimSpace(name)] = true
+			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
+	return slices.Sorted(maps.Keys(names)), nil
 }
 
 // Locate finds a cluster's supervisor, without waiting for it to answer.

@@ -216,14 +216,14 @@ TEST(pair_calls)
 	VIP_VI_HANDLE second;
 
 	ask_about_the_nic(e);
-	post_recv(e, message(e, 0, 0, sizeof peer));
 	post_recv(e, message(e, 1, FAR, FAR));
+	post_recv(e, message(e, 0, 0, sizeof peer));
 	for (int i = 3 - side; i < 4; i++)
 		post_recv(e, message(e, i, 0, 0));
 	side ? serve(e) : request(e);
 	WANT(state_of(e->vi), VIP_STATE_CONNECTED);
-	peer = swap_places(e);
 	send_and_poll(e);
+	peer = swap_places(e); /* only now, so that no write lands on what has yet to be checked */
 	read_and_write(e, peer);
 	notify(e);
 	OK(VipCreateCQ(e->nic, 1, &cq));
