@@ -1,52 +1,12 @@
 package fabric
 
 import (
-	"encoding/binary"
-
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/queue"
 	"github.com/vianet/vianet/internal/recent"
-	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via/wire"
 )
-
-// describe reads what rules and routes need from the frame's headers.
-func (p *packet) describe() {
-	d := &p.frame
-	d.Size = len(p.data)
-	whole := true
-	if frame, isVI := wire.Parse(p.data); isVI {
-		d.Protocol, d.Type, d.Seq, d.Attempt = faults.ProtocolVIA, frame.Type(), frame.Seq(), frame.Attempt()
-		d.FromPort, d.ToPort = frame.Src().Port, frame.Dst().Port
-	} else if len(p.data) >= nic.HeaderSize {
-		d.Protocol = faults.Protocol(binary.BigEndian.Uint16(p.data[nic.HeaderSize-2:])) << 8
-		if d.Protocol == faults.ProtocolIPv4 {
-			whole = describeIPv4(d, p.data[nic.HeaderSize:])
-		}
-	}
-	p.flow = uint64(d.From)<<48 | uint64(d.To)<<32
-	if whole { // only the first fragment has ports, and all must go the same way
-		p.flow |= uint64(d.FromPort)<<16 | uint64(d.ToPort)
-	}
-}
-
-// describeIPv4 reports whether the datagram is whole, rather than a fragment.
-func describeIPv4(d *faults.Frame, ip []byte) (whole bool) {
-	const (
-		minHeader     = 20
-		moreFragments = 0x2000
-		offsetMask    = 0x1FFF
-	)
-	if len(ip) < minHeader {
-		return true
-	}
-	d.Protocol |= faults.Protocol(ip[9])
-	header, fragment := 4*int(ip[0]&0xF), binary.BigEndian.Uint16(ip[6:])
-	hasPorts := d.Protocol == faults.ProtocolTCP || d.Protocol == faults.ProtocolUDP
-	if hasPorts && fragment&offsetMask == 0 && header >= minHeader && len(ip) >= header+4 {
-		d.FromPort, d.ToPort = binary.BigEndian.Uint16(ip[header:]), binary.BigEndian.Uint16(ip[header+2:])
-	}
-	return fragment&(moreFragments|offsetMask) == 0
-}
 
 // census completes each frame's identity with numbers that come out the same in
 // every run, as connection IDs and ports do not.
@@ -54,6 +14,8 @@ type census struct {
 	conns recent.Map[connKey, *conn]
 	// earlier has those of the run before, some of which may go on in this one.
 	earlier recent.Map[connKey, *conn]
+	// ended has the connections that wait to be retired.
+	ended queue.Queue[retiree]
 	// opened counts the connections of each pair.
 	opened map[pair]uint32
 	// others counts the frames of no connection.
@@ -72,10 +34,16 @@ type connKey struct {
 }
 
 type conn struct {
+	key    connKey
 	number uint32
 	// frames counts by direction and type.
 	frames [2][wire.Ping]uint32
 	total  uint32
+	// inside counts its frames in the fabric, the last of which came or went at activeAt.
+	inside   int
+	activeAt sched.Time
+	// retiring is set while it is in the census's ended.
+	retiring bool
 	handshake
 	row     *row    // nil until a viewer has it counted
 	evicted []tally // the journal's
@@ -128,6 +96,7 @@ func (c *census) identify(p *packet) {
 	d.Conn, d.Ordinal = cached.conn.number, frames[d.Type]
 	frames[d.Type]++
 	cached.conn.total++
+	cached.conn.inside++
 	p.conn, p.number, p.toAcceptor = cached.conn, cached.conn.total, id != key.id
 	if d.Type >= wire.ConnectRequest {
 		frame, _ := wire.Parse(p.data)
@@ -143,7 +112,7 @@ func (c *census) find(key connKey) *conn {
 			c.opened = map[pair]uint32{}
 		}
 		c.opened[key.nodes]++
-		found = &conn{number: c.opened[key.nodes]}
+		found = &conn{key: key, number: c.opened[key.nodes]}
 		if old, goesOn := c.earlier.Get(key); goesOn {
 			found.handshake = old.handshake
 		}

@@ -18,6 +18,9 @@ func (f *Fabric) admit(p *packet) { f.tally(p, 1) }
 func (f *Fabric) tally(p *packet, change int) {
 	f.inFlight += change
 	f.nodes[p.frame.From].inFlight += change
+	if c := p.conn; c != nil { // the census counts a frame in, if it is no copy
+		c.inside, c.activeAt = c.inside+change, f.now
+	}
 	if p.serial <= f.marked {
 		f.unsettled += change
 	}

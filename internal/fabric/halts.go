@@ -31,7 +31,7 @@ func (f *Fabric) Changes(now sched.Time) (changes []Change) {
 		if by != nil {
 			change.Rule = by.Rule().Name
 		}
-		changes, n.haltedBy = append(changes, change), by
+		changes, n.haltedBy, n.changedAt = append(changes, change), by, now
 	}
 	return changes
 }

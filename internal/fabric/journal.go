@@ -89,7 +89,9 @@ func (f *Fabric) Traced() *trace.Trace {
 
 // identify gives a packet that has its destination the rest of its identity.
 func (f *Fabric) identify(p *packet) {
-	f.census.identify(p)
+	if f.census.identify(p); p.conn != nil && !p.conn.retiring && p.conn.over() {
+		f.retire(p.conn)
+	}
 	if j := f.journal; j != nil {
 		p.mark = mark{crossed: f.topology.Uplink(int(p.frame.From)), nth: j.counts.nth(p, betweenNodes)}
 		e := f.enter(p)

@@ -13,42 +13,6 @@ import (
 // that has been silent longest goes.
 const maxConnections = 4096
 
-// A handshake is what a connection's control frames have said. It is kept even
-// while nobody watches, for a viewer that comes later.
-type handshake struct {
-	discriminator string
-	state         trace.State
-	level         uint8
-}
-
-// hear takes a frame of type ConnectRequest or above.
-func (h *handshake) hear(frame wire.Frame) {
-	opening := h.state == "" || h.state == trace.Connecting || h.state == trace.Refused
-	switch kind := frame.Type(); {
-	case kind == wire.ConnectRequest && opening:
-		h.state = trace.Connecting
-		if asked, ok := frame.Handshake(); ok && h.level == 0 {
-			h.level, h.discriminator = asked.Level, string(asked.Wanted())
-		}
-	case kind == wire.ConnectAccept && opening:
-		h.state = trace.Connected
-		// If the requester is on another machine, this is all that the fabric sees.
-		if agreed, ok := frame.Handshake(); ok && h.level == 0 {
-			h.level, h.discriminator = agreed.Level, string(agreed.Discriminator)
-		}
-	case (kind == wire.ConnectReject || kind == wire.NoMatch) && opening:
-		h.state = trace.Refused
-	case h.state == trace.Closed || h.state == trace.Broken || h.state == trace.Refused:
-	case kind == wire.Disconnect:
-		h.state = trace.Closed
-		if reason, _ := frame.Reason(); reason != wire.Asked {
-			h.state = trace.Broken
-		}
-	case kind == wire.Reset:
-		h.state = trace.Broken
-	}
-}
-
 // traffic counts frames by pair and by connection.
 type traffic struct {
 	// pairs is by sender and then receiver. A row is nil until its node sends.

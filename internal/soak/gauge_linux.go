@@ -25,9 +25,6 @@ const (
 	heapSlack = 512 << 10
 	// The runtime keeps threads, stacks and the books of its largest heap.
 	residentSlack = 8 << 20
-	// The fabric and the agents remember their latest connections, up to a bound
-	// that a soak does not reach. A test of package fabric goes past it.
-	bytesPerStream = 400
 )
 
 // A gauge is what a process holds, once its garbage is gone.
@@ -68,9 +65,8 @@ func gaugeOnSignal(path string) {
 
 // A survey has the gauges of the supervisor, and then of the workers that never crash.
 type survey struct {
-	names   []string
-	gauges  []gauge
-	streams int
+	names  []string
+	gauges []gauge
 }
 
 func (r *run) survey(ctx context.Context) (s survey, err error) {
@@ -82,7 +78,6 @@ func (r *run) survey(ctx context.Context) (s survey, err error) {
 		return s, err
 	}
 	s.names, s.gauges = append([]string{"supervisor"}, r.names[:r.steady]...), append([]gauge{{}}, workers[:r.steady]...)
-	r.ledger.update(func() { s.streams = r.ledger.totals.streams })
 	return s, await(ctx, func() error {
 		encoded, err := os.ReadFile(r.gaugeFile())
 		return errors.Join(err, json.Unmarshal(encoded, &s.gauges[0]))
@@ -94,17 +89,14 @@ func compare(out io.Writer, before, after survey) (grown error) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "WARM -> END\tHEAP KiB\tRESIDENT KiB\tDESCRIPTORS\tMAPPINGS\tGOROUTINES")
 	for i, name := range before.names {
-		b, a, remembered := before.gauges[i], after.gauges[i], 0
-		if i == 0 {
-			remembered = (after.streams - before.streams) * bytesPerStream
-		}
+		b, a := before.gauges[i], after.gauges[i]
 		_, _ = fmt.Fprint(table, name)
 		for _, c := range []struct {
 			what                 string
 			before, after, slack int
 		}{
-			{"heap", b.Heap >> 10, a.Heap >> 10, (heapSlack + remembered) >> 10},
-			{"resident memory", b.Resident >> 10, a.Resident >> 10, (residentSlack + remembered) >> 10},
+			{"heap", b.Heap >> 10, a.Heap >> 10, heapSlack >> 10},
+			{"resident memory", b.Resident >> 10, a.Resident >> 10, residentSlack >> 10},
 			{"descriptors", b.Descriptors, a.Descriptors, 0},
 			{"mappings", b.Mappings, a.Mappings, 0},
 			{"goroutines", b.Goroutines, a.Goroutines, 2}, // a timer may be running

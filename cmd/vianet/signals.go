@@ -1,0 +1,40 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/internal/outfile"
+)
+
+// interruptible makes Ctrl-C end the command's context, and a second one the process.
+func interruptible(cmd *cobra.Command) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, cancel := context.WithCancel(cmd.Context())
+	cmd.SetContext(ctx)
+	go func() {
+		<-signals
+		cancel()
+		<-signals
+		outfile.Abandon()
+		os.Exit(statusInterrupted)
+	}()
+}
+
+// surviveClosedPipes turns the signal of a closed standard output into an error.
+// To ignore it would pass that on to the commands of a run.
+func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
+// unlessPipeClosed passes over the error of a reader that has seen enough.
+func unlessPipeClosed(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
+		return nil
+	}
+	return err
+}
