@@ -16,9 +16,10 @@ import (
 	"github.com/vianet/vianet/via/wire"
 )
 
-const (
-	formatVersion = 1
+// FormatVersion is the version of the files that this package writes, and the newest that it reads.
+const FormatVersion = 1
 
+const (
 	defaultCase  = "default"
 	defaultSeed  = 1
 	defaultNodes = 2

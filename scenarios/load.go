@@ -129,9 +129,9 @@ func checkVersion(root *yamldoc.Node) error {
 	if given == nil {
 		return nil
 	}
-	if version, err := units.ParseCount(given.Text); err == nil && version > formatVersion {
+	if version, err := units.ParseCount(given.Text); err == nil && version > FormatVersion {
 		return yamldoc.Under("version", given.At.Errorf("the file is version %d of the format, and this vianet reads version %d",
-			version, formatVersion).Hintf("install a newer vianet"))
+			version, FormatVersion).Hintf("install a newer vianet"))
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 func Schema() []byte {
 	s := yamldoc.Describe[document](codec, amendSchema)
 	s.Title = "vianet scenario"
-	s.Properties["version"].Maximum = new(formatVersion)
+	s.Properties["version"].Maximum = new(FormatVersion)
 	data, _ := json.MarshalIndent(s, "", "  ") // it has only text, numbers and lists of them
 	return append(data, '\n')
 }

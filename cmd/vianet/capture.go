@@ -59,8 +59,6 @@ To capture a scenario, simulated or live, use 'vianet run --pcap FILE'.`,
 		case *dissector:
 			_, err := io.WriteString(cmd.OutOrStdout(), capture.Dissector)
 			return err
-		case flags.Changed("write") && *path == "":
-			return needsFile(cmd, "write")
 		case flags.Changed("count") && options.Count == 0:
 			return usageError(cmd, errors.New("--count must be 1 or more"))
 		case options.Snap != 0 && options.Snap < leastSnap:

@@ -45,36 +45,6 @@ func addCompletions(root *cobra.Command) {
 	})
 }
 
-// addCobraCommands adds help and completion, which cobra would add later and without examples.
-func addCobraCommands(root *cobra.Command) {
-	root.InitDefaultHelpCmd()
-	root.InitDefaultCompletionCmd()
-	examples := map[string]string{
-		"help":       "vianet help fault add",
-		"completion": "source <(vianet completion bash)",
-		"bash":       "source <(vianet completion bash)",
-		"zsh":        "source <(vianet completion zsh)",
-		"fish":       "vianet completion fish | source",
-		"powershell": "vianet completion powershell | Out-String | Invoke-Expression",
-	}
-	walk(root, func(cmd *cobra.Command) {
-		if example, ok := examples[cmd.Name()]; ok {
-			cmd.Example = "  " + example
-		}
-		if cmd.Name() == "completion" { // or a misspelt shell gets the help and status 0
-			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-		}
-	})
-}
-
-// walk visits cmd and every command below it.
-func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
-	visit(cmd)
-	for _, below := range cmd.Commands() {
-		walk(below, visit)
-	}
-}
-
 func completeFlag(flag *pflag.Flag) cobra.CompletionFunc {
 	if placeholder, _ := pflag.UnquoteUsage(flag); placeholder == "FILE" {
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)

@@ -57,6 +57,9 @@ func inNode(cmd *cobra.Command, command func(words []string) []string) *cobra.Co
 		if err := cmd.Flags().Parse(args[1:]); err != nil {
 			return usage(cmd, err)
 		}
+		if err := refuseEmptyNames(cmd, nil); err != nil {
+			return err
+		}
 		if help, _ := cmd.Flags().GetBool("help"); help {
 			return cmd.Help()
 		}

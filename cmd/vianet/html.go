@@ -15,11 +15,8 @@ import (
 func bindHTML(cmd *cobra.Command, f *scenarioFlags) extra {
 	path := cmd.Flags().String("html", "", "write a report to `FILE`: one page with the verdicts, topology, throughput and frames")
 	return func(source string, next player) (player, error) {
-		switch {
-		case !cmd.Flags().Changed("html"):
+		if *path == "" {
 			return next, nil
-		case *path == "":
-			return nil, needsFile(cmd, "html")
 		}
 		return func(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (scenarios.Result, error) {
 			options.Trace = max(options.Trace, trace.Excerpt)

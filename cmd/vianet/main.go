@@ -40,11 +40,12 @@ func main() {
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "vianet",
-		Short:         "Reproduce unreliable-network bugs on a virtual cluster",
-		Example:       "  vianet run multivisend\n  vianet up --nodes 4 && vianet ping && vianet down",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:               "vianet",
+		Short:             "Reproduce unreliable-network bugs on a virtual cluster",
+		Example:           "  vianet run multivisend\n  vianet up --nodes 4 && vianet ping && vianet down",
+		PersistentPreRunE: refuseEmptyNames,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}
 	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(
@@ -56,26 +57,6 @@ func rootCommand() *cobra.Command {
 	addCompletions(root)
 	addCobraCommands(root)
 	return root
-}
-
-// explainArguments adds a command's usage to cobra's bare count of arguments.
-func explainArguments(cmd *cobra.Command) {
-	if check := cmd.Args; check != nil {
-		cmd.Args = func(cmd *cobra.Command, args []string) error {
-			if err := check(cmd, args); err != nil {
-				return fmt.Errorf("%w\n  hint: the usage is '%s'", err, cmd.UseLine())
-			}
-			return nil
-		}
-	}
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w\n  hint: see '%s --help'", err, cmd.CommandPath())
-}
-
-func needsFile(cmd *cobra.Command, flag string) error {
-	return usageError(cmd, fmt.Errorf("--%s needs the name of a file", flag))
 }
 
 // report prints err and returns the exit status that goes with it.

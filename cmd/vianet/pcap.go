@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -20,11 +18,8 @@ import (
 func bindPcap(cmd *cobra.Command, f *scenarioFlags) extra {
 	path := cmd.Flags().String("pcap", "", "write every frame to `FILE` for Wireshark, or to standard output if it is -")
 	return func(source string, next player) (player, error) {
-		switch {
-		case !cmd.Flags().Changed("pcap"):
+		if *path == "" {
 			return next, nil
-		case *path == "":
-			return nil, needsFile(cmd, "pcap")
 		}
 		surviveClosedPipes()
 		return func(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (result scenarios.Result, err error) {
@@ -98,18 +93,6 @@ func writePcapng(path string, write func(capture.Output) error) error {
 		return err
 	}
 	return file.Commit()
-}
-
-// surviveClosedPipes turns the signal of a closed standard output into an error.
-// To ignore it would pass that on to the commands of a run.
-func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
-
-// unlessPipeClosed passes over the error of a reader that has seen enough.
-func unlessPipeClosed(err error) error {
-	if errors.Is(err, syscall.EPIPE) {
-		return nil
-	}
-	return err
 }
 
 func printTotals(cmd *cobra.Command, totals capture.Totals, hint string) {

@@ -3,81 +3,14 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"os/signal"
-	"slices"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/vianet/vianet/internal/outfile"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 )
-
-// scenarioFlags are those of every command that runs a scenario.
-type scenarioFlags struct {
-	overrides *scenarios.Overrides
-	options   scenarios.Options
-	asJSON    bool
-	// output is the file for a recording or a find, if one is wanted.
-	output string
-	// written lists the files that the command will write.
-	written []string
-}
-
-func bindScenarioFlags(cmd *cobra.Command) *scenarioFlags {
-	f := &scenarioFlags{overrides: bindOverrides(cmd)}
-	cmd.Args = cobra.ExactArgs(1)
-	cmd.Flags().BoolVar(&f.options.Live, "live", false, "run on real namespaces, in place of the simulator")
-	bindAllowDevice(cmd, &f.options.AllowDevices)
-	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the result as JSON")
-	return f
-}
-
-// load reads the scenario, and refuses an output file that could not be written.
-func (f *scenarioFlags) load(source string) (*scenarios.Scenario, error) {
-	scenario, err := scenarios.Load(source, *f.overrides)
-	if err == nil && f.output != "" {
-		err = f.claim(f.output, source)
-	}
-	return scenario, err
-}
-
-// claim refuses an output file that could not be written, or that another flag names too.
-func (f *scenarioFlags) claim(path, source string) error {
-	if slices.ContainsFunc(f.written, func(other string) bool { return outfile.Same(path, other) }) {
-		return fmt.Errorf("two outputs would both go to %s", text.Quote(path))
-	}
-	f.written = append(f.written, path)
-	return outfile.Check(path, source)
-}
-
-// results is where results go: out of the way, if an output file is standard output.
-func (f *scenarioFlags) results(cmd *cobra.Command) io.Writer {
-	if slices.ContainsFunc(f.written, outfile.Stdout) {
-		return cmd.ErrOrStderr()
-	}
-	return cmd.OutOrStdout()
-}
-
-// interruptible makes Ctrl-C end the command's context, and a second one the process.
-func interruptible(cmd *cobra.Command) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	ctx, cancel := context.WithCancel(cmd.Context())
-	cmd.SetContext(ctx)
-	go func() {
-		<-signals
-		cancel()
-		<-signals
-		outfile.Abandon()
-		os.Exit(statusInterrupted)
-	}()
-}
 
 // A player runs a scenario.
 type player func(context.Context, *scenarios.Scenario, scenarios.Options) (scenarios.Result, error)
@@ -109,8 +42,6 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 		switch {
 		case options.Repeat < 1:
 			return usageError(cmd, errors.New("--repeat must be 1 or more"))
-		case flags.Changed("record") && f.output == "":
-			return needsFile(cmd, "record")
 		case !options.Live && (options.Keep || options.Cluster != ""):
 			return usageError(cmd, errors.New("--name and --keep need --live"))
 		}

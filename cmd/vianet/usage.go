@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -23,9 +25,12 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\n  hint: see '%s --help'", err, cmd.CommandPath())
 }
 
-// refuseEmptyNames catches an unset shell variable, which would pass for a flag that was
-// left out: a find would not be saved, or another cluster would be taken down.
-func refuseEmptyNames(cmd *cobra.Command, _ []string) (err error) {
+// refuseEmptyNames catches an unset shell variable, which would pass for something left
+// out: a find would not be saved, or another cluster would be taken down.
+func refuseEmptyNames(cmd *cobra.Command, args []string) (err error) {
+	if len(args) > 0 && args[0] == "" && (strings.Contains(cmd.Use, "FILE") || strings.Contains(cmd.Use, "SCENARIO")) {
+		return errors.New("the file's name is empty")
+	}
 	wanted := map[string]string{"FILE": "the name of a file", "NAME": "a name"}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if placeholder, _ := pflag.UnquoteUsage(flag); wanted[placeholder] != "" && flag.Value.Type() == "string" && flag.Value.String() == "" {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -32,9 +31,6 @@ func validateCommand() *cobra.Command {
 		if *schema {
 			_, err := cmd.OutOrStdout().Write(scenarios.Schema())
 			return err
-		}
-		if args[0] == "" { // an unset shell variable, which would load as all the defaults
-			return errors.New("the file's name is empty")
 		}
 		scenario, err := scenarios.Load(args[0], *overrides)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/via/wire"
 )
 
@@ -16,6 +17,7 @@ type versions struct {
 	Version  string `json:"version"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
+	Format   int    `json:"format"`
 	Wire     int    `json:"wire"`
 	Control  int    `json:"control"`
 }
@@ -23,18 +25,18 @@ type versions struct {
 func versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "version",
-		Short:   "Print the version of vianet and of its protocols",
+		Short:   "Print the version of vianet and of its formats and protocols",
 		Example: "  vianet version --json",
 		Args:    cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		v := versions{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, wire.Version, control.Version}
+		v := versions{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, scenarios.FormatVersion, wire.Version, control.Version}
 		if build, ok := debug.ReadBuildInfo(); ok {
 			v.Version = cmp.Or(build.Main.Version, v.Version)
 		}
 		return printResult(cmd.OutOrStdout(), *asJSON, v, fmt.Sprintf(
-			"vianet %s, %s, %s, wire format %d, control protocol %d", v.Version, v.Go, v.Platform, v.Wire, v.Control))
+			"vianet %s, %s, %s, file format %d, wire format %d, control protocol %d", v.Version, v.Go, v.Platform, v.Format, v.Wire, v.Control))
 	}
 	return cmd
 }
