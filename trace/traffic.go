@@ -2,7 +2,9 @@ package trace
 
 import "time"
 
-// A Pair counts what one node sent to another. Nodes are indices.
+// A Pair counts what one node sent to another. Nodes are indices. What a node sends
+// to itself is not counted, so To is From for its frames that were lost without one
+// node to go to: those for an unknown address, and broadcasts that its link refused.
 type Pair struct {
 	From, To int
 	// Frames and Bytes were sent, so the copies that rules made are not among them.

@@ -32,8 +32,11 @@ func (f *Fabric) tally(p *packet, change int) {
 
 // finish counts what became of a packet, and recycles it.
 func (f *Fabric) finish(p *packet, end fate) {
-	if f.journalled(p) {
-		f.noteFate(p, end)
+	if f.journal != nil {
+		// A frame that was lost before it had one node to go to has no entry, but it counts.
+		if f.chart(p, end); f.journalled(p) {
+			f.noteFate(p, end)
+		}
 	}
 	if f.tap != nil && end != delivered {
 		f.show(p, end)

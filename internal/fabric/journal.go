@@ -206,7 +206,6 @@ var fates = [...]trace.Fate{
 }
 
 func (f *Fabric) noteFate(p *packet, end fate) {
-	f.chart(p, end)
 	number := 0
 	if e := f.journal.entry(p); e != nil {
 		if number = e.number; !p.duplicate {

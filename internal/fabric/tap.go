@@ -115,7 +115,7 @@ func (f *Fabric) show(p *packet, end fate) {
 		t.numbers[nodes]++
 		p.number = t.numbers[nodes]
 	}
-	if t.traffic != nil && p.addressed() {
+	if t.traffic != nil {
 		t.traffic.count(f.now, p, end != delivered)
 	}
 	notable := end != delivered || slices.ContainsFunc(p.hits, func(h hit) bool { return h.action != trace.Delay })

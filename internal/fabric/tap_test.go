@@ -100,7 +100,9 @@ func TestATapShowsFramesThatNoRuleLost(t *testing.T) {
 		fmt.Sprint("n2:", trace.Overflowed, frameSize, 20), fmt.Sprint("n3:", trace.Delivered, frameSize, 20),
 	}
 	pairs, _ := r.Traffic(nil, nil)
-	if !slices.Equal(got, want) || !slices.Equal(pairs, []trace.Pair{{To: 1, Frames: 3, Bytes: 2250, Lost: 2, Arrived: 125}, {To: 2, Frames: 1, Bytes: 125, Arrived: 125}}) {
+	if !slices.Equal(got, want) || !slices.Equal(pairs, []trace.Pair{
+		{To: 0, Frames: 1, Bytes: 125, Lost: 1}, {To: 1, Frames: 3, Bytes: 2250, Lost: 2, Arrived: 125}, {To: 2, Frames: 1, Bytes: 125, Arrived: 125},
+	}) {
 		t.Errorf("saw %q and %+v, want %q", got, pairs, want)
 	}
 }

@@ -18,8 +18,9 @@ func (f *Fabric) chart(p *packet, end fate) {
 		b.Bytes += uint64(p.frame.Size)
 		return
 	}
-	b.Lost++
-	f.faultsOn(p.hop.Cable()).Lost++
+	if b.Lost++; end != unroutable { // which never reached a link
+		f.faultsOn(p.hop.Cable()).Lost++
+	}
 }
 
 func (f *Fabric) faultsOn(cable int) *trace.Link {

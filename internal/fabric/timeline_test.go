@@ -7,6 +7,7 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/allocs"
+	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via/wire"
@@ -86,6 +87,29 @@ func TestALinkThatIsDownIsChargedWithTheFramesThatNeededIt(t *testing.T) {
 	r.drain()
 	if got, want := r.Traced().Links, []trace.Link{{Ends: [2]string{"n2", "s1"}, Lost: 2}}; !slices.Equal(got, want) {
 		t.Errorf("faults on %+v, want %+v", got, want)
+	}
+}
+
+func TestFramesThatHadNoOneNodeToGoToAreCounted(t *testing.T) {
+	r := newRig(t, instant(3))
+	r.Trace(trace.Excerpt)
+	r.must(r.Begin(0, 1, nil))
+	r.watch(0)
+	stray, tooLong, internal := r.header(1, 2, 0), r.header(1, 2, 0), r.header(1, 2, 0)
+	stray.Dst.Addr, tooLong.Dst.Addr, internal.Type = nic.Addr{2}, broadcast, wire.Listen
+	r.Send(0, 1, frameOf(stray, frameSize))
+	r.Send(0, 1, frameOf(tooLong, 2000))
+	r.Send(0, 1, frameOf(internal, frameSize))
+	got := r.Traced()
+	if want := []trace.Bucket{{Lost: 3}}; !slices.Equal(got.Timeline.Buckets, want) {
+		t.Errorf("the timeline is %+v, want %+v", got.Timeline.Buckets, want)
+	}
+	if want := []trace.Link{{Ends: [2]string{"n2", "s1"}, Lost: 1}}; !slices.Equal(got.Links, want) {
+		t.Errorf("faults on %+v, want %+v", got.Links, want)
+	}
+	want := []trace.Pair{{From: 1, To: 1, Frames: 2, Bytes: frameSize + 2000, Lost: 2}, {From: 1, To: 2, Frames: 1, Bytes: frameSize, Lost: 1}}
+	if pairs, _ := r.Traffic(nil, nil); !slices.Equal(pairs, want) {
+		t.Errorf("the pairs are %+v, want %+v", pairs, want)
 	}
 }
 

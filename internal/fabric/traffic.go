@@ -55,7 +55,10 @@ func (t *traffic) count(now sched.Time, p *packet, lost bool) {
 	if t.pairs[d.From] == nil {
 		t.pairs[d.From] = make([]pairCounters, len(t.pairs))
 	}
-	counters := &t.pairs[d.From][d.To]
+	counters := &t.pairs[d.From][d.From]
+	if p.addressed() {
+		counters = &t.pairs[d.From][d.To]
+	}
 	if !p.duplicate {
 		counters.frames++
 		counters.bytes += uint64(d.Size)

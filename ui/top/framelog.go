@@ -75,5 +75,8 @@ func (l *frameLog) take(later frameLog) {
 	*l = later
 }
 
-// ends names a frame's nodes. One that had no single receiver has a star for it.
-func (e *entry) ends() string { return text.Printable(e.From + " → " + cmp.Or(e.To, "*")) }
+// anyNode stands for the receiver of a frame that was lost without one node to go to.
+const anyNode = "*"
+
+// ends names a frame's nodes.
+func (e *entry) ends() string { return text.Printable(e.From + " → " + cmp.Or(e.To, anyNode)) }

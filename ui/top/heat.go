@@ -176,7 +176,11 @@ func (v *heatView) pane(a area, focused bool) pane {
 
 func (v *heatView) describe(from, to nodeRun) string {
 	cell := v.add(from, to)
-	words := []string{bold.on(v.runName(from) + " → " + v.runName(to)), v.amount(cell.bytes)}
+	receivers := v.runName(to)
+	if from == to && from.end-from.first == 1 {
+		receivers = anyNode // as in a trace.Pair
+	}
+	words := []string{bold.on(v.runName(from) + " → " + receivers), v.amount(cell.bytes)}
 	switch {
 	case cell.lost > 0 && v.showsTotals():
 		words = append(words, v.bad.on(count(uint64(cell.lost))+" lost"))

@@ -1,6 +1,7 @@
 package top
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -75,7 +76,7 @@ func (v *ladderView) hints() []hint {
 
 func (v *ladderView) pane(a area, focused bool) pane {
 	const width = ui.LadderWidth + 2
-	left, right := text.Printable(min(v.like.From, v.like.To)), text.Printable(max(v.like.From, v.like.To))
+	left, right := text.Printable(cmp.Or(min(v.like.From, v.like.To), anyNode)), text.Printable(max(v.like.From, v.like.To))
 	rail := v.line.on("│")
 	columns := []column[frameRow]{
 		v.list.timeColumn(v.theme),

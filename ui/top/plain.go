@@ -104,7 +104,7 @@ func (p Printer) write(s *stats, news sample) (err error) {
 	default:
 		row = fmt.Sprintf(format, span(s.latest.Elapsed), byteRate(s.over(&s.bytes, 1)), roughly(s.over(&s.frames, 1)),
 			count(frames.Lost()), count(frames.Dropped), count(frames.Overflowed), count(frames.Unplanned), count(frames.Retransmitted),
-			count(uint64(s.openConnections())), s.ruleCounts())
+			count(uint64(s.openConnections())), s.ruleCounts()+rareLosses(frames))
 	}
 	_, err = fmt.Fprintln(p.Out, strings.TrimRight(row, " "))
 	return err
@@ -120,6 +120,17 @@ func (s *stats) ruleCounts() string {
 		words = append(words, fmt.Sprintf("and %d more", more))
 	}
 	return strings.Join(words, " ")
+}
+
+// rareLosses names the causes that have no column, if they have lost any frames.
+func rareLosses(frames *fabric.Counters) (words string) {
+	if n := frames.Unroutable; n > 0 {
+		words += " [" + count(n) + " no route]"
+	}
+	if n := frames.Oversized; n > 0 {
+		words += " [" + count(n) + " over MTU]"
+	}
+	return words
 }
 
 func (s *stats) lastLine() line {

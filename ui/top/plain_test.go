@@ -5,10 +5,12 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
@@ -42,6 +44,19 @@ func TestLinesKeepTheirIntervalOnASlowNetwork(t *testing.T) {
 			t.Errorf("it looked at %v, want %v", network.asked, want)
 		}
 	})
+}
+
+func TestALineGivesEveryCauseOfLoss(t *testing.T) {
+	var out strings.Builder
+	var s stats
+	later := allToAll(2, 0, 1)
+	later.Frames = fabric.Counters{Dropped: 1, Overflowed: 2, Unplanned: 3, Unroutable: 4, Oversized: 5}
+	for _, snapshot := range []watch.Snapshot{allToAll(2, 0, 0), later} {
+		testenv.Must(t, Printer{Out: &out}.write(&s, sample{snapshot: snapshot}))
+	}
+	if !strings.HasSuffix(strings.Join(strings.Fields(out.String()), " "), " 15 1 2 3 0 0 [4 no route] [5 over MTU]") {
+		t.Error(out.String())
+	}
 }
 
 // A failingNetwork answers only the first snapshot.

@@ -147,7 +147,14 @@ func TestALossIsNamedBeforeADelay(t *testing.T) {
 func TestAFrameForNoNodeSaysWhyItWasLost(t *testing.T) {
 	d := busy(t, 2)
 	d.feed(0, trace.Sighting{Frame: trace.Frame{From: "n1", Fate: trace.Unroutable}})
-	d.keys("4").shows("n1 → *", "no route")
+	d.keys("4").shows("n1 → *", "no route").keys("c").shows("Ladder of * and n1")
+}
+
+func TestFramesForNoNodeAreInTheRatesAndOnTheMap(t *testing.T) {
+	s := allToAll(2, 0, 1)
+	s.Frames.Sent, s.Frames.Unroutable, s.Pairs = 5, 5, []trace.Pair{{Frames: 5, Bytes: 500, Lost: 5}}
+	d := newDesk(t, allToAll(2, 0, 0), s).shows("500 B/s 5 frames/s", "▸n1 500 B/s")
+	d.keys("2 left").shows("n1 → * 500 B/s 5 lost/s")
 }
 
 func TestFilterKeepsNumbersWhole(t *testing.T) {
