@@ -90,7 +90,7 @@ func ruleLines(rules []faults.Status) (lines []string) {
 	for _, rule := range rules {
 		line := rule.Rule.String()
 		if rule.Applied > 1 && len(rule.Rule.Pause) == 0 {
-			line += "  hit " + plural(rule.Applied, "frame")
+			line += "  hit " + text.Count(rule.Applied, "frame")
 		}
 		lines = append(lines, line)
 	}
@@ -99,7 +99,7 @@ func ruleLines(rules []faults.Status) (lines []string) {
 
 // WriteSearch says what a hunt or a shrink came to. Unit is what its runs were, such as "seed".
 func WriteSearch(w io.Writer, result search.Result, unit string) error {
-	covered := plural(result.Runs, unit)
+	covered := text.Count(result.Runs, unit)
 	if result.Shard != "" {
 		covered += " of shard " + result.Shard
 	}
@@ -118,7 +118,7 @@ func WriteSearch(w io.Writer, result search.Result, unit string) error {
 	case find.Faults == 0 && !result.Interrupted:
 		lines = append(lines, fmt.Sprintf("It fails with no faults at all, on seed %d.", find.Seed))
 	default:
-		lines = append(lines, fmt.Sprintf("Seed %d fails, and needs %d of its %s (%s).", find.Seed, find.Faults, plural(find.Recorded, "fault"), covered))
+		lines = append(lines, fmt.Sprintf("Seed %d fails, and needs %d of its %s (%s).", find.Seed, find.Faults, text.Count(find.Recorded, "fault"), covered))
 	}
 	if result.Interrupted {
 		lines = append(lines, "The search was interrupted.")
@@ -133,7 +133,7 @@ func WriteSearch(w io.Writer, result search.Result, unit string) error {
 		lines = append(lines, fmt.Sprintf("Rule %s matched no frame in any run.", text.Quote(name)))
 	}
 	if n := result.Inconclusive; n > 0 {
-		lines = append(lines, plural(n, "run")+" failed while this machine was losing frames by itself, which proves nothing.")
+		lines = append(lines, text.Count(n, "run")+" failed while this machine was losing frames by itself, which proves nothing.")
 	}
 	if result.Find != nil {
 		lines = append(lines, account(result.Run)...)

@@ -11,13 +11,6 @@ import (
 	"github.com/vianet/vianet/internal/text"
 )
 
-func plural[T int | uint64](n T, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // metrics reads the unit of each from the end of its name.
 func metrics(values map[string]float64) (parts []string) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {

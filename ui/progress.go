@@ -8,6 +8,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios/search"
 )
 
@@ -35,7 +36,7 @@ func SearchProgress(out *os.File) (show func(search.Progress), done func()) {
 				bar.Reset()
 				bar.ChangeMax(-1)
 			}
-			bar.Describe("shrinking, " + plural(p.Total, "fault") + " left")
+			bar.Describe("shrinking, " + text.Count(p.Total, "fault") + " left")
 		}
 		last = p
 		_ = bar.Set(p.Done) // a bar that cannot be drawn is no reason to stop

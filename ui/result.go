@@ -101,7 +101,7 @@ func summary(c scenarios.CaseResult) []string {
 		case halts:
 			hit = append(hit, name+" halted its nodes")
 		default:
-			hit = append(hit, fmt.Sprintf("%s hit %d of %s", name, rule.Applied, plural(rule.Matched, "frame")))
+			hit = append(hit, fmt.Sprintf("%s hit %d of %s", name, rule.Applied, text.Count(rule.Matched, "frame")))
 		}
 	}
 	return slices.Concat(failureLines(c.Failure), shorten(hit), overflows(c), shorten(idle), remarks(c))
@@ -127,13 +127,13 @@ func overflows(c scenarios.CaseResult) []string {
 	if c.Failure == nil || c.Frames.Overflowed == 0 {
 		return nil
 	}
-	return []string{plural(c.Frames.Overflowed, "frame") + " overflowed a receive ring or a link's queue"}
+	return []string{text.Count(c.Frames.Overflowed, "frame") + " overflowed a receive ring or a link's queue"}
 }
 
 // remarks are what a user must know of any run.
 func remarks(c scenarios.CaseResult) (lines []string) {
 	if n := c.Frames.Unplanned; n > 0 {
-		lines = append(lines, plural(n, "frame")+" lost because this machine fell behind, not by any rule")
+		lines = append(lines, text.Count(n, "frame")+" lost because this machine fell behind, not by any rule")
 	}
 	if c.Kept != "" {
 		lines = append(lines, fmt.Sprintf("its cluster is still up; end it with 'vianet down --name %s'", c.Kept))

@@ -75,7 +75,7 @@ func newLadder(frames []trace.Frame) Ladder {
 		rung := NewRung(&f)
 		if !f.Late {
 			if skipped := f.Number - shown - 1; skipped > 0 {
-				rung.Gap = plural(skipped, "frame")
+				rung.Gap = text.Count(skipped, "frame")
 			}
 			shown = f.Number
 		}

@@ -1,4 +1,4 @@
-// Package text puts what users wrote into messages.
+// Package text puts what users wrote, and counts, into messages.
 package text
 
 import (

@@ -21,6 +21,11 @@ func ExampleSuggest() {
 	// choose from n1, n2
 }
 
+func ExampleCount() {
+	fmt.Println(text.Count(1, "switch"), text.Count(2, "switch"), text.Count(0, "link"))
+	// Output: 1 switch 2 switches 0 links
+}
+
 func TestSuggest(t *testing.T) {
 	choices := []string{"to", "loss", "duplicate", "reliable-delivery", "reliable-reception"}
 	for word, want := range map[string]string{

@@ -90,7 +90,7 @@ func newChart(t trace.Timeline, run scenarios.CaseResult) *chart {
 		c.Lanes = append(c.Lanes, c.spans(s))
 	}
 	if more := len(timed) - maxTimedLanes; more > 0 {
-		c.Caption += " Not shown: " + counted(more, "more timed rule", "more timed rules") + "."
+		c.Caption += " Not shown: " + counted(more, "more timed rule") + "."
 	}
 	return c
 }
@@ -136,7 +136,7 @@ func (c *chart) addFrames(t *trace.Timeline, class, what string, of func(trace.B
 	if total == 0 {
 		return
 	}
-	l := lane{Name: counted(total, "frame", "frames") + " " + what, Class: class}
+	l := lane{Name: counted(total, "frame") + " " + what, Class: class}
 	for i, b := range t.Buckets {
 		if n, at := of(b), time.Duration(i)*t.Width(); n > 0 {
 			l.Marks = append(l.Marks, mark{c.x(at), c.x(t.Width()), 0.3 + 0.7*float64(n)/float64(most), count(n) + " from " + clock(at)})

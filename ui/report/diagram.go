@@ -71,7 +71,7 @@ func newDiagram(config topology.Config, run scenarios.CaseResult) (*diagram, err
 	d.drawBoxes()
 	d.drawBlocks()
 	d.Caption = fmt.Sprintf("%s, %s and %s.",
-		counted(len(t.Hosts), "node", "nodes"), counted(len(t.Switches), "switch", "switches"), counted(len(t.Cables), "link", "links"))
+		counted(len(t.Hosts), "node"), counted(len(t.Switches), "switch"), counted(len(t.Cables), "link"))
 	if config.Shape != "" {
 		d.Caption = prose(config.Shape) + ": " + d.Caption
 	}

@@ -131,12 +131,8 @@ func count(n uint64) string {
 	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
 }
 
-// counted writes a number of things, one of which is called one and several many.
-func counted[T int | uint64](n T, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return count(uint64(n)) + " " + many
+func counted[T int | uint64](n T, noun string) string {
+	return count(uint64(n)) + " " + text.Plural(n, noun)
 }
 
 // px writes a coordinate, no more exactly than can be seen.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/vianet/vianet/internal/text"
 )
 
 // scaled writes three digits of a value, and the unit that goes with them. Each unit is a thousand of the last.
@@ -38,10 +40,7 @@ func count(n uint64) string {
 }
 
 func counted[T int | uint64](n T, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(uint64(n)) + " " + noun
+	return count(uint64(n)) + " " + text.Plural(n, noun)
 }
 
 func percent(part, whole float64) string {
