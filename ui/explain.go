@@ -39,7 +39,7 @@ type Description struct {
 
 // Describe puts a run of c into words. Replayed is as for WriteAccount.
 func Describe(c scenarios.Case, run scenarios.CaseResult, replayed bool) Description {
-	d := Description{Verdict(run), failureLines(run.Failure), append(overflows(run), remarks(run)...), metrics(run.Metrics)}
+	d := Description{Verdict(run), failureLines(run.Failure), append(otherLosses(run), remarks(run)...), metrics(run.Metrics)}
 	if replayed && c.Found != nil {
 		d.Verdict = replayVerdict(c.Found, run)
 	}
@@ -77,7 +77,7 @@ func account(run scenarios.CaseResult) (lines []string) {
 			idle = append(idle, rule)
 		}
 	}
-	section("Faults that fired", append(ruleLines(fired), overflows(run)...))
+	section("Faults that fired", append(ruleLines(fired), otherLosses(run)...))
 	section("Faults that did not fire", ruleLines(idle))
 	section("Note", remarks(run))
 	if run.Trace != nil && run.Failure != nil {

@@ -104,7 +104,7 @@ func summary(c scenarios.CaseResult) []string {
 			hit = append(hit, fmt.Sprintf("%s hit %d of %s", name, rule.Applied, text.Count(rule.Matched, "frame")))
 		}
 	}
-	return slices.Concat(failureLines(c.Failure), shorten(hit), overflows(c), shorten(idle), remarks(c))
+	return slices.Concat(failureLines(c.Failure), shorten(hit), otherLosses(c), shorten(idle), remarks(c))
 }
 
 func shorten(rules []string) []string {
@@ -123,11 +123,17 @@ func failureLines(failure *node.Failure) (lines []string) {
 	return lines
 }
 
-func overflows(c scenarios.CaseResult) []string {
-	if c.Failure == nil || c.Frames.Overflowed == 0 {
-		return nil
+// otherLosses are the frames of a failed run that the network lost without any rule.
+func otherLosses(c scenarios.CaseResult) (lines []string) {
+	add := func(frames uint64, why string) {
+		if c.Failure != nil && frames > 0 {
+			lines = append(lines, text.Count(frames, "frame")+" "+why)
+		}
 	}
-	return []string{text.Count(c.Frames.Overflowed, "frame") + " overflowed a receive ring or a link's queue"}
+	add(c.Frames.Overflowed, "overflowed a receive ring or a link's queue")
+	add(c.Frames.Oversized, "exceeded a link's MTU")
+	add(c.Frames.Unroutable, "had no route to any node")
+	return lines
 }
 
 // remarks are what a user must know of any run.
