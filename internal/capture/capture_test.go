@@ -16,6 +16,7 @@ import (
 	"github.com/vianet/vianet/internal/capture"
 	"github.com/vianet/vianet/internal/must"
 	"github.com/vianet/vianet/internal/property"
+	"github.com/vianet/vianet/internal/release"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/watch"
@@ -91,6 +92,15 @@ func TestAFileCountsItsSkipsAndBoundsItsInterfaces(t *testing.T) {
 	stats := must.Get(reader.Interface(0)).Statistics
 	if stats.PacketsDropped != 7 || stats.PacketsReceived != 1007 || heard != 7 || totals != (capture.Totals{Frames: 1000, Skipped: 7}) {
 		t.Errorf("got %+v, %d and %+v", stats, heard, totals)
+	}
+}
+
+func TestAFileSaysWhatWroteIt(t *testing.T) {
+	var file bytes.Buffer
+	must.Get(play(capture.Pcapng(&file), capture.Options{}))
+	got := must.Get(pcapgo.NewNgReader(&file, pcapgo.DefaultNgReaderOptions)).SectionInfo().Application
+	if want := "vianet " + release.Version() + ", wire format 1"; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -10,8 +11,10 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
+	"github.com/vianet/vianet/internal/release"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/via/wire"
 )
 
 const (
@@ -56,8 +59,9 @@ func (p *pcapng) addInterface(name string) (id int, err error) {
 	if p.writer != nil {
 		return p.writer.AddInterface(description)
 	}
+	section := pcapgo.NgSectionInfo{Application: fmt.Sprintf("vianet %s, wire format %d", release.Version(), wire.Version)}
 	// The library adds no buffer of its own to a bufio.Writer, so flushing out is enough.
-	p.writer, err = pcapgo.NewNgWriterInterface(p.out, description, pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "vianet"}})
+	p.writer, err = pcapgo.NewNgWriterInterface(p.out, description, pcapgo.NgWriterOptions{SectionInfo: section})
 	return 0, err
 }
 

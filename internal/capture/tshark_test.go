@@ -133,7 +133,7 @@ func (r *recording) compare(t *testing.T, packets []packet) (met map[string]bool
 		s, p := &r.seen[i], packets[i]
 		where := fmt.Sprintf("frame %d (%s)", i+1, capture.Summary(s))
 		damaged := slices.ContainsFunc(s.Hits, func(h trace.Hit) bool { return h.Action == trace.Corrupt })
-		for _, sign := range []string{"_ws.malformed", "_ws.lua.error", "via.malformed", "via.bad_checksum"} {
+		for _, sign := range []string{"_ws.malformed", "_ws.lua.error", "via.malformed", "via.bad_checksum", "via.newer_version"} {
 			if e, found := p[sign]; found && (!damaged || sign == "_ws.lua.error") {
 				t.Errorf("%s: %s", where, e.ShowName)
 			}
@@ -210,6 +210,31 @@ func TestTsharkAgreesOnASimulation(t *testing.T) {
 	}
 	if !slices.ContainsFunc(packets, func(p packet) bool { return p["frame.interface_name"].Show == "dropped by <b>hole" }) {
 		t.Error("no frame was dropped by the first rule")
+	}
+}
+
+func TestANewerWireFormatIsNamedAndNotRead(t *testing.T) {
+	testenv.Programs(t, "tshark")
+	t.Parallel()
+	const versionOffset = 16
+	whole := runt("a", "b", "")
+	whole.Data = wire.Begin(make([]byte, wire.HeaderSize), &wire.Header{Type: wire.Keepalive}).Seal()
+	whole.Size, whole.Data[versionOffset] = len(whole.Data), wire.Version+1
+	cut := whole
+	cut.Data = cut.Data[:versionOffset+1]
+	frames := []trace.Sighting{whole, cut}
+	var file bytes.Buffer
+	must.Get(play(capture.Pcapng(&file), capture.Options{}, watch.Batch{Frames: frames}))
+	packets, newer := tshark(t, file.Bytes()), fmt.Sprint(wire.Version+1)
+	for i := range frames {
+		s, p := &frames[i], packets[i]
+		fields := capture.Fields(s)
+		if !strings.HasPrefix(capture.Summary(s), "via, wire format "+newer) || fields[len(fields)-1] != (capture.Field{Layer: "via", Name: "version", Value: newer}) {
+			t.Errorf("frame %d is %s: %v", i+1, capture.Summary(s), fields)
+		}
+		if p["via.version"].Show != newer || p["via.newer_version"].Name == "" || p["via.type"].Name != "" || p["via.malformed"].Name != "" {
+			t.Errorf("tshark took frame %d for %v", i+1, p["via"])
+		}
 	}
 }
 

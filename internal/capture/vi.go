@@ -1,12 +1,14 @@
 package capture
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/bits"
 	"slices"
 
 	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via/wire"
 )
@@ -36,17 +38,32 @@ type viFrame struct {
 }
 
 // has reports whether so many bytes of the body were kept.
-func (f viFrame) has(bytes int) bool { return f.kept >= wire.HeaderSize+bytes }
-func (f viFrame) whole() bool        { return f.has(len(f.Body())) }
+func (f viFrame) has(n int) bool { return f.kept >= wire.HeaderSize+n }
+func (f viFrame) whole() bool    { return f.has(len(f.Body())) }
+
+// versionOf reads the magic and the version, with which every version's frames
+// start. It returns 0 if they are not there.
+func versionOf(frame []byte) uint8 {
+	if rest, ok := bytes.CutPrefix(frame[nic.HeaderSize:], []byte("VI")); ok && len(rest) > 0 {
+		return rest[0]
+	}
+	return 0
+}
 
 func (d *decoding) vi(s *trace.Sighting) {
-	data := s.Data
+	data, version := s.Data, versionOf(s.Data)
 	if missing := s.Size - len(data); missing > 0 {
 		data = slices.Concat(data, make([]byte, missing))
 	}
 	frame, ok := wire.Parse(data)
 	f := viFrame{frame, len(s.Data)}
-	switch d.layer = "via"; {
+	if d.layer = "via"; version != 0 {
+		d.number("version", uint64(version))
+	}
+	switch {
+	case version > wire.Version:
+		d.summary = fmt.Sprintf("via, wire format %d (this vianet reads %d)", version, wire.Version)
+		return
 	case !f.has(0) && s.Size >= wire.HeaderSize:
 		d.summary = "via"
 		return

@@ -85,11 +85,12 @@ via.fields = fields
 local bad_checksum = ProtoExpert.new("via.bad_checksum", "Bad checksum", expert.group.CHECKSUM, expert.severity.ERROR)
 local malformed = ProtoExpert.new("via.malformed", "Malformed VI frame", expert.group.MALFORMED, expert.severity.ERROR)
 local resent = ProtoExpert.new("via.resent", "Sent again", expert.group.SEQUENCE, expert.severity.NOTE)
-via.experts = { bad_checksum, malformed, resent }
+local newer = ProtoExpert.new("via.newer_version", "Newer wire format", expert.group.UNDECODED, expert.severity.WARN)
+via.experts = { bad_checksum, malformed, resent, newer }
 
 via.prefs.check = Pref.bool("Check the CRC", true, "Large captures load faster without")
 
-local ETHERNET, HEADER = 14, 28
+local VERSION, HEADER = 1, 28
 
 -- Wireshark provides "bit" under every Lua. Its results may be negative.
 local bxor, band, rshift = bit.bxor, bit.band, bit.rshift
@@ -279,7 +280,13 @@ end
 
 local function frame(c)
 	if c:add("magic", 2):uint() ~= 0x5649 then c:fail("The magic is wrong") end
-	if c:number("version", 1) ~= 1 then c:fail("Unknown version") end
+	local version = c:number("version", 1)
+	if version > VERSION then
+		c:say(", wire format %d (this dissector reads %d)", version, VERSION)
+		c.root:add_proto_expert_info(newer, "Newer wire format: install the dissector of the vianet that sent this frame")
+		return
+	end
+	if version ~= VERSION then c:fail("Unknown version") end
 	local number = c:number("type", 1)
 	local length = c:number("length", 2)
 	if HEADER + length > c.limit then c:fail("The body is longer than the frame") end

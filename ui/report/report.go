@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/release"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
@@ -35,7 +36,7 @@ var files embed.FS
 // diagrams only if it was traced. Replayed says that the cases were checked
 // against what was found.
 func Write(w io.Writer, s *scenarios.Scenario, result scenarios.Result, replayed bool) error {
-	p := page{Name: s.Name, Description: s.Description, Setting: ui.Setting(result)}
+	p := page{Name: s.Name, Description: s.Description, Setting: ui.Setting(result), Version: release.Version()}
 	for i, run := range result.Cases {
 		p.Cases = append(p.Cases, &section{
 			Number: i + 1, Case: s.Cases[i], Run: run, Description: ui.Describe(s.Cases[i], run, replayed),
@@ -63,6 +64,8 @@ type page struct {
 	Name, Description, Setting string
 	Cases                      []*section
 	Unexpected                 int
+	// Version is that of the vianet that writes the page.
+	Version string
 }
 
 // Brief reports whether some cases have only their row in the table.

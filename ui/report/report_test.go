@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"html"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/release"
 	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
@@ -31,6 +33,16 @@ func run(t *testing.T, source string) (*scenarios.Scenario, scenarios.Result) {
 	result, err := s.Run(context.Background(), scenarios.Options{Trace: trace.Excerpt})
 	testenv.Must(t, err)
 	return s, result
+}
+
+func TestThePageSaysWhatWroteIt(t *testing.T) {
+	s, result := run(t, "testdata/faults.yaml")
+	page, writer := html.UnescapeString(render(t, s, result)), "vianet "+release.Version()
+	for _, want := range []string{`name="vianet-report-version" content="1"`, `name="generator" content="` + writer + `"`, "Written by " + writer} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
 }
 
 func TestEveryShapeIsDrawnWhole(t *testing.T) {
