@@ -20,6 +20,9 @@ const (
 	// far. Past maxStall it drops the frames, or one stopped process would stop all.
 	minRetry = 20 * time.Microsecond
 	maxStall = time.Second
+	// maxRetry is also the most that one wait counts for, so that a sender that
+	// was itself suspended does not blame its peer.
+	maxRetry = maxStall / 16
 )
 
 type device struct {
@@ -36,8 +39,20 @@ type device struct {
 type peer struct {
 	// The kernel charges unread frames to the socket that sent them. If peers
 	// shared one, any that stopped reading would leave no room for the others.
-	socket    int
-	fullSince sched.Time
+	socket int
+	// The peer has been full for so long, and was last found so at refusedAt, or else that is 0.
+	stall     time.Duration
+	refusedAt sched.Time
+}
+
+// refused counts a frame that found the peer full, and returns when to try
+// again, unless the peer has had its time.
+func (p *peer) refused(now sched.Time) (retry sched.Time, waits bool) {
+	if p.refusedAt != 0 {
+		p.stall += min(now.Sub(p.refusedAt), maxRetry)
+	}
+	p.refusedAt = now
+	return now.Add(min(max(p.stall/4, minRetry), maxRetry)), p.stall <= maxStall
 }
 
 func open(scope string) (_ nic.Device, err error) {
@@ -126,18 +141,14 @@ func (d *device) sendTo(port uint16, f wire.Frame) error {
 		}
 	}
 	if !errors.Is(err, unix.EAGAIN) {
-		p.fullSince = 0
+		p.stall, p.refusedAt = 0, 0
 		return err
 	}
-	now := sched.Real().Now()
-	if p.fullSince == 0 {
-		p.fullSince = now
-	}
-	stall := now.Sub(p.fullSince)
-	if stall > maxStall {
+	retry, waits := p.refused(sched.Real().Now())
+	if !waits {
 		return nil
 	}
-	if d.retry.Swap(int64(now.Add(max(minRetry, stall/4)))) == 0 {
+	if d.retry.Swap(int64(retry)) == 0 {
 		d.waiter.Wake() // a Wait in progress has a later deadline
 	}
 	return err

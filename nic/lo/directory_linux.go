@@ -4,12 +4,14 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math/bits"
 	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/vianet/vianet/via/agent"
+	"github.com/vianet/vianet/via/wire"
 )
 
 // directory is the names of the NIC's sockets, as one handle sees them.
@@ -17,15 +19,19 @@ type directory struct {
 	prefix  string
 	probe   int
 	voucher voucher
+	roll    roll
 	keys    map[string]int // the sockets that hold this handle's names for keys
 }
 
-func newDirectory(scope string) (*directory, error) {
-	probe, err := newSocket()
-	if err != nil {
+func newDirectory(scope string) (_ *directory, err error) {
+	d := &directory{prefix: fmt.Sprintf("@vianet-lo/%d/%s/", os.Geteuid(), digest([]byte(scope))), keys: map[string]int{}, voucher: newVoucher()}
+	if d.roll, err = openRoll(d.prefix); err != nil {
 		return nil, err
 	}
-	return &directory{prefix: fmt.Sprintf("@vianet-lo/%d/%s/", os.Geteuid(), digest([]byte(scope))), probe: probe, keys: map[string]int{}, voucher: newVoucher()}, nil
+	if d.probe, err = newSocket(); err != nil {
+		return nil, errors.Join(err, d.roll.file.Close())
+	}
+	return d, nil
 }
 
 func digest(data []byte) string {
@@ -46,8 +52,11 @@ func (d *directory) address(key string, port uint16) *unix.SockaddrUnix {
 // claim binds the socket to the first free port.
 func (d *directory) claim(socket int) (uint16, error) {
 	for port := uint16(1); port <= agent.MaxPorts; port++ {
-		if err := d.voucher.bind(socket, d.address("", port)); !errors.Is(err, unix.EADDRINUSE) {
-			return port, os.NewSyscallError("bind", err)
+		switch err := d.voucher.bind(socket, d.address("", port)); {
+		case err == nil:
+			return port, d.roll.enter(port)
+		case !errors.Is(err, unix.EADDRINUSE):
+			return 0, os.NewSyscallError("bind", err)
 		}
 	}
 	return 0, agent.ErrNoPort
@@ -92,12 +101,17 @@ func (d *directory) unlisten(key []byte) {
 }
 
 func (d *directory) IsOpen(port uint16) bool {
-	return unix.Connect(d.probe, d.address("", port)) == nil
+	return port != wire.AgentPort && unix.Connect(d.probe, d.address("", port)) == nil
 }
 
+// Waiter stops soon after the last open port, so that a request that nobody
+// waits for is cheap to repeat. It asks the roll each time that the number doubles.
 func (d *directory) Waiter(key []byte, above uint16) (uint16, bool) {
 	name := digest(key)
 	for port := int(above) + 1; port <= agent.MaxPorts; port++ {
+		if bits.OnesCount(uint(port-1)) == 1 && d.roll.endsBefore(port) {
+			break
+		}
 		if unix.Connect(d.probe, d.address(name, uint16(port))) == nil {
 			return uint16(port), true
 		}
@@ -109,5 +123,5 @@ func (d *directory) Close() error {
 	for key := range d.keys {
 		d.unlisten([]byte(key))
 	}
-	return os.NewSyscallError("close", errors.Join(d.voucher.withdraw(), unix.Close(d.probe)))
+	return errors.Join(d.roll.file.Close(), os.NewSyscallError("close", errors.Join(d.voucher.withdraw(), unix.Close(d.probe))))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/vianet/vianet/via/wire"
 )
 
-func openDevice(t *testing.T, scope string) nic.Device {
+func openDevice(t testing.TB, scope string) nic.Device {
 	device, err := lo.Open(scope)
 	testenv.Must(t, err)
 	return device
