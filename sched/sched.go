@@ -40,6 +40,10 @@ type Scheduler interface {
 	Handover() time.Duration
 }
 
+// PollBeforeSleep is how long a live task polls for what it awaits before it
+// sleeps. It is about what a sleep and its wake-up cost.
+const PollBeforeSleep = 50 * time.Microsecond
+
 // Upkeep is the reason of a background task that waits for nothing in
 // particular. Its deadlines do not keep a run from being a deadlock.
 const Upkeep = "work"

@@ -50,16 +50,13 @@ func (n *NIC) await(e *event, deadline sched.Time, reason string, ready func() b
 	}
 }
 
-// pollBeside is about what it costs to be woken by another thread.
-const pollBeside = 50 * time.Microsecond
-
 // poll drives the device beside its sleeper for a while, and reports whether that made
 // the caller ready. One caller polls at a time, since it works for them all.
 func (n *NIC) poll(deadline sched.Time, ready func() bool) bool {
 	d := &n.driver
 	d.polling = true
 	defer func() { d.polling = false }()
-	for end := min(deadline, n.deadline(pollBeside)); !ready() && n.scheduler.Now() < end; {
+	for end := min(deadline, n.deadline(sched.PollBeforeSleep)); !ready() && n.scheduler.Now() < end; {
 		if n.yield(); !d.working() {
 			break
 		}

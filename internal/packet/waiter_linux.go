@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// pollFor is about what a sleep and its wake-up cost a round trip.
-	pollFor = 50 * time.Microsecond
 	// wakeEarly covers the lateness of a timer; the rest of the wait is polled.
 	wakeEarly = 80 * time.Microsecond
 	// goroutineTurn is how often a poller gives way to goroutines as well as to
@@ -50,6 +48,9 @@ type Waiter struct {
 	sleeping atomic.Bool
 	wantRoom atomic.Bool
 	seating  seating
+	// processors is GOMAXPROCS, which takes a lock to read, as of the last sleep.
+	// If it has fallen since, a poller that keeps its peer from running soon sleeps.
+	processors int
 }
 
 // NewWaiter returns a Waiter that is good while the files are open.
@@ -58,7 +59,7 @@ func NewWaiter(source Source, files ...*os.File) (*Waiter, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("timerfd_create", err)
 	}
-	w := &Waiter{source: source, timer: timer}
+	w := &Waiter{source: source, timer: timer, processors: runtime.GOMAXPROCS(0)}
 	for _, file := range files {
 		w.polled = append(w.polled, unix.PollFd{Fd: int32(file.Fd()), Events: unix.POLLIN})
 	}
@@ -71,7 +72,7 @@ func NewWaiter(source Source, files ...*os.File) (*Waiter, error) {
 func (w *Waiter) Wait(deadline sched.Time) {
 	now := sched.Real().Now()
 	w.seating.look(now)
-	if !w.poll(now, min(deadline, now.Add(pollFor))) && !w.sleep(deadline) {
+	if !w.poll(now, min(deadline, now.Add(sched.PollBeforeSleep))) && !w.sleep(deadline) {
 		w.poll(sched.Real().Now(), deadline)
 	}
 	if w.woken.Load() {
@@ -120,7 +121,7 @@ func (w *Waiter) poll(now, until sched.Time) bool {
 		case now >= until:
 			return false
 		case now >= turnAt:
-			if int(pollers.Load()) >= runtime.GOMAXPROCS(0) {
+			if int(pollers.Load()) >= w.processors {
 				runtime.Gosched()
 			}
 			turnAt = now.Add(goroutineTurn)
@@ -152,6 +153,7 @@ func (w *Waiter) sleep(deadline sched.Time) bool {
 		return true
 	}
 	w.seating.sleep()
+	w.processors = runtime.GOMAXPROCS(0)
 	w.polled[0].Events = unix.POLLIN
 	if w.wantRoom.Load() {
 		w.polled[0].Events |= unix.POLLOUT

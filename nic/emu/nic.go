@@ -88,7 +88,7 @@ func (n *NIC) Deliver(frame []byte) {
 	if n.config.LocalDelay > 0 || n.config.Moderation > 0 {
 		now = n.config.Scheduler.Now()
 	}
-	if n.config.LocalDelay > 0 && nic.Addr(f[6:]) == n.config.Addr {
+	if n.config.LocalDelay > 0 && f.Src().Addr == n.config.Addr {
 		due = now.Add(n.config.LocalDelay)
 	}
 	number := f.Dst().Port
