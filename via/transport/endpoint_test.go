@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via/transport"
 	"github.com/vianet/vianet/via/wire"
 )
@@ -46,5 +47,20 @@ func TestAnswersToAFloodAreBounded(t *testing.T) {
 	}
 	if got := drain(e); len(got) != 1024 || got[0] != wire.Reset {
 		t.Errorf("%d answers waited", len(got))
+	}
+}
+
+func TestListensDoNotPileUpBehindAStalledDevice(t *testing.T) {
+	e := transport.NewEndpoint(transport.Config{Local: local, MTU: 1500})
+	e.Listen(0, "key")
+	for e.Deadline() < sched.Time(time.Hour) {
+		e.Expire(e.Deadline())
+	}
+	if got := drain(e); len(got) > 1024+1 {
+		t.Errorf("%d frames waited", len(got))
+	}
+	e.Expire(e.Deadline())
+	if got := drain(e); !slices.Equal(got, []wire.Type{wire.Listen}) {
+		t.Errorf("once the device took frames again, it was sent %v", got)
 	}
 }

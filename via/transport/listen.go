@@ -53,6 +53,9 @@ func (e *Endpoint) refreshListeners(now sched.Time) {
 		return
 	}
 	e.listeners.refreshAt = now.Add(listenRefresh)
+	if e.control.Len() >= maxReplies+len(e.listeners.counts) {
+		return // the device takes nothing, and has an earlier round to come
+	}
 	for _, key := range slices.Sorted(maps.Keys(e.listeners.counts)) {
 		e.send(e.toAgent(wire.Listen), []byte(key)...)
 	}
