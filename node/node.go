@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,9 +36,9 @@ type Node struct {
 	random    *rand.Rand
 	barrier   Mutex
 	failed    atomic.Bool
+	nics      openNICs
 
 	mu      sync.Mutex
-	nics    []*via.NIC
 	handles uint64 // ever opened
 	running int    // tasks
 	idle    waitList
@@ -173,11 +174,35 @@ func (n *Node) open(device nic.Device, config via.Config) (*via.NIC, error) {
 	n.mu.Unlock()
 	handle, err := via.Open(device, config)
 	if err == nil {
-		n.mu.Lock()
-		n.nics = append(n.nics, handle)
-		n.mu.Unlock()
+		n.nics.add(handle)
 	}
 	return handle, err
+}
+
+// openNICs holds the handles that the end of the program must close. Its lock is
+// not the node's, which a Config.Completed may take under a NIC's.
+type openNICs struct {
+	mu      sync.Mutex
+	handles []*via.NIC
+}
+
+// add also lets go of the handles that the program has closed, and so of their memory.
+func (o *openNICs) add(handle *via.NIC) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.handles = append(slices.DeleteFunc(o.handles, func(earlier *via.NIC) bool {
+		_, err := earlier.Attributes()
+		return err != nil
+	}), handle)
+}
+
+func (o *openNICs) closeAll() {
+	o.mu.Lock()
+	handles := slices.Clone(o.handles)
+	o.mu.Unlock()
+	for _, handle := range handles {
+		_ = handle.Close() // it fails if the program has closed it
+	}
 }
 
 // lockedSource lets all tasks draw from one generator.

@@ -78,20 +78,19 @@ func Run(config Config, program Program) {
 	n.barrier.node = n
 	n.guard(func() { n.check(program(n)) })
 
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.idle.wait(n, &n.mu, via.Forever, "its tasks to end", func() bool { return n.running == 0 })
-	nics := n.nics
-	n.mu.Unlock()
-	defer n.mu.Lock()
+	n.awaitTasks()
 	if n.failed.Load() && !config.FailsAtOnce {
 		// The run ends without answering. Closing first would let a peer report
 		// its lost connection before the run has heard the cause.
 		n.Barrier()
 	}
-	for _, handle := range nics {
-		_ = handle.Close() // it fails if the program has closed it
-	}
+	n.nics.closeAll()
+}
+
+func (n *Node) awaitTasks() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.idle.wait(n, &n.mu, via.Forever, "its tasks to end", func() bool { return n.running == 0 })
 }
 
 func (n *Node) check(err error) {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/vianet/vianet/internal/allocs"
+	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/node"
@@ -37,4 +39,22 @@ func TestFailedProgramKeepsItsNICOpenUntilTheRunHasHeard(t *testing.T) {
 	if state != nil {
 		t.Error(state)
 	}
+}
+
+func TestClosedHandlesAreNotKept(t *testing.T) {
+	const handles, size = 32, 1 << 20
+	node.Run(node.Config{Driver: lateDriver{Scheduler: sched.Real()}, Hosts: []via.Host{{Name: "n1"}}}, func(n *node.Node) error {
+		held := allocs.Held(func() {
+			for range handles {
+				handle, err := n.OpenNIC(via.Config{})
+				testenv.Must(t, err)
+				_, err = handle.Register(make([]byte, size), via.MemAttributes{})
+				testenv.Must(t, errors.Join(err, handle.Close()))
+			}
+		})
+		if held > handles*size/2 {
+			t.Errorf("%d closed handles hold %d MiB", handles, held>>20)
+		}
+		return nil
+	})
 }
