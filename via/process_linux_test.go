@@ -110,6 +110,7 @@ func twoLiveNodes(t *testing.T) *cluster.Cluster {
 }
 
 func TestProcessesShareANICAndADiscriminator(t *testing.T) {
+	t.Parallel()
 	c := twoLiveNodes(t)
 	var clients, servers []*actor
 	for _, on := range []string{"n1", "n1", "n2", "n2"} {
@@ -127,6 +128,7 @@ func TestProcessesShareANICAndADiscriminator(t *testing.T) {
 }
 
 func TestKilledProcessIsNoticedOnAnIdleVI(t *testing.T) {
+	t.Parallel()
 	c := twoLiveNodes(t)
 	server, client := act(t, c, "n1", "echo"), act(t, c, "n2", "idle")
 	client.awaitConnection()
@@ -136,6 +138,7 @@ func TestKilledProcessIsNoticedOnAnIdleVI(t *testing.T) {
 }
 
 func TestStoppedProcessIsNotDropped(t *testing.T) {
+	t.Parallel()
 	c := twoLiveNodes(t)
 	server, client := act(t, c, "n1", "echo"), act(t, c, "n2", "talk")
 	client.awaitConnection()

@@ -2,6 +2,7 @@ package raw_test
 
 import (
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -128,6 +129,8 @@ func TestIdleDeviceSleepsEvenWhenItsLinkIsDown(t *testing.T) {
 	left, right := cable(t, 1500)
 	setLink(t, "left", netlink.LinkSetDown)
 	const idle = 200 * time.Millisecond
+	runtime.LockOSThread() // so that the collector's threads do not count
+	defer runtime.UnlockOSThread()
 	before := processorTime(t)
 	for deadline := sched.Real().Now().Add(idle); sched.Real().Now() < deadline; {
 		left.Wait(deadline)
@@ -150,7 +153,7 @@ func TestIdleDeviceSleepsEvenWhenItsLinkIsDown(t *testing.T) {
 
 func processorTime(t *testing.T) time.Duration {
 	var now unix.Timespec
-	testenv.Must(t, unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now))
+	testenv.Must(t, unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &now))
 	return time.Duration(now.Nano())
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/nic"
 )
 
@@ -19,7 +20,7 @@ func pair(layout Layout) (*writer, *reader, []byte) {
 }
 
 func TestRingIsAQueueOfItsFullSize(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		layout := Layout{MTU: 300, Send: rapid.IntRange(1, 3*restartFrames).Draw(t, "size")}
 		w, r, _ := pair(layout)
 		var queue [][]byte
