@@ -221,8 +221,17 @@ func (e *Engine) Rules() []Status {
 }
 
 // NextChange returns the first time after now that a rule starts or ends, or
-// sched.Never.
-func (e *Engine) NextChange(now sched.Time) sched.Time { return nextChange(e.timed, now) }
+// sched.Never. It leaves out a rule that has both started and ended between
+// from and now, since that can only repeat itself.
+func (e *Engine) NextChange(from, now sched.Time) sched.Time {
+	next := sched.Never
+	for _, r := range e.timed {
+		if !r.window.fits(from, now) {
+			next = min(next, r.window.nextChange(now))
+		}
+	}
+	return next
+}
 
 func nextChange(rules []*Instance, now sched.Time) sched.Time {
 	next := sched.Never

@@ -124,11 +124,14 @@ func TestNextChange(t *testing.T) {
 	e := start(t, 1, faults.Rule{Name: "once", Drop: true, At: 5, For: 2}, faults.Rule{Name: "flap", Drop: true, At: 20, For: 3, Period: 10})
 	now := sched.Time(0)
 	for _, want := range []sched.Time{5, 7, 20, 23, 30, 33} {
-		if now = e.NextChange(now); now != want {
+		if now = e.NextChange(now, now); now != want {
 			t.Fatalf("got %d, want %d", now, want)
 		}
 	}
-	if err := e.Remove("flap"); err != nil || e.NextChange(7) != sched.Never {
+	if whole, part := e.NextChange(20, 23), e.NextChange(21, 32); whole != sched.Never || part != 33 {
+		t.Errorf("after a whole turn of the rule: %d; after two parts: %d", whole, part)
+	}
+	if err := e.Remove("flap"); err != nil || e.NextChange(7, 7) != sched.Never {
 		t.Errorf("a removed rule still changes: %v", err)
 	}
 }

@@ -24,6 +24,12 @@ func (w *window) open(now sched.Time) bool {
 	return now >= w.start && (w.length == 0 || now.Sub(w.latest(now)) < w.length)
 }
 
+// fits reports whether the window both opens and closes between from and to.
+func (w *window) fits(from, to sched.Time) bool {
+	lastStart := to.Add(-w.length)
+	return w.length != 0 && lastStart >= w.start && w.latest(lastStart) >= from
+}
+
 // nextChange returns the first time after now that the window opens or closes.
 func (w *window) nextChange(now sched.Time) sched.Time {
 	switch {

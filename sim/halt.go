@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/sched"
 )
 
 // enforceHalts crashes, pauses, restarts and resumes the nodes that are due.
@@ -19,7 +18,8 @@ func (s *simulation) enforceHalts() {
 			s.kill(m)
 		}
 		if m.dead {
-			s.barrier.Crash(m.index, change.To == faults.Dead)
+			m.returns = change.To != faults.Dead
+			s.barrier.Crash(m.index, !m.returns)
 			s.checkBarrier()
 		}
 		if m.dead && !change.To.Down() {
@@ -58,7 +58,8 @@ func (s *simulation) setPaused(m *machine, paused bool) {
 	}
 }
 
-// halting reports whether a crash or a pause may be what the tasks wait for.
+// halting reports whether the end of a crash or a pause may be what the tasks wait for.
 func (s *simulation) halting() bool {
-	return s.haltAt != sched.Never || slices.ContainsFunc(s.tasks, func(t *task) bool { return t.overdue })
+	return slices.ContainsFunc(s.machines, func(m *machine) bool { return m.returns }) ||
+		slices.ContainsFunc(s.tasks, func(t *task) bool { return t.overdue })
 }

@@ -96,6 +96,9 @@ func TestWaitingForAHaltedNode(t *testing.T) {
 		{faults.Rule{Pause: n2}, node.Timeout, "on n2, which is paused"},
 		{faults.Rule{Crash: n2, At: time.Second}, node.Deadlock, "n2 is down"},
 		{faults.Rule{Pause: n2, For: time.Second}, node.Deadlock, "on n2, main waits"},
+		{faults.Rule{Pause: n2, For: time.Second, Period: 40 * time.Second}, node.Deadlock, "on n2, main waits"},
+		{faults.Rule{Crash: n2, For: time.Hour}, node.Timeout, "n2 is down"},
+		{faults.Rule{Crash: n2, For: time.Second, Period: 10 * time.Second}, node.Timeout, "on n1, main waits"},
 	} {
 		failure := run(t, sim.Config{Faults: []faults.Rule{c.rule}}, waitForEver).Failure
 		if failure == nil || failure.Kind != c.kind || !strings.Contains(failure.Detail, c.detail) {

@@ -35,6 +35,7 @@ type machine struct {
 	restarts               int
 	stored                 []byte
 	paused, dead, finished bool
+	returns                bool // it is dead, and due to restart
 
 	atBarrier parker
 	shared    [][]byte
@@ -144,7 +145,12 @@ func (m *machine) ClosePort(port uint16) {
 func (m *machine) Room() (int, sched.Time) { return m.sim.fabric.Room(m.sim.now, m.index) }
 
 func (m *machine) Send(frame []byte) {
-	if !m.dead {
-		m.sim.fabric.SendPaced(m.sim.now, m.index, frame)
+	s := m.sim
+	if m.dead {
+		return
 	}
+	if s.now.Sub(s.idle.since) > lull {
+		s.idle.sent(s.now, frame)
+	}
+	s.fabric.SendPaced(s.now, m.index, frame)
 }

@@ -5,24 +5,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"
 )
 
-const (
-	// quiet is long enough for every idle connection to have asked after its
-	// peer. One that gets no answer sends probes, which count as activity.
-	quiet = 3 * time.Second
-	// maxWaits is how many different waits a report lists.
-	maxWaits = 12
-)
+// maxWaits is how many different waits a report lists.
+const maxWaits = 12
 
 // checkProgress fails the run if there is no point in moving the clock on to next.
 func (s *simulation) checkProgress(next sched.Time) *node.Failure {
 	limit := sched.Time(0).Add(s.config.Timeout)
-	if s.timed == 0 && (next == sched.Never || s.onlyKeepalives()) && !s.halting() {
+	if next > limit && next != sched.Never {
+		s.now = limit // the wait until then counts towards a deadlock
+	}
+	if s.timed == 0 && (next == sched.Never || s.staysIdle(limit)) && !s.halting() {
 		return &node.Failure{Kind: node.Deadlock, Detail: s.describeWaits()}
 	}
 	if next > limit {
@@ -32,9 +29,12 @@ func (s *simulation) checkProgress(next sched.Time) *node.Failure {
 	return nil
 }
 
-func (s *simulation) onlyKeepalives() bool {
+// staysIdle reports whether connections have done nothing of late but stay alive,
+// and no rule will do anything new to them before limit.
+func (s *simulation) staysIdle(limit sched.Time) bool {
 	since := s.now.Add(-quiet)
-	return !s.settling && s.ranAt <= since && s.fabric.LastBusy() <= since && s.fabric.NextRuleChange(since) == sched.Never
+	return s.idle.since <= since && !s.settling && !s.fabric.Busy() && !s.idle.unanswered(s.now) &&
+		s.fabric.NextRuleChange(s.idle.since, since) > limit
 }
 
 // describeWaits says who waits for what. The tasks of a node that wait for the

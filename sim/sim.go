@@ -79,9 +79,9 @@ type simulation struct {
 	tasks   []*task
 	current *task
 	timed   int        // tasks that will wake by themselves, upkeep apart
-	ranAt   sched.Time // when such a task, or one that waited for something, last ran
 	stirred sched.Time // when anything but a poll last happened
 	pollers []*task    // those that have polled since then
+	idle    idleness
 	over    bool
 
 	// The watchdog's view, from another goroutine:
@@ -159,6 +159,9 @@ func (s *simulation) step() {
 
 func (s *simulation) deliver(at sched.Time, index int, frame []byte) {
 	s.note(at, uint64(index)<<32|uint64(len(frame)))
+	if at.Sub(s.idle.since) > lull {
+		s.idle.delivered(at, frame)
+	}
 	s.machines[index].nic.Deliver(frame)
 }
 

@@ -64,7 +64,7 @@ func (s *simulation) resume(t *task) {
 		s.timed--
 	}
 	if t.reason != sched.Upkeep {
-		s.ranAt = s.now
+		s.idle.since = s.now
 	}
 	if t.reason != polling {
 		s.stir()

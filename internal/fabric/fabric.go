@@ -52,7 +52,6 @@ type Fabric struct {
 	pool     pool
 
 	inFlight, busy int
-	lastBusy       sched.Time
 	// unsettled counts the frames inside whose serial is at most marked.
 	serial, marked uint64
 	unsettled      int
@@ -209,8 +208,10 @@ func (f *Fabric) ClearRules(now sched.Time) {
 // Rules returns the rules in force, in order, with their counters.
 func (f *Fabric) Rules() []faults.Status { return f.rules.Rules() }
 
-// NextRuleChange returns when a timed rule next starts or ends, or sched.Never.
-func (f *Fabric) NextRuleChange(now sched.Time) sched.Time { return f.rules.NextChange(now) }
+// NextRuleChange is the NextChange of the rules in force.
+func (f *Fabric) NextRuleChange(from, now sched.Time) sched.Time {
+	return f.rules.NextChange(from, now)
+}
 
 // Mark notes which frames are inside, for Settled.
 func (f *Fabric) Mark() { f.marked, f.unsettled = f.serial, f.inFlight }
@@ -219,11 +220,5 @@ func (f *Fabric) Mark() { f.marked, f.unsettled = f.serial, f.inFlight }
 // every copy of one, has been delivered or lost.
 func (f *Fabric) Settled() bool { return f.unsettled == 0 }
 
-// LastBusy returns when a frame other than a keepalive last moved between
-// nodes, or sched.Never while one is on its way.
-func (f *Fabric) LastBusy() sched.Time {
-	if f.busy > 0 {
-		return sched.Never
-	}
-	return f.lastBusy
-}
+// Busy reports whether a frame other than a keepalive is on its way between nodes.
+func (f *Fabric) Busy() bool { return f.busy > 0 }

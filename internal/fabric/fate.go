@@ -26,7 +26,6 @@ func (f *Fabric) tally(p *packet, change int) {
 	}
 	if !p.frame.Type.Idle() {
 		f.busy += change
-		f.lastBusy = f.now
 	}
 }
 

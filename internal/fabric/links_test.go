@@ -209,20 +209,20 @@ func TestAFloodLeavesMemoryForOthers(t *testing.T) {
 	r.expectCounters(Counters{Sent: 1025, Delivered: 75, Unplanned: 957})
 }
 
-func TestSettledAndLastBusy(t *testing.T) {
+func TestSettledAndBusy(t *testing.T) {
 	r := newRig(t, star(2, gigabit), faults.Rule{Match: seq(0), Duplicate: &faults.Duplicate{Rate: units.Always, After: time.Millisecond}})
 	r.data(0, 0, 1, 0)
 	r.Mark()
 	keepalive := r.header(0, 1, 1)
 	keepalive.Type = wire.Keepalive
 	r.post(ms+20*us, 0, keepalive)
-	if r.Settled() || r.LastBusy() != sched.Never {
+	if r.Settled() || !r.Busy() {
 		t.Error("quiet while the copy is on its way")
 	}
 	if r.Advance(ms + 22*us); !r.Settled() || r.InFlight() != 1 {
 		t.Error("a later frame holds up the mark")
 	}
-	if r.drain(); r.LastBusy() != ms+22*us {
-		t.Errorf("last busy at %d", r.LastBusy())
+	if r.Busy() {
+		t.Error("a keepalive makes the fabric busy")
 	}
 }

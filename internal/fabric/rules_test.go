@@ -202,7 +202,7 @@ func TestBeginStartsAfreshOrNotAtAll(t *testing.T) {
 	}
 	r.expectCounters(Counters{Sent: 2, Delivered: 1, Retransmitted: 1})
 	r.must(r.Begin(ms, 1, []faults.Rule{{At: time.Millisecond, Drop: true}}))
-	if next := r.NextRuleChange(ms); next != 2*ms {
+	if next := r.NextRuleChange(ms, ms); next != 2*ms {
 		t.Errorf("the rule starts at %d", next)
 	}
 	r.expect(arrivals{{0, 2 * us}, {1, ms + 2*us}})

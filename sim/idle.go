@@ -1,0 +1,84 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/via/wire"
+)
+
+const (
+	// quiet is long enough for every idle connection to have asked after its
+	// peer, and to have gone unanswered for over half of it if the peer is cut off.
+	quiet = 3 * time.Second
+	// lull is how long no task must have run before frames are looked at, so
+	// that a busy run does not pay for it.
+	lull = quiet / 30
+)
+
+// idleness follows the frames that move while every task waits. It tells
+// connections that only stay alive, even over a link that flaps, from one that
+// has work to do or is about to break.
+type idleness struct {
+	// since is when a task last ran, or a frame moved that does more than ask or answer.
+	since sched.Time
+	// probing has the ends of connections that wait for an answer.
+	probing map[connEnd]probes
+}
+
+type connEnd struct {
+	local, remote wire.Endpoint
+	conn          wire.ConnID
+}
+
+// probes are the times of those that one end has sent since its last answer.
+type probes struct{ first, last sched.Time }
+
+// sent is for a frame that leaves a node during a lull.
+func (i *idleness) sent(now sched.Time, data []byte) {
+	f, ok := i.upkeep(now, data)
+	if !ok || f.Type() != wire.Probe {
+		return
+	}
+	end := connEnd{f.Src(), f.Dst(), f.Conn().Requester()}
+	asked, again := i.probing[end]
+	if !again {
+		asked.first = now
+	}
+	if i.probing == nil {
+		i.probing = map[connEnd]probes{}
+	}
+	i.probing[end] = probes{asked.first, now}
+}
+
+// delivered is for a frame that reaches a node during a lull. A probe acknowledges too.
+func (i *idleness) delivered(now sched.Time, data []byte) {
+	// A damaged frame is ignored by its receiver, and was looked at when it was sent.
+	if f, isVI := wire.Parse(data); !isVI || !f.Intact() {
+		return
+	}
+	if f, ok := i.upkeep(now, data); ok && !f.Type().Idle() {
+		delete(i.probing, connEnd{f.Dst(), f.Src(), f.Conn().Requester()})
+	}
+}
+
+// upkeep returns a frame that only asks or answers. Any other ends the idleness.
+func (i *idleness) upkeep(now sched.Time, data []byte) (wire.Frame, bool) {
+	if f, isVI := wire.Parse(data); isVI && (f.Type().Idle() || f.Type() == wire.Probe || f.Type() == wire.Ack) {
+		return f, true
+	}
+	i.since = now
+	return nil, false
+}
+
+// unanswered reports whether a connection's peer has been silent for long.
+func (i *idleness) unanswered(now sched.Time) bool {
+	for end, asked := range i.probing {
+		if now.Sub(asked.last) > quiet {
+			delete(i.probing, end) // the connection has ended
+		} else if now.Sub(asked.first) > quiet/2 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,43 @@
+package sim_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/sim"
+	"github.com/vianet/vianet/via"
+)
+
+func TestADeadlockIsToldFromWhatRulesMayStillEnd(t *testing.T) {
+	// Both nodes wait for a message on one of their connections.
+	program := func(n *node.Node) error {
+		var last *via.VI
+		for range 8 {
+			last = connected(n, via.Config{})
+			n.Barrier()
+			n.Sleep(37 * time.Millisecond) // so that their keepalives are out of step
+		}
+		_, err := last.RecvWait(via.Forever)
+		return err
+	}
+	for rule, want := range map[string]node.Kind{
+		"{at: 1s, for: 150ms, period: 300ms, down: [n1, s1]}": node.Deadlock,
+		"{at: 1s, for: 4s, period: 5s, drop: true}":           node.Deadlock,
+		"{at: 1s, for: 1s, period: 2s, pause: n2}":            node.Deadlock,
+		"{for: 1ms, period: 1h, delay: 1us}":                  node.Deadlock,
+		"{at: 2m, crash: n2}":                                 node.Deadlock,
+		"{at: 1s, loss: 30%}":                                 node.Deadlock,
+		"{at: 20s, for: 15s, period: 30s, drop: true}":        node.ConnectionLost,
+		"{at: 1s, from: n2, corrupt: 100%}":                   node.ConnectionLost,
+		"{at: 55s, drop: true}":                               node.Timeout,
+	} {
+		config := sim.Config{Faults: []faults.Rule{must.Get(scenarios.ParseRule(rule, nil))}}
+		if failure := run(t, config, program).Failure; failure == nil || failure.Kind != want {
+			t.Errorf("%s: got %v, want %s", rule, failure, want)
+		}
+	}
+}
