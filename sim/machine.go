@@ -104,6 +104,8 @@ func (m *machine) Exchange(data []byte) [][]byte {
 
 func (m *machine) Log(line string) {
 	if s := m.sim; s.config.Log != nil && !m.gone() {
+		s.logging.Store(true)
+		defer s.logging.Store(false)
 		s.config.Log(m.name, s.now.Sub(0), line)
 	}
 }
@@ -152,5 +154,7 @@ func (m *machine) Send(frame []byte) {
 	if s.now.Sub(s.idle.since) > lull {
 		s.idle.sent(s.now, frame)
 	}
+	s.custody.take()
+	defer s.custody.release()
 	s.fabric.SendPaced(s.now, m.index, frame)
 }

@@ -46,7 +46,8 @@ type Config struct {
 // Counters says what became of the frames between nodes.
 type Counters = fabric.Counters
 
-// Result is what came of a run.
+// Result is what came of a run. One that is stuck has no Digest and, unless it
+// is traced, nothing but its Failure.
 type Result struct {
 	node.Report
 	Frames Counters
@@ -88,6 +89,8 @@ type simulation struct {
 	entered   atomic.Pointer[task]
 	loopID    atomic.Pointer[string]
 	abandoned atomic.Bool
+	logging   atomic.Bool // a task is in the Config's Log
+	custody   custody
 }
 
 // Run runs program on every node until all have finished, or the first failure.
@@ -107,6 +110,7 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 	s := &simulation{config: config, program: program, network: network, barrier: barrier.New(len(network.Hosts))}
 	s.fabric = fabric.New(fabric.Config{Topology: network, Deliver: s.deliver})
 	s.fabric.Trace(config.Trace)
+	s.custody.kept = config.Trace != trace.Off
 	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
 		return Result{}, err
 	}
@@ -127,9 +131,14 @@ func (s *simulation) run() Result {
 		s.step()
 	}
 	s.report.Failure, s.report.Elapsed = cmp.Or(s.report.Failure, s.barrier.Failure()), s.now.Sub(0)
-	result := Result{Report: s.report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(), Digest: fmt.Sprintf("%016x", s.digest), Trace: s.fabric.Traced()}
+	result := s.result(s.report)
+	result.Digest = fmt.Sprintf("%016x", s.digest)
 	s.unwind()
 	return result
+}
+
+func (s *simulation) result(report node.Report) Result {
+	return Result{Report: report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(), Trace: s.fabric.Traced()}
 }
 
 // step halts nodes, moves the fabric or runs one task, whichever is due first.

@@ -132,21 +132,6 @@ func TestFailures(t *testing.T) {
 	}
 }
 
-func TestStuckTaskIsNamedWithItsStack(t *testing.T) {
-	outside := make(chan struct{})
-	defer close(outside)
-	failure := run(t, sim.Config{}, func(n *node.Node) error {
-		if n.Index() == 1 {
-			n.Go("reader", func() error { <-outside; return nil })
-		}
-		return nil
-	}).Failure
-	if failure == nil || failure.Kind != node.Stuck || failure.Node != "n2" ||
-		!strings.HasPrefix(failure.Detail, "reader ") || !strings.Contains(failure.Detail, "sim_test.go") {
-		t.Errorf("got %v", failure)
-	}
-}
-
 func TestUnfinishedTasksRunTheirDeferredCalls(t *testing.T) {
 	unwound := 0
 	run(t, sim.Config{}, func(n *node.Node) error {

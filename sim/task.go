@@ -73,7 +73,9 @@ func (s *simulation) resume(t *task) {
 	s.note(s.now, t.id)
 	s.current = t
 	s.entered.Store(t)
-	if _, alive := t.resume(); !alive {
+	s.custody.release()
+	_, alive := t.resume()
+	if s.custody.take(); !alive {
 		s.remove(t)
 	}
 }
@@ -147,7 +149,9 @@ func (s *simulation) end(t *task) {
 	if t.stop != nil {
 		s.current = t
 		s.entered.Store(t)
+		s.custody.release()
 		t.stop()
+		s.custody.take()
 	}
 }
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/vianet/vianet/node"
-	"github.com/vianet/vianet/trace"
 )
 
 // The watchdog counts ticks of the real clock rather than time,
@@ -20,6 +20,26 @@ const (
 	blockedTicks = 4
 	busyTicks    = 120
 )
+
+// custody is held by whoever changes the account of a traced run: the loop, or a
+// task while it sends. So the watchdog can read the account of a stuck task that may
+// wake at any moment. A run with no trace is spared the cost.
+type custody struct {
+	kept bool
+	mu   sync.Mutex
+}
+
+func (c *custody) take() {
+	if c.kept {
+		c.mu.Lock()
+	}
+}
+
+func (c *custody) release() {
+	if c.kept {
+		c.mu.Unlock()
+	}
+}
 
 // runGuarded runs the simulation on a goroutine that can be given up, since a task
 // that blocks outside the simulator takes that goroutine with it.
@@ -42,7 +62,8 @@ func (s *simulation) runGuarded(ctx context.Context) (Result, error) {
 		if ctx.Err() != nil {
 			s.abandoned.Store(true)
 		}
-		if silent++; s.stage != nil && s.stage.Held() {
+		// A reader of the log that is slow, such as a pager, is no fault of the task's.
+		if silent++; s.stage != nil && s.stage.Held() || s.logging.Load() && ctx.Err() == nil {
 			silent = 0
 		}
 		if t := s.entered.Swap(nil); t != nil {
@@ -51,14 +72,24 @@ func (s *simulation) runGuarded(ctx context.Context) (Result, error) {
 		if suspect == nil || silent < blockedTicks {
 			continue
 		}
-		if stack, blocked := taskStack(*s.loopID.Load()); blocked || stack != "" && silent >= busyTicks {
-			s.abandoned.Store(true)
-			detail := fmt.Sprintf("%s does not return to the simulator; use package node's tasks, locks and clock\n%s", suspect.name, stack)
-			// The rest of the run's state still belongs to that task.
-			failure := &node.Failure{Kind: node.Stuck, Node: suspect.machine.name, Detail: detail}
-			return Result{Report: node.Report{Failure: failure}, Trace: &trace.Trace{}}, nil
+		stack, blocked := taskStack(*s.loopID.Load())
+		if (blocked || stack != "" && (silent >= busyTicks || ctx.Err() != nil)) && s.custody.mu.TryLock() {
+			defer s.custody.mu.Unlock()
+			return s.giveUp(suspect, stack), ctx.Err()
 		}
 	}
+}
+
+// giveUp leaves the run to a task that is stuck. The caller has custody.
+func (s *simulation) giveUp(t *task, stack string) Result {
+	s.abandoned.Store(true)
+	detail := fmt.Sprintf("%s does not return to the simulator; use package node's tasks, locks and clock\n%s", t.name, stack)
+	report := node.Report{Failure: &node.Failure{Kind: node.Stuck, Node: t.machine.name, Detail: detail}}
+	if !s.custody.kept {
+		return Result{Report: report}
+	}
+	report.Elapsed = s.now.Sub(0)
+	return s.result(report)
 }
 
 func (s *simulation) loop(done chan<- Result) {
@@ -72,7 +103,10 @@ func (s *simulation) loop(done chan<- Result) {
 	}()
 	id := goroutineID()
 	s.loopID.Store(&id)
-	done <- s.run()
+	s.custody.take()
+	result := s.run()
+	s.custody.release()
+	done <- result
 	finished = true
 }
 

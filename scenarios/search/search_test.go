@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/vianet/vianet/internal/must"
@@ -226,16 +227,35 @@ func TestSlurmShard(t *testing.T) {
 	}
 }
 
-func TestFindSaysWhenItsFaultsCouldNotBePlaced(t *testing.T) {
-	release := make(chan struct{})
-	defer close(release)
-	result := must.Get(search.Shrink(t.Context(), caseOf("faults: [{match: {type: data}, loss: 50%}]"), burst(20, func(arrived []uint32) error {
-		if len(arrived) < 20 {
-			<-release
+func TestAStuckTaskShrinksLikeAnyFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		options := burst(8, func(arrived []uint32) error {
+			if len(arrived) < 8 {
+				<-release
+			}
+			return nil
+		})
+		result := must.Get(search.Shrink(t.Context(), caseOf("faults: [{match: {type: data}, loss: 50%}]"), options))
+		if result.Unplaced || result.Recorded < 2 || result.Faults != 1 || result.Failure.Kind != node.Stuck {
+			t.Errorf("%+v", result.Find)
 		}
-		return nil
-	})))
-	if !result.Unplaced || result.Failure.Kind != node.Stuck {
+	})
+}
+
+func TestFindSaysWhenItsFaultsCouldNotBePlaced(t *testing.T) {
+	// The ring loses frames after they have waited for the rate. A rule would drop them before, and save that time.
+	c := caseOf("{rx_ring: {frames: 6, interval: 1s}, faults: [{link: [n2, s1], match: {type: data}, rate: 100kbit}]}")
+	options := burst(20, func([]uint32) error { return nil })
+	program := options.Run.Program
+	options.Run.Program = func(n *node.Node) error {
+		if err := program(n); err != nil || n.Now() < 100*time.Millisecond || n.Index() == 0 {
+			return err
+		}
+		return errors.New("too slow")
+	}
+	if result := must.Get(search.Shrink(t.Context(), c, options)); !result.Unplaced || result.Case.Topology.RxRing.Frames == 0 {
 		t.Errorf("%+v", result.Find)
 	}
 }
