@@ -3,6 +3,7 @@ package faults
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/vianet/vianet/internal/text"
@@ -28,6 +29,9 @@ func (r *Rule) validateSelection() error {
 	if len(r.Between) > 0 && len(r.From)+len(r.To) > 0 {
 		return yamldoc.Errorf("between", `a rule cannot have "between" as well as "from" or "to"`).
 			Hintf(`"between" is both directions and "from" and "to" are one; keep one or the other`)
+	}
+	if len(r.From) == 1 && slices.Equal(r.From, r.To) {
+		return yamldoc.Errorf("to", "no frame can match: those from a node to itself meet no rule").Hintf("name another node, or leave the key out")
 	}
 	return cmp.Or(validatePair("between", r.Between), validatePair("link", r.Link), validatePair("down", r.Down))
 }
@@ -102,6 +106,8 @@ func (m *Match) validate() error {
 		return never(viaKey, "only via frames have this key, and proto is "+string(m.Proto))
 	case m.Port != 0 && (m.Proto == ICMP || m.Proto == ARP):
 		return never("port", string(m.Proto)+" has no ports")
+	case m.Every != 0 && m.Nth%m.Every != 0:
+		return never("every", `"nth" is not a multiple of it`)
 	case m.Port > math.MaxUint16:
 		return never("port", "ports end at 65535")
 	case m.Attempt > math.MaxUint16:

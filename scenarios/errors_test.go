@@ -39,6 +39,7 @@ var mistakes = []mistake{
 	// Keys and values.
 	{"seed: 1\r\n# note\r\n\r\nnodse: 3\r\n", "f:4:1: nodse: unknown key", `"nodes"?`},
 	{"link:\n  mtu: 1500\n  MTU: 9000", "f:3:3: link.MTU: the key is repeated", "f:2:3"},
+	{"link:\n  <<: {mtu: 1500}\n  <<: {mtu: 9000}", "f:3:3: link.<<: the key is repeated", "[*first, *second]"},
 	{`"\e[2J": 1`, `f:1:1: \x1b[2J: unknown key`, "choose from"},
 	{`name: "a\e[2J"`, `f:1:1: name: "a\x1b[2J" holds a control character`, "printable"},
 	{"seed: 9007199254740992", "f:1:1: seed: 9007199254740992 is too large", "2^53"},
@@ -99,6 +100,8 @@ var mistakes = []mistake{
 	{"faults:\n- drop: true\n  period: 1s", `f:3:3: faults[0].period: "period" needs "for"`, "for: 500ms"},
 	{"faults:\n- {drop: true, for: 1s, period: 1s}", "f:2:25: faults[0].period: a rule that lasts 1s of every 1s", "longer"},
 	{"faults:\n- {drop: true, from: n1, between: [n1, n2]}", "f:2:26: faults[0].between: a rule cannot have", "both directions"},
+	{"faults:\n- {drop: true, from: n1, to: n1}", "f:2:26: faults[0].to: no frame can match", "another node"},
+	{"faults:\n- drop: true\n  match: {nth: 3, every: 2}", "f:3:19: faults[0].match.every: no frame can match", "remove"},
 	{"faults:\n- down: n1", "f:2:3: faults[0].down: needs two different names", "[n1, s1]"},
 	{"faults:\n- partition: [[n1, n2]]", "f:2:3: faults[0].partition: one group", "[[n1], [n2, n3]]"},
 	{"faults:\n- partition: [[n1], [n2, n1]]", `f:2:26: faults[0].partition[1][1]: "n1" is listed twice`, "one group"},

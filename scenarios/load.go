@@ -109,9 +109,6 @@ func resolve(name string, root *yamldoc.Node, o Overrides) (*Scenario, error) {
 	if drafts, err = o.apply(drafts); err != nil {
 		return nil, err
 	}
-	if err := checkParts(drafts); err != nil {
-		return nil, err
-	}
 	var built layouts
 	for _, d := range drafts {
 		resolved := d.resolved()

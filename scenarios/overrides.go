@@ -111,7 +111,7 @@ func (o override) apply(drafts []*draft) error {
 	flag := layer{tree: yamldoc.PatchAt(o.keys, value)}
 	var unused error
 	used := false
-	for _, d := range drafts {
+	for i, d := range drafts {
 		d.fillNodes()
 		changed := *d
 		switch err := changed.lay(flag); {
@@ -126,6 +126,10 @@ func (o override) apply(drafts []*draft) error {
 			unused = cmp.Or(unused, changed.place(yamldoc.Under("workload", changed.Workload.Validate())))
 		default:
 			*d, used = changed, true
+		}
+		// At each case, since one flag can give them all thousands of nodes.
+		if err := checkParts(drafts[:i+1]); err != nil {
+			return err
 		}
 	}
 	if used {

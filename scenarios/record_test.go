@@ -151,3 +151,13 @@ func TestRecordingOfVersion1StillReproduces(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileTooLargeToLoadIsNotSaved(t *testing.T) {
+	scenario, path := mustParse(t, "{}", scenarios.Overrides{}), filepath.Join(t.TempDir(), "r.yaml")
+	c := scenario.Cases[0]
+	c.Found = &scenarios.Found{Kind: node.Exit, Detail: strings.Repeat("\x00", 4<<20)} // each takes 4 bytes to write
+	err := scenario.Save(path, c)
+	if _, missing := os.Stat(path); err == nil || !strings.Contains(err.Error(), "larger than 16MiB") || missing == nil {
+		t.Errorf("got %v, and of the file, %v", err, missing)
+	}
+}

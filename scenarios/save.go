@@ -6,6 +6,7 @@ import (
 
 	"github.com/vianet/vianet/internal/outfile"
 	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/trace"
 )
 
@@ -31,7 +32,12 @@ func (s *Scenario) Save(path string, c Case) (err error) {
 		}
 	}
 	c.Name, c.Description = defaultCase, ""
-	return outfile.Write(path, (&Scenario{Name: s.Name, Named: s.Named, Cases: []Case{c}}).YAML())
+	file := (&Scenario{Name: s.Name, Named: s.Named, Cases: []Case{c}}).YAML()
+	if len(file) > int(yamldoc.MaxFileSize) {
+		return fmt.Errorf("%d faults make a file larger than %s, which could not be read again\n  hint: make the workload or the names shorter",
+			len(c.Faults), yamldoc.MaxFileSize)
+	}
+	return outfile.Write(path, file)
 }
 
 // Record is Run for a scenario of one case, which also saves a recording of it.

@@ -109,6 +109,10 @@ func (t *Topology) CableBetween(a, b string) (int, bool) {
 		hop := t.uplinks[from]
 		return hop.Cable(), hop != noHop && t.Target(hop) == to
 	}
+	// Look from the end with fewer links, or each link of a hub would cost as much as all of them.
+	if len(t.trunks[t.switchIndex(to)]) < len(t.trunks[t.switchIndex(from)]) {
+		from, to = to, from
+	}
 	for _, hop := range t.trunks[t.switchIndex(from)] {
 		if t.Target(hop) == to {
 			return hop.Cable(), true

@@ -66,7 +66,7 @@ func (r *reader) alias(name string, at Place) (*Node, error) {
 
 func (r *reader) list(node *yaml.Node, depth int) (*Node, error) {
 	if len(node.Content) > MaxItems {
-		return nil, r.at(node.Content[MaxItems]).Errorf("this list has more than %d items", MaxItems).Hintf("that is the limit; split the file")
+		return nil, tooLong(r.at(node.Content[MaxItems]))
 	}
 	list := &Node{Kind: List, At: r.at(node), Items: make([]*Node, len(node.Content))}
 	for i, item := range node.Content {
@@ -86,6 +86,7 @@ func (r *reader) mapping(node *yaml.Node, depth int) (*Node, error) {
 	result := &Node{Kind: Map, At: r.at(node), Entries: make([]Entry, 0, len(node.Content)/2)}
 	seen := map[string]int{}
 	var merged []*Node
+	merges := false
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, err := r.key(pair[0], depth)
 		if err != nil {
@@ -101,10 +102,12 @@ func (r *reader) mapping(node *yaml.Node, depth int) (*Node, error) {
 		case pair[0].Tag != mergeTag:
 			seen[strings.ToLower(key.Text)] = len(result.Entries)
 			result.Entries = append(result.Entries, Entry{key.Text, key.At, value})
+		case merges: // readers differ on which of the two wins
+			return nil, Under(key.Text, key.At.Errorf("the key is repeated").Hintf("give it a list, as in <<: [*first, *second]"))
 		case value.Kind == List:
-			merged = append(merged, value.Items...)
+			merged, merges = value.Items, true
 		default:
-			merged = append(merged, value)
+			merged, merges = []*Node{value}, true
 		}
 	}
 	return result, merge(result, merged, seen)

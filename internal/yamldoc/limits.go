@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"strings"
 	"unicode/utf8"
 
 	"github.com/vianet/vianet/internal/text"
@@ -57,6 +58,38 @@ func (g *gauge) add(c rune) *Error {
 		return Errorf("", "the file has more than %d commas, colons, brackets and dashes", maxMarks)
 	}
 	return nil
+}
+
+// An outline judges the length of the lists that have a line for each item, by
+// the dashes that start lines. It holds the lists that are open, the innermost last.
+type outline []blockList
+
+type blockList struct{ indent, items int }
+
+// add takes the next line, and returns the column of its dash if that is one item too many, or else 0.
+func (o *outline) add(line string) (column int) {
+	rest := strings.TrimLeft(line, " ")
+	if rest == "" || rest[0] == '#' || rest[0] == '\n' {
+		return 0
+	}
+	indent, isItem := len(line)-len(rest), rest[0] == '-' && (len(rest) == 1 || rest[1] <= ' ')
+	open := *o
+	for len(open) > 0 && (open[len(open)-1].indent > indent || open[len(open)-1].indent == indent && !isItem) {
+		open = open[:len(open)-1]
+	}
+	if isItem && (len(open) == 0 || open[len(open)-1].indent < indent) {
+		open = append(open, blockList{indent: indent})
+	}
+	if *o = open; isItem {
+		if open[len(open)-1].items++; open[len(open)-1].items > MaxItems {
+			return indent + 1
+		}
+	}
+	return 0
+}
+
+func tooLong(at Place) *Error {
+	return at.Errorf("this list has more than %d items", MaxItems).Hintf("that is the limit; split the file")
 }
 
 func tooDeep(at Place) *Error {

@@ -52,5 +52,17 @@ func (r *reader) checkText(source string) error {
 			return r.place(line, column).Errorf("YAML does not allow the character %U", c).Hintf(`remove it, or write "\u%04x" in double quotes`, c)
 		}
 	}
+	return r.checkLists(source)
+}
+
+func (r *reader) checkLists(source string) error {
+	var lists outline
+	number := 0
+	for line := range strings.Lines(source) {
+		number++
+		if column := lists.add(line); column > 0 {
+			return tooLong(r.place(number, column))
+		}
+	}
 	return nil
 }

@@ -44,20 +44,23 @@ func TestLimits(t *testing.T) {
 		return fmt.Sprintf("a%d: &a%[1]d [%s]", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
 	}
 	for name, test := range map[string]struct{ source, want string }{
-		"size":              {strings.Repeat("#", int(yamldoc.MaxFileSize)+1), "larger than 16MiB"},
-		"brackets":          {strings.Repeat("[", 33), "1:33: lists and maps nest more than 32 deep"},
-		"dashes":            {strings.Repeat("- ", 33), "nest more than 32"},
-		"dashes in a list":  {"[" + strings.Repeat("- ", 40), "1:2: not valid YAML"},
-		"indentation":       {lines(33, staircase), "33:34: lists and maps nest more than 32"},
-		"items":             {"a:\n" + strings.Repeat("-\n", yamldoc.MaxItems+1), "100002:2: a: this list has more than 100000 items"},
-		"keys":              {strings.Repeat("a:\n- b\n", 20_001), "40001:1: this map has more than 20000 keys"},
-		"both together":     {strings.Repeat("- ", 20) + strings.Repeat("[", 13) + strings.Repeat("]", 13), "nest more than 32"},
-		"punctuation":       {strings.Repeat("a:\n", 3_000_001), "3000001:2: the file has more than 3000000 commas"},
-		"items in brackets": {"[" + strings.Repeat("[a,b],", yamldoc.MaxItems+1), "1:600007: these brackets hold more than 100000 items"},
-		"key length":        {strings.Repeat("k", 257) + ": 1", "longer than 256 bytes"},
-		"aliases":           {"a0: &a0 x\n" + lines(9, laughs), "8:10: a7[0]: aliases expand"},
-		"aliases of text":   {"a0: &a0 " + strings.Repeat("x", 64_000) + "\n" + lines(4, laughs), "aliases expand"},
-		"an alias in place": {"a: &a [*a]", `no anchor "a"`},
+		"size":             {strings.Repeat("#", int(yamldoc.MaxFileSize)+1), "larger than 16MiB"},
+		"brackets":         {strings.Repeat("[", 33), "1:33: lists and maps nest more than 32 deep"},
+		"dashes":           {strings.Repeat("- ", 33), "nest more than 32"},
+		"dashes in a list": {"[" + strings.Repeat("- ", 40), "1:2: not valid YAML"},
+		"indentation":      {lines(33, staircase), "33:34: lists and maps nest more than 32"},
+		"items":            {"a:\n" + strings.Repeat("-\n", yamldoc.MaxItems+1), "100002:1: this list has more than 100000 items"},
+		// The syntax error at the top shows that the parser has not run.
+		"items before parsing": {"]:\n" + strings.Repeat("  - a:\n    - b\n\n# c\n", yamldoc.MaxItems+1), "400002:3: this list has more"},
+		"the last item":        {"[" + strings.Repeat("a,", yamldoc.MaxItems) + "a]", "1:200002: this list has more"},
+		"keys":                 {strings.Repeat("a:\n- b\n", 20_001), "40001:1: this map has more than 20000 keys"},
+		"both together":        {strings.Repeat("- ", 20) + strings.Repeat("[", 13) + strings.Repeat("]", 13), "nest more than 32"},
+		"punctuation":          {strings.Repeat("a:\n", 3_000_001), "3000001:2: the file has more than 3000000 commas"},
+		"items in brackets":    {"[" + strings.Repeat("[a,b],", yamldoc.MaxItems+1), "1:600007: these brackets hold more than 100000 items"},
+		"key length":           {strings.Repeat("k", 257) + ": 1", "longer than 256 bytes"},
+		"aliases":              {"a0: &a0 x\n" + lines(9, laughs), "8:10: a7[0]: aliases expand"},
+		"aliases of text":      {"a0: &a0 " + strings.Repeat("x", 64_000) + "\n" + lines(4, laughs), "aliases expand"},
+		"an alias in place":    {"a: &a [*a]", `no anchor "a"`},
 	} {
 		if _, err := yamldoc.Parse("f", []byte(test.source)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
@@ -65,6 +68,7 @@ func TestLimits(t *testing.T) {
 	}
 	for _, source := range []string{
 		lines(32, staircase),
+		lines(2, func(i int) string { return fmt.Sprintf("k%d:\n%s", i, strings.Repeat("-\n", yamldoc.MaxItems/2+1)) }),
 		strings.Repeat("{a: ", 32) + "1" + strings.Repeat("}", 32),
 		lines(100, func(i int) string { return fmt.Sprintf("k%d:\n- a: [b, {c: d}]\n  e:\n  - f", i) }),
 	} {
