@@ -1,6 +1,7 @@
 package scenarios_test
 
 import (
+	_ "embed"
 	"fmt"
 	"reflect"
 	"strings"
@@ -54,18 +55,8 @@ func wantSame(t *testing.T, got, want *scenarios.Scenario) {
 	}
 }
 
-const cleanFile = `name: example
-description: Un café perdu.
-nodes: [a, b]
-link: {rate: 1gbit, delay: 50us}
-faults:
-  - {name: lossy, from: a, loss: 0.5%}
-  - {name: late, from: a, match: {type: data, seq: 0}, delay: 10ms}
-workload:
-  name: stream
-  size: 4KiB
-expect: timeout
-`
+//go:embed testdata/clean.yaml
+var cleanFile string
 
 func TestEveryKeyReachesItsField(t *testing.T) {
 	wantSame(t, mustParse(t, cleanFile, scenarios.Overrides{}), &scenarios.Scenario{

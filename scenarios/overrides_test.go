@@ -1,6 +1,7 @@
 package scenarios_test
 
 import (
+	_ "embed"
 	"fmt"
 	"strings"
 	"testing"
@@ -8,11 +9,8 @@ import (
 	"github.com/vianet/vianet/scenarios"
 )
 
-const mixedCases = `seed: 3
-cases:
-- {name: clean, workload: pingpong}
-- {name: lossy, seed: 4, workload: {name: csconn, threads: 2}, faults: [{name: lossy, loss: {rate: 1%, burst: 4}}, {delay: 1ms}]}
-`
+//go:embed testdata/mixed.yaml
+var mixedCases string
 
 func set(settings ...string) scenarios.Overrides { return scenarios.Overrides{Set: settings} }
 

@@ -1,4 +1,7 @@
-package scenarios_test
+// Package schematest checks the JSON Schema of scenario files. It stands apart
+// because the validator is slow to initialise, and the test binary of package
+// scenarios runs again as every live node.
+package schematest
 
 import (
 	"bytes"
@@ -17,8 +20,15 @@ import (
 	"github.com/vianet/vianet/scenarios"
 )
 
+func parse(t *testing.T, source string) *scenarios.Scenario {
+	t.Helper()
+	scenario, err := scenarios.Parse("my.yaml", []byte(source), scenarios.Overrides{})
+	testenv.Must(t, err)
+	return scenario
+}
+
 func TestTheShippedSchemaIsCurrent(t *testing.T) {
-	shipped, err := os.ReadFile("../docs/scenario.schema.json")
+	shipped, err := os.ReadFile("../../docs/scenario.schema.json")
 	testenv.Must(t, err)
 	if !bytes.Equal(shipped, scenarios.Schema()) {
 		t.Error("the format has changed; run: go run ./cmd/vianet validate --schema > docs/scenario.schema.json")
@@ -46,7 +56,7 @@ func editor(t *testing.T) func(source []byte) error {
 }
 
 func TestTheSchemaAcceptsEveryScenario(t *testing.T) {
-	files := map[string][]byte{"clean": []byte(cleanFile), "mixed": []byte(mixedCases), "odd forms": []byte(`
+	files := map[string][]byte{"odd forms": []byte(`
 nodes: {a: , b: {nic: emu}}
 switches: s
 links: [[a, s], {endpoints: [b, s], delay: 0, rate: 1 Gbit/s}]
@@ -59,7 +69,7 @@ workload: {commands: [{node: [a, b], run: [sleep, 1]}]}
 found: {kind: exit}
 cases: [{name: 1, faults: null, found: {node: a}, expect: {output: x}}]
 `)}
-	for _, folder := range []string{".", "../examples"} {
+	for _, folder := range []string{"..", "../../examples"} {
 		testenv.Must(t, filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
 			if err == nil && filepath.Ext(path) == ".yaml" {
 				files[path], err = os.ReadFile(path)
@@ -71,15 +81,15 @@ cases: [{name: 1, faults: null, found: {node: a}, expect: {output: x}}]
 		t.Fatalf("only %d files were found", len(files))
 	}
 	recording := filepath.Join(t.TempDir(), "recording.yaml")
-	_, err := mustParse(t, `{faults: [{loss: 9%}, {link: [n2, s1], reorder: 9%, duplicate: 9%, corrupt: 9%}],
-		workload: {name: multivisend, threads: 2, reliability: unreliable}}`, scenarios.Overrides{}).Record(t.Context(), scenarios.Options{}, recording)
+	_, err := parse(t, `{faults: [{loss: 9%}, {link: [n2, s1], reorder: 9%, duplicate: 9%, corrupt: 9%}],
+		workload: {name: multivisend, threads: 2, reliability: unreliable}}`).Record(t.Context(), scenarios.Options{}, recording)
 	testenv.Must(t, err)
 	files["recording"], err = os.ReadFile(recording)
 	testenv.Must(t, err)
 
 	check := editor(t)
 	for name, source := range files {
-		resolved := mustParse(t, string(source), scenarios.Overrides{})
+		resolved := parse(t, string(source))
 		for form, source := range map[string][]byte{"as written": source, "as printed": resolved.YAML()} {
 			if err := check(source); err != nil {
 				t.Errorf("%s, %s: %v", name, form, err)
