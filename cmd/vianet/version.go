@@ -1,14 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/release"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/via/wire"
 )
@@ -31,10 +30,7 @@ func versionCommand() *cobra.Command {
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		v := versions{"(devel)", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, scenarios.FormatVersion, wire.Version, control.Version}
-		if build, ok := debug.ReadBuildInfo(); ok {
-			v.Version = cmp.Or(build.Main.Version, v.Version)
-		}
+		v := versions{release.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, scenarios.FormatVersion, wire.Version, control.Version}
 		return printResult(cmd.OutOrStdout(), *asJSON, v, fmt.Sprintf(
 			"vianet %s, %s, %s, file format %d, wire format %d, control protocol %d", v.Version, v.Go, v.Platform, v.Format, v.Wire, v.Control))
 	}

@@ -1,16 +1,22 @@
 package outfile
 
-import "os"
+import (
+	"os"
+	"path/filepath"
+)
 
-// stage writes in place, as Windows cannot replace a file at one stroke.
+// stage is written out for Windows, which renameio leaves out.
 func (f *File) stage(target string) (err error) {
-	f.file, err = os.Create(target)
-	f.commit = f.file.Close
-	f.discard = func() error {
+	f.file, err = os.CreateTemp(filepath.Dir(target), "."+filepath.Base(target))
+	f.commit = func() error {
 		if err := f.file.Close(); err != nil {
-			return err // it has been committed
+			return err
 		}
-		return os.Remove(target)
+		return os.Rename(f.file.Name(), target)
+	}
+	f.discard = func() error {
+		_ = f.file.Close() // a commit may have closed it
+		return os.Remove(f.file.Name())
 	}
 	return err
 }
