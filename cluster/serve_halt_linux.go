@@ -39,29 +39,12 @@ func (h *halts) current() (Halts, <-chan struct{}) {
 	return h.nodes, h.changed
 }
 
-// obeyed makes a call that changes rules answer only once the nodes have obeyed them.
-func obeyed[Q, A any](s *supervisor, handler func(*control.Call, Q) (A, error)) func(*control.Call, Q) (A, error) {
-	return func(call *control.Call, question Q) (A, error) {
-		answer, err := handler(call, question)
-		if s.enforceHalts(); call.Then != nil {
-			then := call.Then
-			call.Then = func() { then(); s.enforceHalts() }
-		}
-		return answer, err
+func (s *supervisor) listening(_ *control.Call, asked socketQuery) (bool, error) {
+	node, err := findNode(s.name, s.layout.Hosts, asked.Node)
+	if err != nil {
+		return false, err
 	}
-}
-
-func (s *supervisor) serveHalts(server control.Server) {
-	s.halts.nodes, s.halts.changed = Halts{}, make(chan struct{})
-	s.enforceHalts()
-	opWatchHalts.Handle(server, s.watchHalts)
-	opListening.Handle(server, func(_ *control.Call, asked socketQuery) (bool, error) {
-		node, err := findNode(s.name, s.layout.Hosts, asked.Node)
-		if err != nil {
-			return false, err
-		}
-		return s.nodes[node].Listening(asked.Port)
-	})
+	return s.nodes[node].Listening(asked.Port)
 }
 
 func (s *supervisor) watchHalts(call *control.Call, _ control.None) (Halts, error) {
@@ -87,6 +70,8 @@ func (s *supervisor) watchHalts(call *control.Call, _ control.None) (Halts, erro
 }
 
 // enforceHalts brings the nodes in line with the rules, and sets the time to do so again.
+// It follows every job on the fabric, so a call that changes rules answers only once
+// the nodes have obeyed them.
 func (s *supervisor) enforceHalts() {
 	h := &s.halts
 	h.enforcing.Lock()
@@ -99,11 +84,7 @@ func (s *supervisor) enforceHalts() {
 	// The second round ends what has started and ended since the last call. A
 	// rule that repeats faster than nodes can obey would never leave a round empty.
 	for range 2 {
-		_ = s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
-			changes, next = f.Changes(now), f.NextHalt(now)
-			return nil
-		})
-		if len(changes) == 0 {
+		if changes, next = s.loop.Changes(); len(changes) == 0 {
 			break
 		}
 		s.halt(changes)

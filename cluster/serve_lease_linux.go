@@ -11,7 +11,7 @@ import (
 
 func (s *supervisor) serveLeases(server control.Server) {
 	leased := false // like the fabric, it belongs to the loop
-	opLease.Handle(server, obeyed(s, func(call *control.Call, terms Terms) (control.None, error) {
+	opLease.Handle(server, func(call *control.Call, terms Terms) (control.None, error) {
 		return control.None{}, s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
 			if leased {
 				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it or stop it; without --name, a scenario gets a cluster of its own", s.name)
@@ -36,7 +36,7 @@ func (s *supervisor) serveLeases(server control.Server) {
 			}
 			return nil
 		})
-	}))
+	})
 	opTrace.Handle(server, func(*control.Call, control.None) (t *trace.Trace, err error) {
 		err = s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
 			t = f.Traced()

@@ -83,6 +83,7 @@ func supervise() error {
 		config.Devices[i].Socket.File = socket
 	}
 	s := &supervisor{name: config.Name, lifeline: lifeline, reaper: machine.NewReaper()}
+	s.halts.nodes, s.halts.changed = Halts{}, make(chan struct{})
 	go func() {
 		control.AwaitHangUp(lifeline)
 		s.exitIfOrphaned()
@@ -111,7 +112,6 @@ func (s *supervisor) start(config order, nameplate *os.File) (err error) {
 		return err
 	}
 	server := s.server()
-	s.serveHalts(server)
 	go control.Accept(listener, func(conn *net.UnixConn) {
 		s.exitIfOrphaned() // whoever has seen the maker die must not find the cluster up
 		server.Serve(conn)
@@ -139,7 +139,7 @@ func (s *supervisor) build(devices []forward.Device) (err error) {
 	if s.nodes, err = machine.Build(s.layout.Hosts, s.layout.Subnet); err != nil {
 		return err
 	}
-	s.loop, err = forward.Start(s.layout, s.nodes, devices)
+	s.loop, err = forward.Start(s.layout, s.nodes, devices, s.enforceHalts)
 	return err
 }
 

@@ -86,7 +86,7 @@ func (c *crowd) culprit(in *inlet) (node int, found bool) {
 func (l *Loop) steer(node int, tenants []int) {
 	// If this fails, for want of memory, the node stays where it is.
 	_ = l.inlets[0].socket.Steer(machine.FirstIfindex, commonInlets, tenants)
-	_ = l.Do(func(*fabric.Fabric, sched.Time) error {
+	_ = l.do(func(*fabric.Fabric, sched.Time) error {
 		c := &l.crowd
 		c.from.blamed = node
 		err := c.from.count(l.lost)

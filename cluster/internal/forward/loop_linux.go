@@ -27,6 +27,8 @@ type Loop struct {
 	nodes  []*machine.Node
 	waiter *packet.Waiter
 	jobs   chan func()
+	// afterJob follows every job from outside this package, since any may change the rules.
+	afterJob func()
 
 	// The rest belongs to the goroutine.
 	fabric   *fabric.Fabric
@@ -52,11 +54,13 @@ type Loop struct {
 }
 
 // Start starts to forward between nodes. After an error the process must exit.
-func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device) (*Loop, error) {
+// Do and DoCounted call afterJob before they return.
+func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device, afterJob func()) (*Loop, error) {
 	l := &Loop{
 		layout:    layout,
 		nodes:     nodes,
 		jobs:      make(chan func(), 64),
+		afterJob:  afterJob,
 		lost:      make([]uint64, len(nodes)),
 		linkDrops: make([]uint64, len(nodes)),
 		ports:     map[*Port]struct{}{},
@@ -154,6 +158,20 @@ func (l *Loop) run() {
 
 // Do runs job between two rounds of forwarding, and waits for it.
 func (l *Loop) Do(job func(f *fabric.Fabric, now sched.Time) error) error {
+	defer l.afterJob()
+	return l.do(job)
+}
+
+// Changes returns what crash and pause rules have done since the last call, and when the next is due.
+func (l *Loop) Changes() (changes []fabric.Change, next sched.Time) {
+	_ = l.do(func(f *fabric.Fabric, now sched.Time) error {
+		changes, next = f.Changes(now), f.NextHalt(now)
+		return nil
+	})
+	return changes, next
+}
+
+func (l *Loop) do(job func(f *fabric.Fabric, now sched.Time) error) error {
 	done := make(chan error, 1)
 	l.jobs <- func() { done <- job(l.fabric, sched.Real().Now()) }
 	l.waiter.Wake()

@@ -48,7 +48,7 @@ func (p *Port) Given() {
 // OpenPort allots a port, with a ring of as many of the frames as the budget allows.
 func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 	p := &Port{node: node}
-	err := l.Do(func(f *fabric.Fabric, _ sched.Time) (err error) {
+	err := l.do(func(f *fabric.Fabric, _ sched.Time) (err error) {
 		if p.Number, err = f.OpenPort(node); err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 	}
 	p.socket, err = l.nodes[node].OpenPort(p.Number, p.Geometry)
 	p.Files = []*os.File{p.socket.File}
-	return p, l.Do(func(*fabric.Fabric, sched.Time) error {
+	return p, l.do(func(*fabric.Fabric, sched.Time) error {
 		if err == nil {
 			l.ports[p] = struct{}{}
 		} else {
@@ -100,7 +100,7 @@ func (l *Loop) openChannel(p *Port) error {
 // ClosePort frees the port's number at once, and its ring in the background.
 func (l *Loop) ClosePort(p *Port) {
 	// Neither counting nor closing fails on a socket that is open.
-	_ = l.Do(func(*fabric.Fabric, sched.Time) error {
+	_ = l.do(func(*fabric.Fabric, sched.Time) error {
 		l.release(p)
 		if p.emulated() {
 			l.channels.close(keyOf(p.node, p.Number))

@@ -35,7 +35,7 @@ func (l *Loop) Drain(ctx context.Context, nodes []int) error {
 
 func (l *Loop) await(s *settler, drained []int) error {
 	s.done = make(chan struct{})
-	err := l.Do(func(*fabric.Fabric, sched.Time) error {
+	err := l.do(func(*fabric.Fabric, sched.Time) error {
 		if err := l.noteArrivals(s); err != nil {
 			return err
 		}

@@ -12,13 +12,13 @@ import (
 // Attach has the fabric write to a viewer's ring, until detach is called.
 func (l *Loop) Attach(ring *feed.RingWriter, options watch.Options) (detach func()) {
 	viewer := &fabric.Viewer{Sink: ring, Keep: options.Keep, Counts: options.Snapshots}
-	_ = l.Do(func(f *fabric.Fabric, _ sched.Time) error {
+	_ = l.do(func(f *fabric.Fabric, _ sched.Time) error {
 		f.Attach(viewer)
 		l.feeds = append(l.feeds, ring)
 		return nil
 	})
 	return func() {
-		_ = l.Do(func(f *fabric.Fabric, _ sched.Time) error {
+		_ = l.do(func(f *fabric.Fabric, _ sched.Time) error {
 			f.Detach(viewer)
 			l.feeds = slices.DeleteFunc(l.feeds, func(other *feed.RingWriter) bool { return other == ring })
 			return nil
