@@ -1,11 +1,11 @@
 package machine
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,20 +17,49 @@ import (
 	"github.com/vianet/vianet/internal/control"
 )
 
-// These are for a process that hangs in the kernel, and so does not obey its signal.
-const (
-	deathPatience = 10 * time.Second
-	stopPatience  = 5 * time.Second
-)
+// deathPatience is for a process that hangs in the kernel, and so does not die.
+const deathPatience = 10 * time.Second
 
-// A family is the processes that are in any of some namespaces, which are by
-// their names in /proc/PID/ns. A daemon leaves its parent, group and session
-// behind, and may overwrite its environment, but stays in its family.
-type family map[string]*os.File
+// A mark is a number that a process inherits, and keeps in whatever namespaces
+// it makes. It travels as the soft limit on file locks, which Linux has not
+// enforced since 2.4.25. Its upper half tells the node, and its lower half the
+// contained program, if any.
+type mark uint64
 
-// newFamily returns that of the calling thread's future children. Their mark is
-// a copy of the UTS namespace, which is cheap and holds only the host name.
-func newFamily() (family, error) {
+const programMarks mark = math.MaxUint32
+
+// bequeath gives the mark to the children that this process has, from whichever
+// thread, until restore is called. PAM may copy the limits of PID 1, so it must not stay.
+func (m mark) bequeath() (restore func()) {
+	var usual unix.Rlimit
+	// This fails under a hard limit, which leaves the namespaces to go by.
+	if unix.Prlimit(0, unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: uint64(m), Max: unix.RLIM_INFINITY}, &usual) != nil {
+		return func() {}
+	}
+	return func() { _ = unix.Setrlimit(unix.RLIMIT_LOCKS, &usual) } // it raises no hard limit
+}
+
+// markOf returns 0, which is no family's, for a process that has gone.
+func markOf(pid int) mark {
+	var limit unix.Rlimit
+	_ = unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit)
+	return mark(limit.Cur)
+}
+
+// A family is the processes that have any of some marks, or are in any of some
+// namespaces. A daemon leaves its parent, group and session behind, and may
+// overwrite its environment. A sandbox leaves its namespaces, and su may reset its
+// limits. Each of them stays in its family.
+type family struct {
+	first, last mark
+	// namespaces are by their names in /proc/PID/ns.
+	namespaces map[string]*os.File
+}
+
+// newFamily returns that of the calling thread's future children, which must be
+// given the mark. They get a copy of the UTS namespace, which is cheap and holds
+// only the host name.
+func newFamily(m mark) (*family, error) {
 	if err := unix.Unshare(unix.CLONE_NEWUTS); err != nil {
 		return nil, fmt.Errorf("new UTS namespace: %w", err)
 	}
@@ -38,89 +67,23 @@ func newFamily() (family, error) {
 	if err != nil {
 		return nil, err
 	}
-	return family{"uts": held[0]}, nil
+	return &family{m, m, map[string]*os.File{"uts": held[0]}}, nil
 }
 
-func (f family) close() { control.CloseAll(slices.Collect(maps.Values(f))) }
+func (f *family) close() { control.CloseAll(slices.Collect(maps.Values(f.namespaces))) }
 
-func (n *Node) family() family {
+func (n *Node) family() *family {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.rest == nil {
-		return nil // it has never run a program
+	f := &family{first: n.mark, last: n.mark + programMarks}
+	if n.rest != nil { // or else it has never run a program
+		f.namespaces = map[string]*os.File{"net": n.network, "mnt": n.rest[0], "ipc": n.rest[2]}
 	}
-	return family{"net": n.network, "mnt": n.rest[0], "ipc": n.rest[2]}
-}
-
-// Pause returns when every process in the node has stopped. A parent has stopped
-// before its children do, or it would see them stop, as a shell does its jobs.
-func (n *Node) Pause() error {
-	f, seen := n.family(), map[int]bool{}
-	for deadline := time.Now().Add(stopPatience); ; {
-		pids, err := f.members()
-		if pids = slices.DeleteFunc(pids, func(pid int) bool { return seen[pid] }); err != nil || len(pids) == 0 {
-			return err
-		}
-		var generation []int
-		for _, pid := range pids {
-			stopped, parent := describe(pid)
-			if slices.Contains(pids, parent) {
-				continue
-			}
-			// One that somebody else has stopped is theirs to resume.
-			if seen[pid] = true; !stopped {
-				_ = unix.Kill(pid, unix.SIGSTOP) // it may have exited
-				generation = append(generation, pid)
-			}
-		}
-		n.paused = append(n.paused, generation...)
-		// The threads of a process run on until the one that got the signal has had a turn.
-		for slices.ContainsFunc(generation, awake) && time.Now().Before(deadline) {
-			time.Sleep(100 * time.Microsecond)
-		}
-	}
-}
-
-// describe returns zeros for a process that has gone.
-func describe(pid int) (stopped bool, parent int) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	var state string
-	// The name, which comes before these, may hold anything.
-	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
-	return state == "T", parent
-}
-
-// awake reports whether any thread of a process is running or in a sleep that a signal ends.
-func awake(pid int) bool {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
-	return slices.ContainsFunc(threads, func(path string) bool {
-		status, _ := os.ReadFile(path) // the thread may have exited
-		return bytes.Contains(status, []byte("\nState:\tR")) || bytes.Contains(status, []byte("\nState:\tS"))
-	})
-}
-
-// Resume lets the processes that Pause stopped go on, children first.
-func (n *Node) Resume() error {
-	members, err := n.family().members()
-	for _, pid := range slices.Backward(n.paused) {
-		// The number of one that was killed meanwhile may be another's by now.
-		if err != nil || slices.Contains(members, pid) {
-			_ = unix.Kill(pid, unix.SIGCONT) // it may have exited
-		}
-	}
-	n.paused = nil
-	return err
-}
-
-// Crash returns when every process in the node has gone, and the kernel has
-// nothing left to send for them.
-func (n *Node) Crash() error {
-	n.paused = nil
-	return errors.Join(n.family().kill(), n.forgetConnections())
+	return f
 }
 
 // signal repeats until no member is new, to catch the children of those that were forking.
-func (f family) signal(sig unix.Signal) error {
+func (f *family) signal(sig unix.Signal) error {
 	for signalled := map[int]bool{}; ; {
 		pids, err := f.members()
 		if pids = slices.DeleteFunc(pids, func(pid int) bool { return signalled[pid] }); err != nil || len(pids) == 0 {
@@ -134,7 +97,7 @@ func (f family) signal(sig unix.Signal) error {
 }
 
 // kill stops all members first, so that none can act on the death of another.
-func (f family) kill() error {
+func (f *family) kill() error {
 	if err := f.signal(unix.SIGSTOP); err != nil {
 		return err
 	}
@@ -166,21 +129,35 @@ func awaitDeath(pidfd int, deadline time.Time) error {
 }
 
 // members lists the family, in the order of /proc.
-func (f family) members() (pids []int, err error) {
-	namespaces := map[string]fs.FileInfo{}
-	for kind, file := range f {
-		if namespaces[kind], err = file.Stat(); err != nil {
-			return nil, err
-		}
+func (f *family) members() (pids []int, err error) {
+	has, err := f.test()
+	if err != nil {
+		return nil, err
 	}
 	entries, err := os.ReadDir("/proc")
 	for _, entry := range entries {
-		// The supervisor's threads visit every node.
-		if pid, _ := strconv.Atoi(entry.Name()); pid > 1 && inAny("/proc/"+entry.Name(), namespaces) {
+		if pid, _ := strconv.Atoi(entry.Name()); has(pid) {
 			pids = append(pids, pid)
 		}
 	}
 	return pids, err
+}
+
+// test returns a function that reports whether a process is of the family.
+func (f *family) test() (has func(pid int) bool, err error) {
+	namespaces := map[string]fs.FileInfo{}
+	for kind, file := range f.namespaces {
+		if namespaces[kind], err = file.Stat(); err != nil {
+			return nil, err
+		}
+	}
+	return func(pid int) bool {
+		if pid <= 1 {
+			return false // the supervisor visits every node, and bears every mark in turn
+		}
+		m := markOf(pid)
+		return f.first <= m && m <= f.last || inAny("/proc/"+strconv.Itoa(pid), namespaces)
+	}, nil
 }
 
 func inAny(process string, namespaces map[string]fs.FileInfo) bool {

@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"runtime"
@@ -25,7 +26,8 @@ const maxBuilders = 4
 type Node struct {
 	Host    topology.Host
 	network *os.File
-	ifindex int // of Interface
+	ifindex int  // of Interface
+	mark    mark // the first of its processes'
 	// paused is what Pause has stopped, in order. Calls of Pause, Resume and Crash
 	// must not overlap.
 	paused []int
@@ -44,6 +46,8 @@ func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 	}
 	nodes := make([]*Node, len(hosts))
 	builders := min(runtime.NumCPU(), maxBuilders, len(hosts))
+	// The processes of a cluster that runs in a node must not bear the marks of this one.
+	firstMark := 1 + rand.N[mark](1<<30)
 	var group errgroup.Group
 	for first := range builders {
 		group.Go(func() error {
@@ -54,7 +58,7 @@ func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 				}
 				defer hub.Close()
 				for i := first; i < len(hosts); i += builders {
-					nodes[i] = &Node{Host: hosts[i]}
+					nodes[i] = &Node{Host: hosts[i], mark: (firstMark + mark(i)) * (programMarks + 1)}
 					if hosts[i].Remote {
 						continue
 					}
@@ -76,10 +80,7 @@ func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 
 // OpenPort opens a packet socket for one port of the node's NIC.
 func (n *Node) OpenPort(port uint16, g packet.Geometry) (socket packet.Socket, err error) {
-	err = onOwnThread(func() error {
-		if err := join(n.network); err != nil {
-			return err
-		}
+	err = n.onNetwork(func() error {
 		socket, err = packet.OpenPort(n.ifindex, port, g)
 		return err
 	})

@@ -3,10 +3,8 @@ package machine
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/signal"
-	"slices"
 	"sync"
 	"syscall"
 
@@ -46,6 +44,8 @@ type Reaper struct {
 	// so that none slips past Close.
 	containing sync.Mutex
 	contained  map[*Process]struct{}
+	// families counts those that have been made, for their marks.
+	families mark
 }
 
 // Process is a program that leads its own process group.
@@ -53,11 +53,11 @@ type Process struct {
 	// Exited receives the status once.
 	Exited chan syscall.WaitStatus
 	pid    int
+	node   *Node
 	reaper *Reaper
-	// family is nil unless the program is contained.
-	family family
-	// guests are what it has had the supervisor start, in each node.
-	guests map[*Node]family
+	// families is nil unless the program is contained. It has one for its own node,
+	// and one for each other where it has had the supervisor start a guest.
+	families map[*Node]*family
 }
 
 // NewReaper starts reaping, for the life of the process.
@@ -94,7 +94,7 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 	for _, file := range program.Files {
 		attributes.Files = append(attributes.Files, file.Fd())
 	}
-	p := &Process{Exited: make(chan syscall.WaitStatus, 1), reaper: r}
+	p := &Process{Exited: make(chan syscall.WaitStatus, 1), node: node, reaper: r}
 	err := node.enter(func() (err error) {
 		unix.Umask(program.Umask) // this thread's alone, like its directory
 		program.Courtesy.show(program.IsGo)
@@ -103,40 +103,43 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 		}
 		r.containing.Lock()
 		defer r.containing.Unlock()
+		host := p
 		if program.Contained {
-			p.family, err = newFamily()
-		} else if host := r.container(program.Client); host != nil {
-			err = host.admit(node)
+			p.families = map[*Node]*family{}
+		} else {
+			host = r.container(program.Client)
 		}
-		if err != nil {
-			return err
+		inherited := node.mark
+		if host != nil {
+			if inherited, err = host.admit(node); err != nil {
+				return err
+			}
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		defer inherited.bequeath()()
 		if p.pid, err = syscall.ForkExec(program.Path, program.Args, attributes); err != nil {
 			return startError(program.Args[0], err)
 		}
 		r.running[p.pid] = p
 		if program.Contained {
-			p.guests, r.contained[p] = map[*Node]family{}, struct{}{}
+			r.contained[p] = struct{}{}
 		}
 		return nil
 	})
 	if err != nil {
-		p.family.close()
+		for _, f := range p.families {
+			f.close()
+		}
 	}
 	return p, err
 }
 
 // container returns the contained program that a process belongs to, or nil.
 func (r *Reaper) container(pid int) *Process {
-	mark, err := os.Stat(fmt.Sprintf("/proc/%d/ns/uts", pid))
-	if err != nil {
-		return nil // it is outside the cluster, or has gone
-	}
 	for p := range r.contained {
-		for _, f := range p.families() {
-			if its, err := f["uts"].Stat(); err == nil && os.SameFile(its, mark) {
+		for _, f := range p.families {
+			if has, err := f.test(); err == nil && has(pid) {
 				return p
 			}
 		}
@@ -144,32 +147,35 @@ func (r *Reaper) container(pid int) *Process {
 	return nil
 }
 
-func (p *Process) families() []family {
-	return slices.AppendSeq([]family{p.family}, maps.Values(p.guests))
-}
-
-// admit makes guests of the future children of the calling thread, which is in node.
-func (p *Process) admit(node *Node) error {
-	if f := p.guests[node]; f != nil {
-		return join(f["uts"])
+// admit contains with p the future children of the calling thread, which is in
+// node. It returns the mark that they must be given.
+func (p *Process) admit(node *Node) (mark, error) {
+	if f := p.families[node]; f != nil {
+		return f.first, join(f.namespaces["uts"])
 	}
-	f, err := newFamily()
-	if err == nil {
-		p.guests[node] = f
+	p.reaper.families++
+	f, err := newFamily(node.mark + 1 + p.reaper.families%programMarks)
+	if err != nil {
+		return 0, err
 	}
-	return err
+	p.families[node] = f
+	return f.first, nil
 }
 
 // Close kills what is left of a contained program, and returns when it has gone.
 func (p *Process) Close() (err error) {
-	if p.family == nil {
+	if p.families == nil {
 		return nil
 	}
 	p.reaper.containing.Lock()
 	defer p.reaper.containing.Unlock()
-	// A guest that is asked for meanwhile finds its client gone, and is killed for that.
-	for _, f := range p.families() {
-		err = errors.Join(err, f.kill())
+	// The program goes before its guests, or it could act on their deaths. A guest
+	// that is asked for meanwhile finds its client gone, and is killed for that.
+	err = p.families[p.node].kill()
+	for node, f := range p.families {
+		if node != p.node {
+			err = errors.Join(err, f.kill())
+		}
 		f.close()
 	}
 	delete(p.reaper.contained, p)
