@@ -1,6 +1,9 @@
 package cluster
 
 import (
+	"fmt"
+	"regexp"
+
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/watch"
@@ -36,4 +39,19 @@ func (c *Cluster) complete(status *Status, rules []faults.Rule) {
 	for i, rule := range rules {
 		status.Rules[i].Rule = rule
 	}
+}
+
+// numeral matches the names that the C library takes for IPv4 addresses, as inet_aton(3) does.
+var numeral = regexp.MustCompile(`^([0-9]+|0x[0-9a-f]+)$`)
+
+// Unresolvable returns the first node that IP programs cannot reach by its name,
+// if there is one, and a warning for the user. VI programs are not affected.
+func Unresolvable(status Status) (node, warning string) {
+	for _, n := range status.Nodes {
+		if numeral.MatchString(n.Name) {
+			return n.Name, fmt.Sprintf("IP programs take a name such as %q for an address, and will not reach that node by it\n"+
+				"  hint: give them %s, or start such names with a letter, as in n%[1]s", n.Name, n.IP)
+		}
+	}
+	return "", ""
 }

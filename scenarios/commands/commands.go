@@ -32,7 +32,8 @@ type Config struct {
 	Timeout time.Duration
 	// Discard removes the run's files even after a failure.
 	Discard bool
-	// Log, if set, is told of each command that a pause or a crash kept from ever starting.
+	// Log, if set, is told what may explain a failure: a node whose name does not
+	// resolve, and a command that a pause or a crash kept from ever starting.
 	Log func(node string, at time.Duration, line string)
 }
 
@@ -49,6 +50,9 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	}
 	config.Timeout = cmp.Or(config.Timeout, node.DefaultTimeout)
 	r := newRun(on, status, config, root)
+	if name, warning := cluster.Unresolvable(status); name != "" {
+		r.log(name, warning)
+	}
 	if err = r.direct(ctx); err == nil {
 		status, err = on.Status()
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/must"
@@ -269,4 +270,30 @@ func TestInterruptionClearsTheRunAwayAndNothingElse(t *testing.T) {
 		t.Errorf("another command in the node ended with %+v, %v", exit, err)
 	}
 	f.nothingLeft()
+}
+
+func TestNamespacesOfItsOwnHideNothingFromTheEndOfARun(t *testing.T) {
+	testenv.Programs(t, "unshare")
+	setUp(t, `
+workload:
+  commands:
+    - {node: n1, background: true, ready: {output: up}, run: [unshare, -uinm, setsid, -f, sh, -c, 'echo up; exec sleep 999']}
+    - {node: n2, run: ["true"]}
+`).pass()
+}
+
+func TestANameThatReadsAsAnAddressIsWarnedOf(t *testing.T) {
+	testenv.Live(t)
+	for name, warned := range map[string]bool{"010": true, "0x1f": true, "1e3": false} {
+		file := "nodes: [a, " + name + "]\nworkload: {commands: [{node: a, run: [\"true\"]}]}"
+		scenario, err := scenarios.Parse("my.yaml", []byte(file), scenarios.Overrides{})
+		testenv.Must(t, err)
+		var logged string
+		_, err = scenario.Cases[0].Run(t.Context(), scenarios.Options{
+			Live: true, Log: func(node string, _ time.Duration, line string) { logged += node + ": " + line },
+		})
+		if testenv.Must(t, err); strings.HasPrefix(logged, name+": IP programs take") != warned {
+			t.Errorf("for %s, logged %q", name, logged)
+		}
+	}
 }

@@ -3,6 +3,7 @@ package commands_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,8 +38,8 @@ func TestCrashRestartsANodesCommandsInOrderWithTheirFolder(t *testing.T) {
 	f := setUp(t, `
 workload:
   commands:
-    - {node: n2, ready: {output: done}, run: [sh, -c, 'echo once >> order; echo done']}
-    - {node: n2, background: true, ready: {output: up}, run: [sh, -c, '(sleep 0.1; echo daemon >> order; echo up; sleep 999) &']}
+    - {node: n2, ready: {output: done}, run: [sh, -c, 'echo $$ > pid; echo once >> order; echo done']}
+    - {node: n2, background: true, ready: {output: up}, run: [sh, -c, '(while [ -e /proc/$(cat pid) ]; do sleep 0.01; done; sleep 0.1; echo daemon >> order; echo up; sleep 999) &']}
     - {node: n2, run: [sh, -c, 'echo client >> order; test -e $VIANET_DIR/seen && exit; touch $VIANET_DIR/seen started; sleep 999']}
 `)
 	wait := f.during(t.Context(), "started")
@@ -53,7 +54,7 @@ faults: [{crash: n2}]
 workload:
   commands:
     - {node: n2, ready: {output: up}, run: [sh, -c, 'echo up; sleep 999']}
-    - {node: [n1, n2], run: [sh, -c, 'echo $VIANET_NODE >> ran']}
+    - {node: n1, run: [sh, -c, 'echo $VIANET_NODE >> ran']}
 `)
 	if rule := f.pass().Rules[0]; rule.Matched != 1 {
 		t.Errorf("%+v", rule)
@@ -123,18 +124,37 @@ func TestACaseWhoseOnlyCheckDiesDoesNotPass(t *testing.T) {
 	}
 }
 
-func TestACommandThatNeverStartsIsReported(t *testing.T) {
+func TestACaseWithACommandThatNeverStartsDoesNotPass(t *testing.T) {
+	for _, c := range []struct{ rule, background, state string }{
+		{"pause", "true", "paused"}, {"crash", "true", "down"}, {"crash", "false", "down"},
+	} {
+		f := setUp(t, `
+faults: [{`+c.rule+`: n2}]
+workload:
+  commands:
+    - {node: [n3, n2], background: `+c.background+`, run: [echo]}
+    - {node: n1, run: ["true"]}
+`)
+		result := f.run()
+		if got := result.Failure; result.OK || got == nil || got.Kind != node.Error || got.Node != "n2" ||
+			!strings.HasPrefix(got.Detail, "echo never started, and its node is "+c.state+"\n") {
+			t.Errorf("%+v: %s, with %v", c, result.Outcome, got)
+		}
+	}
+}
+
+func TestAnotherFailureTellsOfACommandThatNeverStarted(t *testing.T) {
 	f := setUp(t, `
 faults: [{pause: n2}]
 workload:
   commands:
     - {node: [n2, n3], background: true, run: [sleep, 999]}
-    - {node: n1, run: ["true"]}
+    - {node: n1, run: ["false"]}
 `)
 	var logged string
 	f.options.Log = func(node string, _ time.Duration, line string) { logged += node + ": " + line }
-	f.pass()
-	if logged != "n2: workload.commands[0] (sleep) never started, and its node is paused" {
-		t.Errorf("logged %q", logged)
+	if failure := f.run().Failure; failure == nil || failure.Kind != node.Exit ||
+		logged != "n2: workload.commands[0] (sleep) never started, and its node is paused" {
+		t.Errorf("logged %q after %v", logged, failure)
 	}
 }

@@ -77,41 +77,10 @@ func (r *run) direct(ctx context.Context) (err error) {
 			err = r.next(watch)
 		}
 	}
-	if err == nil && r.report.Failure == nil {
-		r.requireACheck()
-	}
-	if r.report.Elapsed = time.Since(r.since); err == nil && r.Log != nil {
-		r.logUnstarted()
+	if r.report.Elapsed = time.Since(r.since); err == nil {
+		r.conclude()
 	}
 	return err
-}
-
-// logUnstarted tells of the jobs that a halt kept from ever starting, which a pass would otherwise hide.
-func (r *run) logUnstarted() {
-	for _, j := range r.jobs {
-		if halt := r.haltOf(j); !j.started && halt != "" {
-			r.Log(j.node, r.report.Elapsed, fmt.Sprintf("workload.commands[%d] (%s) never started%s", j.index, j.Run[0], halt))
-		}
-	}
-}
-
-// haltOf returns the end of a sentence about a job whose node is halted, or nothing.
-func (r *run) haltOf(j *job) string {
-	switch health := r.halts[j.node].Health; {
-	case health.Down():
-		return ", and its node is down"
-	case health == faults.Paused:
-		return ", and its node is paused"
-	}
-	return ""
-}
-
-// requireACheck fails a case whose foreground commands were all excused.
-func (r *run) requireACheck() {
-	foreground := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.Background })
-	if !slices.ContainsFunc(foreground, func(j *job) bool { return j.state == exited }) {
-		r.report.Failure = foreground[0].failure(node.Signal, "is on a node that has crashed for good, and no other command finished")
-	}
 }
 
 // next handles one event.
@@ -250,17 +219,6 @@ func (r *run) ended(e exit) (err error) {
 	}
 	j.state = exited
 	return err
-}
-
-// timeOut blames the first job that the run waits for.
-func (r *run) timeOut() {
-	what, blamed := "finished", r.awaited
-	if !r.begun {
-		what, blamed = "ready", r.unready
-	}
-	what = fmt.Sprintf("is not %s after %v", what, r.Timeout)
-	j := r.jobs[max(slices.IndexFunc(r.jobs, blamed), 0)]
-	r.report.Failure = j.failure(node.Timeout, what+r.haltOf(j))
 }
 
 // stop returns when every process has gone. Clients go before their servers.
