@@ -15,6 +15,7 @@ import (
 	"github.com/vianet/vianet/internal/testenv"
 )
 
+// It is not parallel: a child that another test forks could hold the script open, which would keep it from running.
 func TestCommandGetsItsArgumentsEnvironmentAndDirectory(t *testing.T) {
 	config := testenv.Nodes(3)
 	config.Seed = 7
@@ -34,6 +35,7 @@ func TestCommandGetsItsArgumentsEnvironmentAndDirectory(t *testing.T) {
 }
 
 func TestConcurrentCommandsEachGetTheirOwnEnd(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(4))
 	var group sync.WaitGroup
 	for code := range 40 {
@@ -54,6 +56,7 @@ func TestConcurrentCommandsEachGetTheirOwnEnd(t *testing.T) {
 }
 
 func TestSignalReachesTheWholeGroup(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(1))
 	process, output := testenv.Start(t, c, cluster.Command{Node: "n1", Args: []string{"sh", "-c", "sleep 600 & echo ready; wait"}})
 	lines := bufio.NewReader(output)
@@ -68,6 +71,7 @@ func TestSignalReachesTheWholeGroup(t *testing.T) {
 }
 
 func TestWaitSaysWhenTheClusterWentFirst(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(1))
 	process, _ := testenv.Start(t, c, cluster.Command{Node: "n1", Args: []string{"sleep", "600"}})
 	must(t, c.Down())
@@ -77,6 +81,7 @@ func TestWaitSaysWhenTheClusterWentFirst(t *testing.T) {
 }
 
 func TestRunBlamesTheProgramOnlyWhenItIsToBlame(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(1))
 	for _, test := range []struct {
 		command             cluster.Command

@@ -11,6 +11,7 @@ import (
 )
 
 func TestNodeThatCrowdsASharedRingMovesToItsOwn(t *testing.T) {
+	t.Parallel()
 	const spares = 4
 	c := testenv.Cluster(t, testenv.Nodes(16+spares+1)) // n1 shares with n17, and so on
 	sink, to := open(t, c, "n15"), open(t, c, "n16")

@@ -33,6 +33,7 @@ func eachKind(t *testing.T, test func(t *testing.T, nodes func(count int) cluste
 }
 
 func TestEmuAndVethMeetTheSameRulesAndOnlyVethTheKernel(t *testing.T) {
+	t.Parallel()
 	config := emulated(2)
 	config.Topology.Nodes[1].NIC = topology.Veth
 	config.Faults = []faults.Rule{{Name: "first", Drop: true, From: []string{"n1"}, Count: 1}}
@@ -54,6 +55,7 @@ func TestEmuAndVethMeetTheSameRulesAndOnlyVethTheKernel(t *testing.T) {
 }
 
 func TestEmuSenderWaitsForItsLinkAndClosingLosesNothing(t *testing.T) {
+	t.Parallel()
 	config := emulated(2)
 	config.Topology.Switches = []string{"s1"}
 	config.Topology.Links = []topology.Link{
@@ -76,6 +78,7 @@ func TestEmuSenderWaitsForItsLinkAndClosingLosesNothing(t *testing.T) {
 }
 
 func TestScribblingOnRingsHarmsNoOtherHandle(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, emulated(2))
 	from, to := open(t, c, "n1"), open(t, c, "n2")
 	address, err := control.Locate(c.Name())
@@ -130,6 +133,7 @@ func TestScribblingOnRingsHarmsNoOtherHandle(t *testing.T) {
 	}
 }
 
+// It is not parallel, since it measures the whole process.
 func TestEmuHandlesCostLittleAndLeaveNothing(t *testing.T) {
 	c := testenv.Cluster(t, emulated(2))
 	from, to := open(t, c, "n1"), open(t, c, "n2")

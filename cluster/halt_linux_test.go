@@ -1,7 +1,9 @@
 package cluster_test
 
 import (
+	"bufio"
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +16,7 @@ import (
 )
 
 func TestCrashDoesNotWaitForOtherNodesFrames(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(3))
 		from, to := open(t, c, "n2"), open(t, c, "n3")
@@ -33,6 +36,7 @@ func TestCrashDoesNotWaitForOtherNodesFrames(t *testing.T) {
 }
 
 func TestStatusTellsOfACrashThatWentWrong(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(2))
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
@@ -56,5 +60,33 @@ func TestStatusTellsOfACrashThatWentWrong(t *testing.T) {
 	must(t, err)
 	if n1, n2 := status.Nodes[0].HaltError, status.Nodes[1].HaltError; !strings.Contains(n1, unix.EMFILE.Error()) || n2 != "" {
 		t.Errorf("the errors are %q and %q", n1, n2)
+	}
+}
+
+func TestNamespacesOfItsOwnHideNothingFromAPauseOrACrash(t *testing.T) {
+	t.Parallel()
+	testenv.Programs(t, "unshare")
+	c := testenv.Cluster(t, testenv.Nodes(2))
+	// sandbox returns a function that gives the state of a new daemon, or nothing once it has gone.
+	sandbox := func(node string) func() string {
+		_, output := testenv.Start(t, c, cluster.Command{
+			Node: node, Args: []string{"unshare", "-uinm", "setsid", "-f", "sh", "-c", "echo $$; exec sleep 600"},
+		})
+		pid, err := bufio.NewReader(output).ReadString('\n')
+		must(t, err)
+		return func() string {
+			_, state, _ := strings.Cut(strings.Join(readAll(fmt.Sprintf("/proc/%d/root/proc/%s/stat", c.PID(), strings.TrimSpace(pid))), ""), ") ")
+			return strings.TrimSuffix(state[:min(len(state), 1)], "Z")
+		}
+	}
+	victim, bystander := sandbox("n1"), sandbox("n2")
+	testenv.Eventually(t, "both sleep", func() bool { return victim() == "S" && bystander() == "S" })
+	for _, step := range []struct {
+		rule faults.Rule
+		want string
+	}{{faults.Rule{Pause: []string{"n1"}}, "T"}, {faults.Rule{Crash: []string{"n1"}}, ""}} {
+		_, err := c.AddRule(step.rule)
+		must(t, err)
+		testenv.Eventually(t, fmt.Sprint("n1 alone obeys ", step.rule), func() bool { return victim() == step.want && bystander() == "S" })
 	}
 }

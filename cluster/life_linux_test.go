@@ -129,6 +129,7 @@ func checkHostUnchanged(t *testing.T) {
 }
 
 func TestKillingTheMakerAtAnyMomentLeavesNothing(t *testing.T) {
+	t.Parallel()
 	testenv.Live(t)
 	checkHostUnchanged(t)
 	name := uniqueName()
@@ -150,6 +151,7 @@ func TestKillingTheMakerAtAnyMomentLeavesNothing(t *testing.T) {
 }
 
 func TestKillingTheSupervisorLeavesNothing(t *testing.T) {
+	t.Parallel()
 	checkHostUnchanged(t)
 	name, daemon := uniqueName(), uniqueName()
 	c := testenv.Cluster(t, named(name, 4))
@@ -170,6 +172,7 @@ func TestKillingTheSupervisorLeavesNothing(t *testing.T) {
 }
 
 func TestKillingTheSupervisorAsItStartsLeavesNothing(t *testing.T) {
+	t.Parallel()
 	testenv.Live(t)
 	checkHostUnchanged(t)
 	name, pid := uniqueName(), 0
@@ -196,6 +199,7 @@ func TestKillingTheSupervisorAsItStartsLeavesNothing(t *testing.T) {
 }
 
 func TestDetachedClusterOutlivesItsMakerAndGoesDownEvenIfItHangs(t *testing.T) {
+	t.Parallel()
 	testenv.Live(t)
 	name := uniqueName()
 	awaitReady, kill := play(t, "/proc/self/exe", "start", name, "detach")
@@ -212,6 +216,7 @@ func TestDetachedClusterOutlivesItsMakerAndGoesDownEvenIfItHangs(t *testing.T) {
 }
 
 func TestDeletedClientRunsItselfAndTakesItsCommandWithIt(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(1))
 	copied, word := filepath.Join(t.TempDir(), "client"), uniqueName()
 	must(t, exec.Command("cp", fmt.Sprintf("/proc/%d/exe", os.Getpid()), copied).Run())
@@ -222,6 +227,7 @@ func TestDeletedClientRunsItselfAndTakesItsCommandWithIt(t *testing.T) {
 }
 
 func TestRacingStartsLeaveOneCluster(t *testing.T) {
+	t.Parallel()
 	testenv.Live(t)
 	name := uniqueName()
 	var group sync.WaitGroup
@@ -249,6 +255,7 @@ func TestRacingStartsLeaveOneCluster(t *testing.T) {
 }
 
 func TestFailedStartLeavesNothing(t *testing.T) {
+	t.Parallel()
 	testenv.Live(t)
 	config := named(uniqueName(), 2)
 	config.Faults = []faults.Rule{{Name: "stray", From: []string{"n9"}, Drop: true}}

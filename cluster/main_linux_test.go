@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,6 +29,11 @@ func TestMain(m *testing.M) {
 		os.Exit(0)
 	}
 	if err := os.Setenv(testenv.PrivateScope()); err != nil {
+		panic(err)
+	}
+	// The tests mostly wait for the kernel, so the number of processors is no guide.
+	// Each cluster may take some hundreds of megabytes. The command line still wins.
+	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())

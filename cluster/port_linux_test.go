@@ -17,6 +17,7 @@ import (
 )
 
 func TestNodeHasSoManyHandles(t *testing.T) {
+	t.Parallel()
 	if !testenv.InNode(t) {
 		return
 	}
@@ -48,6 +49,7 @@ func TestNodeHasSoManyHandles(t *testing.T) {
 }
 
 func TestPortOfKilledProcessResetsItsPeers(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(2))
 		holder, output := testenv.Start(t, c, cluster.Command{
@@ -74,6 +76,7 @@ func TestPortOfKilledProcessResetsItsPeers(t *testing.T) {
 }
 
 func TestDeviceFailsWhenItsClusterGoes(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(1))
 		device := open(t, c, "n1")

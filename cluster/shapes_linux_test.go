@@ -11,6 +11,7 @@ import (
 )
 
 func TestEveryShapeCarriesPairsAndBroadcasts(t *testing.T) {
+	t.Parallel()
 	for _, shape := range []string{"line", "ring", "mesh", "tree", "leaf-spine", "fat-tree"} {
 		t.Run(shape, func(t *testing.T) {
 			t.Parallel()
@@ -31,6 +32,7 @@ func TestEveryShapeCarriesPairsAndBroadcasts(t *testing.T) {
 }
 
 func TestFlowsShareEqualPathsAndLeaveOneThatIsDown(t *testing.T) {
+	t.Parallel()
 	config := emulated(2)
 	config.Topology.Shape = "leaf-spine" // n1 and n2 on s1 and s2, below s3 and s4
 	c := testenv.Cluster(t, config)
@@ -68,6 +70,7 @@ func TestFlowsShareEqualPathsAndLeaveOneThatIsDown(t *testing.T) {
 }
 
 func TestEachHopAddsItsDelayAndHasItsQueue(t *testing.T) {
+	t.Parallel()
 	const delay = 2 * time.Millisecond
 	hop := func(a, b string, settings topology.LinkSettings) topology.Link {
 		return topology.Link{Endpoints: [2]string{a, b}, LinkSettings: settings}

@@ -17,6 +17,7 @@ import (
 )
 
 func TestBurstFitsEveryRingOnItsWay(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		for _, mtu := range []int{1500, 9000} {
 			config := nodes(2)
@@ -34,6 +35,7 @@ func TestBurstFitsEveryRingOnItsWay(t *testing.T) {
 }
 
 func TestFloodIsCountedAndHarmsNoOtherNode(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(3))
 	flooder, quiet, to := open(t, c, "n1"), open(t, c, "n2"), open(t, c, "n3")
 	sink := open(t, c, "n3")
@@ -52,6 +54,7 @@ func TestFloodIsCountedAndHarmsNoOtherNode(t *testing.T) {
 }
 
 func TestNodesTakeTurns(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(3))
 		flooder, quiet, to := open(t, c, "n1"), open(t, c, "n2"), open(t, c, "n3")
@@ -68,6 +71,7 @@ func TestNodesTakeTurns(t *testing.T) {
 }
 
 func TestStalledReceiverLosesOnlyItsOwnAndIsCounted(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(2))
 		from, stalled, awake := open(t, c, "n1"), open(t, c, "n2"), open(t, c, "n2")
@@ -92,6 +96,7 @@ func TestStalledReceiverLosesOnlyItsOwnAndIsCounted(t *testing.T) {
 }
 
 func TestFramesThatAVethRefusesAreCounted(t *testing.T) {
+	t.Parallel()
 	testenv.Programs(t, "ip")
 	c := testenv.Cluster(t, testenv.Nodes(3))
 	shell(t, c, "n1", "ip link set eth0 mtu 3000")
@@ -110,6 +115,7 @@ func TestFramesThatAVethRefusesAreCounted(t *testing.T) {
 }
 
 func TestFramesToOwnNodeComeBackOnce(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(1))
 		from, to := open(t, c, "n1"), open(t, c, "n1")
@@ -122,6 +128,7 @@ func TestFramesToOwnNodeComeBackOnce(t *testing.T) {
 }
 
 func TestDelayIsNeverEarly(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		const delay = 300 * time.Microsecond
 		config := nodes(2)
@@ -140,6 +147,7 @@ func TestDelayIsNeverEarly(t *testing.T) {
 }
 
 func TestSettleWaitsForHeldFrames(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(2))
 		from, to := open(t, c, "n1"), open(t, c, "n2")
@@ -161,6 +169,7 @@ func TestSettleWaitsForHeldFrames(t *testing.T) {
 }
 
 func TestRuleChangesAndSettleReturnUnderLoad(t *testing.T) {
+	t.Parallel()
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(2))
 		from, to := open(t, c, "n1"), open(t, c, "n2")
@@ -186,6 +195,7 @@ func TestRuleChangesAndSettleReturnUnderLoad(t *testing.T) {
 	})
 }
 
+// This and the next are not parallel: they keep the kernel's lock on network settings from other tests.
 func TestAllPairsOfManyNodesAnswerAndThenAllIsIdle(t *testing.T) {
 	c := testenv.Cluster(t, testenv.Nodes(250))
 	answerAll(t, c, "", 250*249)

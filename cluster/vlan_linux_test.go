@@ -15,6 +15,7 @@ import (
 
 // The fabric hands a node back what it sends to its own address.
 func TestFramesKeepTheirVLANTags(t *testing.T) {
+	t.Parallel()
 	if !testenv.InNode(t) {
 		return
 	}

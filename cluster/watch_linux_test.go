@@ -45,6 +45,7 @@ func readToEnd(t *testing.T, feed watch.Feed) (read, skipped uint64) {
 }
 
 func TestAStoppedViewerSkipsAndStallsNobody(t *testing.T) {
+	t.Parallel()
 	config := testenv.Nodes(2)
 	config.Topology.NIC = topology.Emu
 	c := testenv.Cluster(t, config)
@@ -73,6 +74,7 @@ func TestAStoppedViewerSkipsAndStallsNobody(t *testing.T) {
 }
 
 func TestASnapshotGivesUpOnAStoppedSupervisor(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(2))
 	feed := startFeed(t, c, watch.Options{Most: 1})
 	cluster.SetPatience(feed, time.Millisecond)
@@ -95,6 +97,7 @@ func TestASnapshotGivesUpOnAStoppedSupervisor(t *testing.T) {
 }
 
 func TestAViewerCannotShrinkItsRing(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(1))
 	address, err := control.Locate(c.Name())
 	must(t, err)
@@ -108,6 +111,7 @@ func TestAViewerCannotShrinkItsRing(t *testing.T) {
 }
 
 func TestViewersAreBounded(t *testing.T) {
+	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(1))
 	if _, err := c.Watch(watch.Options{Keep: -1}); err == nil {
 		t.Error("a negative Keep was taken")
