@@ -45,12 +45,12 @@ func (c *Cluster) complete(status *Status, rules []faults.Rule) {
 var numeral = regexp.MustCompile(`^([0-9]+|0x[0-9a-f]+)$`)
 
 // Unresolvable returns the first node that IP programs cannot reach by its name,
-// if there is one, and a warning for the user. VI programs are not affected.
+// if there is one, and a warning of one line. VI programs are not affected.
 func Unresolvable(status Status) (node, warning string) {
 	for _, n := range status.Nodes {
 		if numeral.MatchString(n.Name) {
-			return n.Name, fmt.Sprintf("IP programs take a name such as %q for an address, and will not reach that node by it\n"+
-				"  hint: give them %s, or start such names with a letter, as in n%[1]s", n.Name, n.IP)
+			return n.Name, fmt.Sprintf("IP programs take a name such as %q for an address, and will not reach that node by it; "+
+				"give them %s, or start such names with a letter, as in n%[1]s", n.Name, n.IP)
 		}
 	}
 	return "", ""
