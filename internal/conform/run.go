@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/vianet/vianet/cluster"
@@ -24,8 +23,8 @@ import (
 )
 
 const (
-	// liveClusters run side by side, because the slowest tests only wait for a timeout.
-	liveClusters = 6
+	// liveClusters serve each lane, since much of a live test is waiting for the kernel.
+	liveClusters = 5
 	// testTimeout leaves a check the time to give up first, and say what it waited for.
 	testTimeout = 3 * patience
 )
@@ -61,12 +60,14 @@ func (s suite) run(ctx context.Context, options Options) (Result, error) {
 	defer stop(nil)
 	r := &runner{program: s.program, options: options, tests: tests, results: make([]TestResult, len(tests))}
 	var running sync.WaitGroup
-	for range min(workers, len(tests)) {
-		running.Go(func() {
-			if err := r.work(ctx); err != nil {
-				stop(err)
-			}
-		})
+	for _, lane := range r.lanes() {
+		for range min(workers, len(lane)) {
+			running.Go(func() {
+				if err := r.work(ctx, lane); err != nil {
+					stop(err)
+				}
+			})
+		}
 	}
 	running.Wait()
 	if err := context.Cause(ctx); err != nil {
@@ -93,11 +94,26 @@ type runner struct {
 	options Options
 	tests   []test
 	results []TestResult
-	taken   atomic.Int64
 }
 
-// work runs tests until none is left. Live, they share one cluster.
-func (r *runner) work(ctx context.Context) (err error) {
+// lanes returns the places of the tests, in two closed channels. Live, those that
+// wait for a provider to give its peer up have the second, and hold up no others.
+func (r *runner) lanes() [2]chan int {
+	busy, waiting := make(chan int, len(r.tests)), make(chan int, len(r.tests))
+	defer close(busy)
+	defer close(waiting)
+	for i, t := range r.tests {
+		if r.options.Live && t.config.PeerTimeout > 0 {
+			waiting <- i
+		} else {
+			busy <- i
+		}
+	}
+	return [2]chan int{busy, waiting}
+}
+
+// work runs the tests of a lane until none is left. Live, they share one cluster.
+func (r *runner) work(ctx context.Context, lane <-chan int) (err error) {
 	var live *cluster.Cluster
 	if r.options.Live {
 		if live, err = cluster.Start(cluster.Config{Topology: r.topology()}); err != nil {
@@ -105,7 +121,10 @@ func (r *runner) work(ctx context.Context) (err error) {
 		}
 		defer func() { err = errors.Join(err, live.Down()) }()
 	}
-	for i := r.taken.Add(1) - 1; i < int64(len(r.tests)) && ctx.Err() == nil; i = r.taken.Add(1) - 1 {
+	for i := range lane {
+		if ctx.Err() != nil {
+			break
+		}
 		if r.results[i], err = r.runTest(ctx, r.tests[i], live); err != nil {
 			return fmt.Errorf("%s: %w", r.tests[i].name, err)
 		}
