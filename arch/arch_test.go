@@ -7,11 +7,14 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/internal/allocs"
+	"github.com/vianet/vianet/internal/must"
 )
 
 func TestConversionIsExactOrRefused(t *testing.T) {
@@ -147,6 +150,51 @@ func TestCombineSmallNumbers(t *testing.T) {
 	unnormal := []byte{7: 0x40, 8: 0xff, 9: 0x3f, 15: 0}
 	if x87.Combine(arch.Sum, unnormal, make([]byte, 16)) == nil || quad.Combine(arch.Xor, unnormal, unnormal) == nil {
 		t.Error("an invalid number or operation was accepted")
+	}
+}
+
+func TestCombineAtomicAgreesWithCombine(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	for _, machine := range arch.All() {
+		for _, kind := range arch.Types() {
+			for op := arch.Sum; op <= arch.Replace; op++ {
+				f := machine.Format(kind)
+				got, operands := make([]byte, 64*f.Size()), make([]byte, 64*f.Size())
+				must.Get(random.Read(got))
+				must.Get(random.Read(operands))
+				want, wantDone := bytes.Clone(got), 0
+				for wantDone < len(want) && f.Combine(op, want[wantDone:], operands[wantDone:]) == nil {
+					wantDone += f.Size()
+				}
+				if done, err := f.CombineAtomic(op, got, operands); done != wantDone || (err == nil) != (done == len(got)) || !bytes.Equal(got, want) {
+					t.Errorf("the %v of %v did %d bytes, want %d: %v\n%x\n%x", op, f, done, wantDone, err, got, want)
+				}
+			}
+		}
+	}
+	if _, err := double.CombineAtomic(arch.Sum, make([]byte, 16), make([]byte, 8)); err == nil {
+		t.Error("slices of two lengths were accepted")
+	}
+}
+
+func TestCombineAtomicLosesNoUpdate(t *testing.T) {
+	const adders, rounds, numbers = 2, 2000, 16
+	for _, kind := range []arch.Type{arch.Int32, arch.Float64} {
+		f := arch.PPC64.Format(kind)
+		sums, ones, want := make([]byte, numbers*f.Size()), make([]byte, numbers*f.Size()), make([]byte, numbers*f.Size())
+		must.Do(arch.Encode(ones, f, slices.Repeat([]int32{1}, numbers)...))
+		must.Do(arch.Encode(want, f, slices.Repeat([]int32{adders * rounds}, numbers)...))
+		var group sync.WaitGroup
+		for range adders {
+			group.Go(func() {
+				for range rounds {
+					must.Get(f.CombineAtomic(arch.Sum, sums, ones))
+				}
+			})
+		}
+		if group.Wait(); !bytes.Equal(sums, want) {
+			t.Errorf("the sums in %v are %x", f, sums)
+		}
 	}
 }
 

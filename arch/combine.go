@@ -37,7 +37,7 @@ func (op Op) Check(f Format) error {
 }
 
 // Combine sets the first number of target to that number combined with the first
-// of operand. If either is not a valid number it fails, and changes nothing.
+// of operand. If it must read one that is not a valid number it fails, and changes nothing.
 func (f Format) Combine(op Op, target, operand []byte) error {
 	if err := op.Check(f); err != nil {
 		return err
@@ -79,7 +79,7 @@ func (f Format) combineBits(op Op, a, b uint64) uint64 {
 		return a | b
 	case op == Xor:
 		return a ^ b
-	case op == Min && less, op == Max && greater:
+	case op == Replace, op == Min && less, op == Max && greater:
 		return b
 	}
 	return a

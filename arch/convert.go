@@ -76,8 +76,10 @@ func Native[T Number]() Format {
 	case float32, float64:
 		encoding = IEEE
 	}
-	return formatOf(encoding, size, size > 1 && binary.NativeEndian.Uint16([]byte{0, 1}) == 1)
+	return formatOf(encoding, size, size > 1 && nativeIsBig)
 }
+
+var nativeIsBig = binary.NativeEndian.Uint16([]byte{0, 1}) == 1
 
 func bytesOf[T Number](numbers []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(numbers))), len(numbers)*int(unsafe.Sizeof(T(0))))

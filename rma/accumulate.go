@@ -2,8 +2,6 @@ package rma
 
 import (
 	"fmt"
-	"sync/atomic"
-	"unsafe"
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/via"
@@ -93,42 +91,17 @@ func atomicOf[T via.Number](op arch.Op, operands []byte, format arch.Format) (vi
 	return via.NewAtomic(atomicFuncs[op], operand), err == nil
 }
 
-// accumulate is the target's side.
+// accumulate is the target's side. The NIC may be applying atomics to the same
+// words meanwhile. Numbers of other sizes only ever meet the agent.
 func (a *agent) accumulate(memory []byte, r *request, operands []byte) reply {
-	format, op := a.arch.Format(arch.Type(r.element)), arch.Op(r.op)
-	size, s := format.Size(), r.shape
-	block, within := r.first*size/s.length, r.first*size%s.length
-	for ; len(operands) > 0; operands = operands[size:] {
-		at := s.start(block) + within
-		if err := combine(format, op, memory[at:][:size], operands); err != nil {
-			return refusal("at byte %d of the target: %v", at, err)
+	format, s := a.arch.Format(arch.Type(r.element)), r.shape
+	skipped := r.first * format.Size()
+	for block, within := skipped/s.length, skipped%s.length; len(operands) > 0; block, within = block+1, 0 {
+		at, length := s.start(block)+within, min(s.length-within, len(operands))
+		if done, err := format.CombineAtomic(arch.Op(r.op), memory[at:][:length], operands[:length]); err != nil {
+			return refusal("at byte %d of the target: %v", at+done, err)
 		}
-		if within += size; within == s.length {
-			block, within = block+1, 0
-		}
+		operands = operands[length:]
 	}
 	return reply{}
-}
-
-// combine is atomic against the provider's atomics, which the NIC may be applying
-// meanwhile. Numbers of other sizes only ever meet the agent.
-func combine(format arch.Format, op arch.Op, target, operand []byte) error {
-	switch len(target) {
-	case 4:
-		return combineWord(format, op, target, operand, atomic.LoadUint32, atomic.CompareAndSwapUint32)
-	case 8:
-		return combineWord(format, op, target, operand, atomic.LoadUint64, atomic.CompareAndSwapUint64)
-	}
-	return format.Combine(op, target, operand)
-}
-
-func combineWord[W uint32 | uint64](format arch.Format, op arch.Op, target, operand []byte, load func(*W) W, swap func(*W, W, W) bool) error {
-	word := (*W)(unsafe.Pointer(&target[0]))
-	for {
-		old := load(word)
-		next := old
-		if err := format.Combine(op, unsafe.Slice((*byte)(unsafe.Pointer(&next)), len(target)), operand); err != nil || swap(word, old, next) {
-			return err
-		}
-	}
 }
