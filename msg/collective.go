@@ -174,7 +174,7 @@ func (c *Comm) expect(tag, from int, buffer []byte) error {
 	switch {
 	case c.err != nil || status == Status{}:
 		return cmp.Or(c.err, err)
-	case status.Tag == tag && status.Length == len(buffer):
+	case status.Tag == tag && (status.Length == len(buffer) || tag == leaveTag):
 		return nil
 	case tag == leaveTag || status.Tag == leaveTag:
 		return fmt.Errorf("%w: of rank %d and %s, one has returned and the other is in a collective", ErrMismatch, c.rank, c.host.peer(from))

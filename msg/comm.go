@@ -30,6 +30,8 @@ type Comm struct {
 	err      error
 	told     bool // a call has returned err
 	released bool // all ranks have returned
+	// surplus is how many more messages the rank has sent than received.
+	surplus int64
 
 	receives   list[request] // unmatched, oldest first
 	unexpected list[arrival]
@@ -111,6 +113,7 @@ func (c *Comm) startSend(to, tag int, data []byte) Request {
 		return send
 	}
 	send.state.status = Status{Source: c.rank, Tag: tag, Length: len(data)}
+	c.surplus++
 	if to == c.rank {
 		c.sendToSelf(send.state)
 	} else if l, err := c.links.to(to); err != nil {

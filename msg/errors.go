@@ -15,7 +15,8 @@ var (
 	ErrInvalid = errors.New("msg: invalid call")
 	// ErrTruncated is a message that was longer than its receive's buffer.
 	ErrTruncated = errors.New("msg: the buffer is too small")
-	// ErrMismatch is a collective that two ranks did not call alike.
+	// ErrMismatch is a collective that two ranks did not call alike, or a message
+	// that had no receive by the time that all had returned.
 	ErrMismatch = errors.New("msg: the ranks disagree")
 	// ErrProtocol is a packet of a known type that makes no sense.
 	ErrProtocol = errors.New("msg: bad packet")

@@ -157,6 +157,23 @@ func TestCollectivesThatDifferAreErrors(t *testing.T) {
 	})
 }
 
+func TestAMessageWithNoReceiveFailsTheRun(t *testing.T) {
+	sends := func(from, to int) func(*msg.Comm) {
+		return func(c *msg.Comm) {
+			if c.Rank() == from {
+				must.Do(c.Send(to, 7, nil))
+			}
+		}
+	}
+	job{nodes: 1}.fail(t, node.Misuse, "rank 0 returned without receiving a message with tag 7 from rank 0 on n1", sends(0, 0))
+	job{nodes: 4}.fail(t, node.Misuse, "rank 0 returned without receiving a message with tag 7 from rank 1 on n2", sends(1, 0))
+	job{nodes: 4}.fail(t, node.Misuse, "rank 3 returned without receiving a message with tag 7 from rank 2 on n3", sends(2, 3))
+
+	// The tree does not join these two, so every rank has returned before the message comes.
+	slow := faults.Rule{Name: "slow", From: []string{"n4"}, To: []string{"n3"}, Delay: new(time.Second)}
+	job{nodes: 4, rules: []faults.Rule{slow}}.fail(t, node.Misuse, "1 message had no receive", sends(3, 2))
+}
+
 func TestWrongCallsFailOnlyThemselves(t *testing.T) {
 	job{nodes: 1}.pass(t, func(c *msg.Comm) {
 		spent := c.StartSend(0, 0, nil)

@@ -77,6 +77,7 @@ func (c *Comm) firstCandidate(peer int) *element[arrival] {
 
 func (c *Comm) deliver(l *link, e *envelope, r *request) {
 	r.status = Status{Source: l.peer, Tag: e.tag, Length: e.length}
+	c.surplus--
 	if e.length > len(r.data) {
 		r.err = fmt.Errorf("%w: rank %d has room for %d bytes, and %s sent %d with tag %d",
 			ErrTruncated, c.rank, len(r.data), c.host.peer(l.peer), e.length, e.tag)

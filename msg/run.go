@@ -62,7 +62,8 @@ func (c Config) withDefaults() (Config, error) {
 
 // Run runs program as each of the node's ranks, and returns when all the ranks of
 // the cluster have returned. Every node must call it, since it starts with a
-// Node.Barrier. An error from a rank fails the run, as from any task.
+// Node.Barrier. An error from a rank fails the run, as from any task. So does a
+// message that was sent and never received.
 func Run(n *node.Node, config Config, program func(*Comm) error) error {
 	config, err := config.withDefaults()
 	if err != nil {
@@ -98,53 +99,4 @@ func (c *Comm) run(program func(*Comm) error) error {
 		}
 	}
 	return c.nic.Close()
-}
-
-// leave waits for all ranks to return: word of that goes up the tree, and back down.
-func (c *Comm) leave() error {
-	if open := c.openRequests(); open > 0 && c.err == nil {
-		return fmt.Errorf("%w: rank %d returned without a Wait for %d of its requests", ErrInvalid, c.rank, open)
-	}
-	c.links.leave()
-	children := c.children()
-	for _, child := range children {
-		_ = c.step(leaveTag, nobody, nil, child, nil) // c.err keeps the first error
-	}
-	if c.rank > 0 {
-		_ = c.step(leaveTag, parentOf(c.rank), nil, parentOf(c.rank), nil)
-	}
-	if c.err != nil {
-		return c.err
-	}
-	// All have returned, so nothing can fail now. A child closes once it has heard.
-	c.released = true
-	for _, child := range children {
-		c.startSend(child, leaveTag, nil)
-	}
-	for _, child := range children {
-		for l := c.links.find(child); c.err == nil && !l.closed; {
-			c.progress(true)
-		}
-	}
-	return nil
-}
-
-// The tree joins each rank to the one without its highest bit, which an
-// allreduce would connect it to anyway.
-func parentOf(rank int) int { return rank - powerOfTwoIn(rank) }
-
-func firstChildBit(rank int) int { return max(1, 2*powerOfTwoIn(rank)) }
-
-func (c *Comm) children() (ranks []int) {
-	for bit := firstChildBit(c.rank); c.rank+bit < c.size; bit *= 2 {
-		ranks = append(ranks, c.rank+bit)
-	}
-	return ranks
-}
-
-func (c *Comm) neighbours() []int {
-	if c.rank == 0 {
-		return c.children()
-	}
-	return append(c.children(), parentOf(c.rank))
 }
