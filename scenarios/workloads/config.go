@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -88,35 +89,58 @@ func Patterns() []Pattern { return []Pattern{Pair, Ring, Incast, AllToAll} }
 const maxThreads = 4096
 
 // Keys lists the keys that c's workload takes.
-func (c Config) Keys() []string {
-	var keys []string
+func (c Config) Keys() []string { return slices.Clone(c.keys()) }
+
+func (c *Config) keys() []string {
+	switch {
+	case c.Name == "" && len(c.Commands) > 0:
+		return []string{"dir", "commands"}
+	case c.Name == "":
+		return append([]string{"name"}, connectionKeys...)
+	}
+	if w, ok := registry[c.Name]; ok {
+		return w.keys
+	}
+	return []string{"name"}
+}
+
+// configKeys has the key of each field of Config, since tags are slow to read.
+var configKeys = func() (keys []string) {
 	for field := range reflect.TypeFor[Config]().Fields() {
-		if c.takes(field) {
-			keys = append(keys, configKey(field))
-		}
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		keys = append(keys, key)
 	}
 	return keys
-}
+}()
 
-func (c Config) takes(field reflect.StructField) bool {
-	if key := configKey(field); c.Name == "" && len(c.Commands) > 0 {
-		return key == "dir" || key == "commands"
-	} else if c.Name == "" {
-		return key == "name" || slices.Contains(connectionKeys, key)
+// fields yields each key with its field, which can be set.
+func (c *Config) fields() iter.Seq2[string, reflect.Value] {
+	return func(yield func(string, reflect.Value) bool) {
+		fields := reflect.ValueOf(c).Elem()
+		for i, key := range configKeys {
+			if !yield(key, fields.Field(i)) {
+				return
+			}
+		}
 	}
-	return registry[c.Name].takes(field)
 }
 
-func configKey(field reflect.StructField) string {
-	key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-	return key
+// fillFrom sets each field that is zero to that of defaults.
+func (c *Config) fillFrom(defaults *Config) {
+	own, theirs := reflect.ValueOf(c).Elem(), reflect.ValueOf(defaults).Elem()
+	for i := range configKeys {
+		if field := own.Field(i); field.IsZero() {
+			field.Set(theirs.Field(i))
+		}
+	}
 }
 
 // As returns c for another workload, without the keys and words that that one does not take.
 func (c Config) As(name string) Config {
 	c.Name = name
-	for field, value := range reflect.ValueOf(&c).Elem().Fields() {
-		if !c.takes(field) || !registry[name].allows(field, value) {
+	w, keys := registry[name], c.keys()
+	for key, value := range c.fields() {
+		if !slices.Contains(keys, key) || !w.allows(key, value) {
 			value.SetZero()
 		}
 	}
@@ -125,14 +149,10 @@ func (c Config) As(name string) Config {
 
 // WithDefaults returns c with the default of each key that is not set.
 func (c Config) WithDefaults() Config {
-	if c.Name == "" {
-		return c
-	}
-	for field, value := range reflect.ValueOf(&c).Elem().Fields() {
-		if value.IsZero() {
-			value.Set(registry[c.Name].defaultOf(field))
-		}
-		if registry[c.Name].choices[configKey(field)] != nil {
+	w := registry[c.Name]
+	c.fillFrom(&w.defaults)
+	for key, value := range c.fields() {
+		if w.choices[key] != nil {
 			value.SetString(strings.ToLower(value.String()))
 		}
 	}
@@ -141,23 +161,25 @@ func (c Config) WithDefaults() Config {
 
 // Validate returns the first reason why c, with its defaults, cannot run.
 func (c Config) Validate() error {
-	subject, keys := c.Name, c.Keys()[1:]
+	w, known := registry[c.Name]
+	keys := c.keys()
+	subject, offered := c.Name, keys[1:]
 	switch {
 	case reflect.ValueOf(c).IsZero():
 		return nil
 	case c.Name == "" && len(c.Commands) > 0:
-		subject, keys = "a workload of commands", c.Keys()
+		subject, offered = "a workload of commands", keys
 	case c.Name == "":
 		return yamldoc.Errorf("", "the workload has no name").Hintf(`add one: %s; or add "commands"`, text.Suggest("", Names()))
-	case !slices.Contains(Names(), c.Name):
+	case !known:
 		return yamldoc.Errorf("name", "unknown workload %s", text.Quote(c.Name)).Hintf("%s", text.Suggest(c.Name, Names()))
 	}
-	for field, value := range reflect.ValueOf(c).Fields() {
-		if !value.IsZero() && !c.takes(field) {
-			return yamldoc.Errorf(configKey(field), "%s does not take this key", subject).
-				Hintf("it takes %s", strings.Join(keys, ", "))
-		}
-		if key, w := configKey(field), registry[c.Name]; !value.IsZero() && !w.allows(field, value) {
+	for key, value := range c.fields() {
+		switch {
+		case value.IsZero():
+		case !slices.Contains(keys, key):
+			return yamldoc.Errorf(key, "%s does not take this key", subject).Hintf("it takes %s", strings.Join(offered, ", "))
+		case !w.allows(key, value):
 			return yamldoc.Errorf(key, "%s has no %s %s", subject, key, text.Quote(value.String())).
 				Hintf("%s", text.Suggest(value.String(), w.choices[key]))
 		}

@@ -31,11 +31,28 @@ type workload struct {
 	// which must then pass two barriers before finish. Otherwise all of them do.
 	inPair  func(Config) bool
 	program func(*run) error
+
+	// keys are those that it takes. Register fills them in, and completes defaults.
+	keys []string
 }
 
 var registry = map[string]workload{}
 
-func register(w workload) { registry[w.name] = w }
+func register(w workload) {
+	w.defaults.Name = w.name
+	for key, value := range w.defaults.fields() {
+		if choices := w.choices[key]; len(choices) > 0 {
+			value.SetString(choices[0])
+		}
+		if !value.IsZero() || w.connects && slices.Contains(connectionKeys, key) {
+			w.keys = append(w.keys, key)
+		}
+	}
+	if w.connects {
+		w.defaults.fillFrom(&connectionDefaults)
+	}
+	registry[w.name] = w
+}
 
 // Names lists the workloads in alphabetical order.
 func Names() []string { return slices.Sorted(maps.Keys(registry)) }
@@ -56,26 +73,9 @@ var (
 	connectionDefaults = Config{Reliability: via.ReliableDelivery, ConnectTimeout: 10 * time.Second}
 )
 
-func (w workload) takes(field reflect.StructField) bool {
-	key := configKey(field)
-	return key == "name" || !w.defaultOf(field).IsZero() || w.connects && slices.Contains(connectionKeys, key)
-}
-
-func (w workload) defaultOf(field reflect.StructField) reflect.Value {
-	own := reflect.ValueOf(w.defaults).FieldByIndex(field.Index)
-	switch choices := w.choices[configKey(field)]; {
-	case !own.IsZero():
-	case len(choices) > 0:
-		return reflect.ValueOf(choices[0]).Convert(field.Type)
-	case w.connects:
-		return reflect.ValueOf(connectionDefaults).FieldByIndex(field.Index)
-	}
-	return own
-}
-
 // allows reports whether a value is among its key's choices, if that has any.
-func (w workload) allows(field reflect.StructField, value reflect.Value) bool {
-	choices := w.choices[configKey(field)]
+func (w workload) allows(key string, value reflect.Value) bool {
+	choices := w.choices[key]
 	return len(choices) == 0 || slices.Contains(choices, strings.ToLower(value.String()))
 }
 
