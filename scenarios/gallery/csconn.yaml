@@ -16,7 +16,6 @@ workload:
   threads: 64
   connections: 4        # by each thread, one after another
   connect_attempts: 1   # each handshake frame is sent once
-  connect_timeout: 2s
 
 # Each case overrides the keys above: maps merge, lists replace.
 cases:
@@ -31,6 +30,7 @@ cases:
     description: One lost handshake frame leaves a client waiting until it times out.
     faults: &lossy      # the anchor lets the next case use the same rules
       - {name: lossy, loss: 5%}
+    workload: {connect_timeout: 2s}   # only so as not to wait the usual 10 s
     expect: connect-timeout
 
   - name: retrying

@@ -10,14 +10,14 @@ import (
 // and checks the old value that each brings back.
 //
 // Any needless retry would set off its bug, so its timer is far longer than a
-// busy machine's delays.
+// busy machine's delays, and outlasts a stall of any length.
 type FetchAdd struct {
 	Count int
 	// Rerun is the bug of a responder that takes a repeated request for a new one.
 	Rerun bool
 }
 
-var patient = timer{first: time.Second, longest: time.Second}
+var patient = timer{first: time.Second, longest: time.Second, grace: 250 * time.Millisecond}
 
 // Lead requests.
 func (p FetchAdd) Lead(l *Link) error {

@@ -113,9 +113,14 @@ func (l *Link) serve(handle func(message) error) error {
 }
 
 // A timer says how long to wait for an answer. The wait doubles with each try.
-type timer struct{ first, longest time.Duration }
+type timer struct {
+	first, longest time.Duration
+	// grace is added to a wait that ends late. The machine may have stalled, and
+	// then the peer has had no time to answer yet.
+	grace time.Duration
+}
 
-// eager gives up after 1.5 s.
+// eager gives up after 1.5 s. A stall costs it one try, however long that is.
 var eager = timer{first: time.Millisecond, longest: 25 * time.Millisecond}
 
 // maxTries stands in for "for ever". Random loss of 20% does not come near it.
@@ -132,16 +137,25 @@ func (l *Link) ask(t timer, question func() error, answers func(message) bool) (
 		if err := question(); err != nil {
 			return message{}, err
 		}
-		for deadline := l.node.Now() + wait; ; {
-			m, err := l.receive(max(deadline-l.node.Now(), 0))
-			if errors.Is(err, via.ErrTimeout) {
-				break
-			} else if err != nil || answers(m) {
-				return m, err
-			}
+		deadline := l.node.Now() + wait
+		m, err := l.await(deadline, answers)
+		if now := l.node.Now(); errors.Is(err, via.ErrTimeout) && t.grace > 0 && now > deadline {
+			m, err = l.await(now+t.grace, answers)
+		}
+		if !errors.Is(err, via.ErrTimeout) {
+			return m, err
 		}
 	}
 	return message{}, errNoAnswer
+}
+
+// await returns the first message that answers, or via.ErrTimeout at the deadline.
+func (l *Link) await(deadline time.Duration, answers func(message) bool) (message, error) {
+	for {
+		if m, err := l.receive(max(deadline-l.node.Now(), 0)); err != nil || answers(m) {
+			return m, err
+		}
+	}
 }
 
 // unanswered words an error of ask's, if it is that no answer came.
