@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via/wire"
 )
@@ -137,7 +138,7 @@ func TestRulesTogetherDropWhatEachDropsAlone(t *testing.T) {
 		{Drop: true, Match: faults.Match{Every: 7}},
 		{Drop: true, Match: faults.Match{Nth: 100}},
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		seed := rapid.Uint64().Draw(t, "seed")
 		chosen := rapid.Permutation(rules).Draw(t, "order")[:rapid.IntRange(1, len(rules)).Draw(t, "kept")]
 		var want []int

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -185,7 +186,7 @@ func TestARuleMatchesInACrowdWhatItMatchesAlone(t *testing.T) {
 			},
 		}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		all := rapid.SliceOfN(rules, 10, 30).Draw(t, "rules")
 		engines := []*faults.Engine{start(t, 1, all...)}
 		for _, rule := range all {

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -105,7 +106,7 @@ func distances(t *topology.Topology, to int, down map[int]bool) map[topology.Ver
 }
 
 func TestRoutesAreShortestWhateverIsDown(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		nodes := rapid.IntRange(2, 20).Draw(t, "nodes")
 		network := build(t, rapid.SampledFrom(topology.Shapes()).Draw(t, "shape"), nodes)
 		down := rapid.MapOfN(rapid.IntRange(0, len(network.Cables)-1), rapid.Just(true), 0, 3).Draw(t, "down")
