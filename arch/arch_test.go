@@ -198,6 +198,12 @@ func TestCombineAtomicLosesNoUpdate(t *testing.T) {
 	}
 }
 
+func TestFormatsTellTheirEncodingAndOrder(t *testing.T) {
+	if x87.Encoding() != arch.X87 || quad.Encoding() != arch.IEEE || pair.Encoding() != arch.DoubleDouble || quad.BigEndian() || !pair.BigEndian() {
+		t.Error("the long doubles of 16 bytes are mixed up")
+	}
+}
+
 func convertAndAdd(tb testing.TB) func() {
 	src, dst, sum := make([]byte, 16), make([]byte, 16), make([]byte, 16)
 	if err := arch.Encode(src, x87, math.Pi); err != nil {

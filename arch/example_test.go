@@ -10,13 +10,13 @@ import (
 func ExampleArch_Format() {
 	for _, machine := range arch.All() {
 		format := machine.Format(arch.LongDouble)
-		fmt.Println(machine, format.Size(), format.Encoding() == arch.X87, format.BigEndian(), format)
+		fmt.Println(machine, format.Size(), format)
 	}
 	// Output:
-	// x86-64 16 true false x87 in 16 bytes
-	// i386 12 true false x87 in 12 bytes
-	// aarch64 16 false false IEEE quad
-	// ppc64 16 false true IBM double-double
+	// x86-64 16 x87 in 16 bytes
+	// i386 12 x87 in 12 bytes
+	// aarch64 16 IEEE quad
+	// ppc64 16 IBM double-double
 }
 
 func ExampleConvert() {

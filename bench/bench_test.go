@@ -83,7 +83,7 @@ func TestMarkdown(t *testing.T) {
 		rows[0].judge([]float64{2000, 3000, 12345}, []float64{1000, 3000, 2000}),
 		rows[1].judge([]float64{2, 4}, []float64{4, 10}),
 		rows[2].judge([]float64{-1, 3, 4}, []float64{-900, -900, -900}),
-		rows[3].judge([]float64{0.5}, nil, missingError{"b a"}),
+		rows[3].judge([]float64{0.5}, nil, missingError{"c a"}, missingError{"b a"}),
 		rows[4].judge(nil, nil, errors.New("exit status 1")),
 		row{section: "Features", work: "memory", unit: mebibytes, target: atMost(1024)}.judge([]float64{99.96}, nil),
 	})
@@ -103,7 +103,7 @@ func TestMarkdown(t *testing.T) {
 |---|---|---|---|
 | memory | 100 MiB | at most 1,024 MiB | yes |
 
-For the skipped rows: ` + "`sudo apt-get install --no-install-recommends a b`\n"
+For the skipped rows: ` + "`sudo apt-get install --no-install-recommends a b c`\n"
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

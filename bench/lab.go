@@ -133,7 +133,7 @@ func (l *lab) run(ctx context.Context, p probe, count int) (readings, error) {
 	if os.Geteuid() != 0 {
 		args = append(args, "--map-root-user")
 	}
-	ctx, cancel := context.WithTimeout(ctx, scriptLimit)
+	ctx, cancel := context.WithTimeoutCause(ctx, scriptLimit, fmt.Errorf("the script did not end within %s", scriptLimit))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "setpriv", append(args, "bash", "-c", shellFunctions+p.script)...)
 	cmd.Env = []string{"BINARY=" + binary, "TMPDIR=" + scratch, "N=" + strconv.Itoa(count), fmt.Sprintf("SPAN=%f", l.span.Seconds())}
@@ -143,7 +143,7 @@ func (l *lab) run(ctx context.Context, p probe, count int) (readings, error) {
 	}
 	switch {
 	case err != nil:
-		return nil, cmp.Or(ctx.Err(), err)
+		return nil, errors.Join(context.Cause(ctx), err)
 	case p.parse != nil:
 		return p.parse(output)
 	}

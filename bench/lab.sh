@@ -111,4 +111,3 @@ capturing() {
 
 # settle gives the kernel time to free hundreds of namespaces, which would slow the next script.
 settle() { sleep 1; }
-

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"slices"
+	"strings"
 )
 
 // A result is what came of a row.
@@ -63,7 +64,7 @@ func (r row) judge(subject, base []float64, errs ...error) result {
 	}
 	for _, err := range errs {
 		if missing, ok := errors.AsType[missingError](err); ok {
-			res.Missing = missing.packages
+			res.Missing = strings.TrimSpace(res.Missing + " " + missing.packages)
 		} else if err != nil && res.Error == "" {
 			res.Error = err.Error()
 		}

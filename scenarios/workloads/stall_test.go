@@ -15,7 +15,7 @@ func stall(nodes []string, at time.Duration) []faults.Rule {
 	const length = 5 * time.Second
 	rules := []faults.Rule{{Name: "stall", Pause: nodes[:1], At: at, For: length}}
 	if len(nodes) > 1 {
-		rules = append(rules, faults.Rule{Name: "longer-stall", Pause: nodes[1:], At: at, For: length + 20*time.Millisecond})
+		rules = append(rules, faults.Rule{Name: "longer-stall", Pause: nodes[1:], At: at, For: length + 200*time.Microsecond})
 	}
 	return rules
 }
