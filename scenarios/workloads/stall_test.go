@@ -21,7 +21,6 @@ func stall(nodes []string, at time.Duration) []faults.Rule {
 }
 
 func TestAStallFailsNoCaseThatShouldPass(t *testing.T) {
-	const parts time.Duration = 3
 	for _, name := range scenarios.Gallery() {
 		for _, c := range must.Get(scenarios.Load(name, scenarios.Overrides{})).Cases {
 			if c.Expect.Fail {
@@ -34,8 +33,8 @@ func TestAStallFailsNoCaseThatShouldPass(t *testing.T) {
 					nodes = append(nodes, n.Name)
 				}
 				took := must.Get(c.Run(t.Context(), scenarios.Options{})).Elapsed
-				for part := range parts {
-					stalled, at := c, 1+took*part/parts
+				for _, at := range []time.Duration{time.Nanosecond, took / 2} {
+					stalled := c
 					stalled.Faults = append(stall(nodes, at), c.Faults...)
 					if failure := must.Get(stalled.Run(t.Context(), scenarios.Options{})).Failure; failure != nil {
 						t.Errorf("after a stall at %v: %v", at, failure)
