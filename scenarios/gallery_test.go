@@ -39,6 +39,9 @@ func TestGalleryLive(t *testing.T) {
 	turns := make(chan struct{}, 6)
 	var group sync.WaitGroup
 	for _, name := range scenarios.Gallery() {
+		if name == "multivisend" || name == "csconn" {
+			continue // their own tests run every case live, and check more
+		}
 		for _, c := range loadGallery(t, name).Cases {
 			turns <- struct{}{}
 			group.Go(func() {

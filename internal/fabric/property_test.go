@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/property"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -72,7 +73,7 @@ func stir(t *rapid.T, r *rig, rules []faults.Rule, frames int, also func(now sch
 }
 
 func TestShapingKeepsOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		if got := stir(t, newRig(t, drawNetwork(t)), shaping, 80, func(sched.Time) {}); !slices.Equal(got, upTo(80)) {
 			t.Fatalf("delivered %v", got)
 		}
@@ -80,7 +81,7 @@ func TestShapingKeepsOrder(t *testing.T) {
 }
 
 func TestReorderingLosesNothing(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		got := stir(t, newRig(t, drawNetwork(t)), slices.Concat(disorder, shaping), 80, func(sched.Time) {})
 		if slices.Sort(got); !slices.Equal(got, upTo(80)) {
 			t.Fatalf("delivered %v", got)
@@ -89,7 +90,7 @@ func TestReorderingLosesNothing(t *testing.T) {
 }
 
 func TestEveryFrameIsAccountedFor(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		c := drawNetwork(t)
 		c.Link.Limit, c.RxRing = 3, topology.RxRing{Frames: 5, Interval: 30 * time.Microsecond}
 		r := newRig(t, c)
@@ -128,7 +129,7 @@ func TestRunsThatMustBeTheSame(t *testing.T) {
 	}
 	all := slices.Concat(damage, disorder, shaping)
 	want := run(t, all...)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		if !reflect.DeepEqual(run(t, rapid.Permutation(all).Draw(t, "rules")...), want) {
 			t.Fatal("the order of the rules changed the run")
 		}

@@ -93,7 +93,7 @@ type searcher struct {
 
 func newSearcher(c scenarios.Case, options Options) *searcher {
 	if !options.Run.Live && options.Run.Program == nil {
-		// Making it takes as long as a short run. Without one, the first run says why.
+		// Making it, with its filler for messages, is a good part of a short run. Without one, the first run says why.
 		options.Run.Program, _ = c.Workload.Program()
 	}
 	options.Run.Discard, options.Run.Keep, options.Run.Log = true, false, nil
