@@ -9,6 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -62,10 +63,18 @@ func AfterRun(source, cluster string, overrides scenarios.Overrides, s *scenario
 		}
 		return Next{one("replay", i), "that case, explained"}
 	}
-	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Failure != nil }); i >= 0 {
+	if i := slices.IndexFunc(result.Cases, failedUnderFaults); i >= 0 {
 		return Next{one("shrink", i, "-o", "bug.yaml"), "the frames that matter"}
 	}
+	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Failure != nil }); i >= 0 {
+		return Next{one("replay", i), "that case, explained"}
+	}
 	return Next{one("hunt", 0), "look for faults that break it"}
+}
+
+// failedUnderFaults reports whether a case has anything to shrink.
+func failedUnderFaults(c scenarios.CaseResult) bool {
+	return c.Failure != nil && (c.Frames.Overflowed > 0 || slices.ContainsFunc(c.Rules, func(r faults.Status) bool { return r.Applied > 0 }))
 }
 
 // AfterSearch follows a find, which is in the file saved unless that is empty.

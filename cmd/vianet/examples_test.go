@@ -77,9 +77,11 @@ func (e example) parse() (*cobra.Command, []string, error) {
 	return cmd, args, err
 }
 
-// checkScenario loads a scenario of the gallery or the repository, as cmd's flags change it.
-func checkScenario(cmd *cobra.Command, source string) error {
-	switch {
+// checkScenario loads a scenario of the gallery, the repository or the folder, as cmd's flags change it.
+func checkScenario(cmd *cobra.Command, source, folder string) error {
+	switch _, missing := os.Stat(filepath.Join(folder, source)); {
+	case missing == nil:
+		source = filepath.Join(folder, source)
 	case strings.Contains(source, "/"):
 		source = filepath.Join(repository, source)
 	case filepath.Ext(source) == ".yaml", source == strings.ToUpper(source):
@@ -90,7 +92,10 @@ func checkScenario(cmd *cobra.Command, source string) error {
 	overrides.Case, _ = cmd.Flags().GetString("case")
 	overrides.NIC, _ = cmd.Flags().GetString("nic")
 	overrides.Set, _ = cmd.Flags().GetStringArray("set")
-	_, err := scenarios.Load(source, overrides)
+	scenario, err := scenarios.Load(source, overrides)
+	if err == nil && (cmd.Name() == "hunt" || cmd.Name() == "shrink") {
+		_, err = scenario.Only()
+	}
 	return err
 }
 
@@ -106,7 +111,7 @@ func (e example) check(folder string) error {
 	if err != nil || len(args) == 0 || !simulates && cmd.Name() != "up" {
 		return err
 	}
-	if err := checkScenario(cmd, args[0]); err != nil {
+	if err := checkScenario(cmd, args[0], folder); err != nil {
 		return err
 	}
 	_, missing := os.Stat(filepath.Join(folder, args[0]))
@@ -173,7 +178,13 @@ func TestCommandsInPagesAreTrue(t *testing.T) {
 }
 
 func TestCommandsInHelpAreTrue(t *testing.T) {
-	walk(rootCommand(), func(cmd *cobra.Command) { checkExamples(t, cmd.CommandPath(), examplesIn(t, cmd.Example, false)) })
+	walk(rootCommand(), func(cmd *cobra.Command) {
+		script := cmd.Example
+		if strings.Contains(script, "my.yaml") { // which a reader gets from the example of "scenarios"
+			script = "vianet scenarios csconn > my.yaml\n" + script
+		}
+		checkExamples(t, cmd.CommandPath(), examplesIn(t, script, false))
+	})
 }
 
 func TestWrongExamplesAreNoticed(t *testing.T) {
@@ -181,7 +192,7 @@ func TestWrongExamplesAreNoticed(t *testing.T) {
 		"vianet rnu csconn", "vianet fault remove x", "vianet run csconn --cases lossy", "vianet run", "sudo vianet ping a b c",
 		"vianet run no-such", "vianet up csconn --case no-such", "vianet run csconn --set no.such=1", "vianet run examples/none.yaml",
 		"true && vianet fault add --loss 150%", "vianet down --all --name x", "vianet shrink multivisend", "go test ./none",
-		"sbatch --wrap 'vianet hunt my.yaml --sedes 5'",
+		"vianet hunt csconn --for 1s", "sbatch --wrap 'vianet hunt my.yaml --sedes 5'",
 	} {
 		if !slices.ContainsFunc(examplesIn(t, line, false), func(e example) bool { return e.check(t.TempDir()) != nil }) {
 			t.Errorf("%s passes", line)

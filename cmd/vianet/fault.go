@@ -71,6 +71,12 @@ func bindRuleKeys(cmd *cobra.Command) map[string]string {
 	return given
 }
 
+// listedRule is what "fault ls" says of a rule.
+type listedRule struct {
+	faults.Status
+	Does string `json:"does"`
+}
+
 func faultLsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ls",
@@ -84,7 +90,11 @@ func faultLsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printResult(cmd.OutOrStdout(), *asJSON, status.Rules, ruleLines(status.Rules)...)
+		rules := []listedRule{}
+		for _, r := range status.Rules {
+			rules = append(rules, listedRule{r, does(r.Rule)})
+		}
+		return printResult(cmd.OutOrStdout(), *asJSON, rules, ruleLines(status.Rules)...)
 	})
 }
 

@@ -17,8 +17,8 @@ func huntCommand() *cobra.Command {
 		Long: "Hunt tries seeds under the scenario's faults or, if it has none, under a mix that varies by seed.\n" +
 			"It exits with status 1 if it finds a failure. Ctrl-C keeps what it has found.",
 		Example: "  vianet hunt csconn --case lossy -o bug.yaml\n" +
-			"  vianet hunt my.yaml --for 30s\n" +
-			"  vianet hunt my.yaml --exhaustive 2",
+			"  vianet hunt my.yaml --case clean --for 30s\n" +
+			"  vianet hunt my.yaml --case clean --exhaustive 2",
 	}
 	f := bindSearchFlags(cmd)
 	flags, options := cmd.Flags(), &f.search

@@ -79,10 +79,15 @@ func ruleLines(rules []faults.Status) []string {
 	}
 	lines := []string{"RULE\tMATCHED\tAPPLIED\tDOES"}
 	for _, r := range rules {
-		r.Rule.Name = ""
-		lines = append(lines, fmt.Sprintf("%s\t%d\t%d\t%s", r.Name, r.Matched, r.Applied, r.Rule.String()))
+		lines = append(lines, fmt.Sprintf("%s\t%d\t%d\t%s", r.Name, r.Matched, r.Applied, does(r.Rule)))
 	}
 	return lines
+}
+
+// does is a rule without its name, as "fault add" takes it.
+func does(rule faults.Rule) string {
+	rule.Name = ""
+	return rule.String()
 }
 
 func frameLines(status cluster.Status) []string {

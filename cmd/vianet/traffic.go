@@ -30,7 +30,7 @@ func trafficCommand() *cobra.Command {
 		Short: "Keep light VI traffic going on a cluster, to watch in top",
 		Long: fmt.Sprintf(`Pass small reliable messages round a ring of the first %d nodes, up to %d a second in all.
 It is a run of the heartbeat workload, so it restarts the counters, and no other run can share the cluster.
-It ends after its time or at Ctrl-C, and with status 1 if faults broke every connection.`, mostTalkers, time.Second/trafficEvery),
+It ends after its time, at Ctrl-C or with the cluster, and with status 1 if faults broke every connection.`, mostTalkers, time.Second/trafficEvery),
 		Example: "  vianet traffic\n  vianet traffic --for 10s",
 		Args:    cobra.NoArgs,
 	}
@@ -69,6 +69,8 @@ func sendTraffic(cmd *cobra.Command, c *cluster.Cluster, length time.Duration) e
 	switch {
 	case ctx.Err() != nil:
 		return nil
+	case errors.Is(err, cluster.ErrNotUp):
+		return exitError{cause: err} // as good an end as Ctrl-C
 	case err != nil:
 		return err
 	}

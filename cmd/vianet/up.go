@@ -52,6 +52,9 @@ A file gives the topology and the faults; its workload is not run.`,
 		if err != nil {
 			return err
 		}
+		if _, warning := cluster.Unresolvable(status); warning != "" {
+			cmd.PrintErrln(warning)
+		}
 		return printResult(cmd.OutOrStdout(), *asJSON, status, fmt.Sprintf("cluster %s is up: %s", status.Name, nodeRange(status.Nodes)))
 	}
 	return cmd
