@@ -62,9 +62,11 @@ func (i *idleness) delivered(now sched.Time, data []byte) {
 	}
 }
 
-// upkeep returns a frame that only asks or answers. Any other ends the idleness.
+// upkeep returns a frame that only asks or answers, or that stays in its node, as
+// the renewals of a wait for a connection do. Any other ends the idleness.
 func (i *idleness) upkeep(now sched.Time, data []byte) (wire.Frame, bool) {
-	if f, isVI := wire.Parse(data); isVI && (f.Type().Idle() || f.Type() == wire.Probe || f.Type() == wire.Ack) {
+	f, isVI := wire.Parse(data)
+	if isVI && (f.Type().Idle() || f.Type() == wire.Probe || f.Type() == wire.Ack || f.Src().Addr == f.Dst().Addr) {
 		return f, true
 	}
 	i.since = now

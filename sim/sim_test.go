@@ -99,6 +99,13 @@ func TestFailures(t *testing.T) {
 			program: waitForEachOther(via.Config{}),
 			want:    "deadlock: on n1, main waits for a message; on n2, main waits for a message",
 		},
+		"deadlock while waiting for a connection": {
+			program: func(n *node.Node) error {
+				_, err := must.Get(n.OpenNIC(via.Config{})).ConnectWait("nobody", via.Forever)
+				return err
+			},
+			want: "deadlock: on n1, main waits for a connection request",
+		},
 		"no deadlock before a rule starts": {config: cut(30 * time.Second), program: waitForEachOther(via.Config{}), want: "connection-lost"},
 		"no deadlock while a peer is silent": {
 			config: cut(time.Millisecond), program: waitForEachOther(via.Config{PeerTimeout: time.Minute}), want: "connection-lost",
