@@ -2,8 +2,10 @@
 #
 #   make libvipl                    build/include/vipl.h and build/lib/libvipl.so
 #   make examples                   the programs of examples/c, in build/bin
+#   make all                        the library, the command, its man pages and completions
 #   make install PREFIX=/usr/local  everything; docs/install.md has the other variables
 #   make install-libvipl            only the header, the library and vipl.pc
+#   make uninstall                  removes what either of those installed
 #   make dist                       a tarball and a .deb, in build/dist
 #   make distcheck                  builds and tries both
 
@@ -28,8 +30,8 @@ examples := $(BUILD)/bin/pingpong $(BUILD)/bin/multivisend
 godebug := asyncpreemptoff=1,gcshrinkstackoff=1
 ldflags := -X runtime.godebugDefault=$(godebug) -extldflags "-Wl,-soname,$(soname),--version-script,$(CURDIR)/cmd/libvipl/exports.map"
 
-# Go is not run while the library is newer than these, so "sudo make install" needs none.
-sources := Makefile go.mod $(wildcard cmd/libvipl/*.*) $(shell find . -name '*.go' ! -name '*_test.go')
+# Go is not run while what it built is newer than these, so "sudo make install" needs none.
+sources := Makefile packaging/rules.mk go.mod $(wildcard cmd/libvipl/*.*) $(shell find . -name '*.go' ! -name '*_test.go')
 
 .PHONY: libvipl examples install-libvipl uninstall-libvipl clean
 

@@ -12,23 +12,25 @@ static := CGO_ENABLED=0 GOFLAGS='$(GOFLAGS) -trimpath' $(GO)
 # where they go. Its argument is the function that is called for each line.
 define shipped
 $(call $1,$(BUILD)/bin,vianet,$(PREFIX)/bin)
-$(call $1,$(generated)/man,*.1,$(DATADIR)/man/man1)
+$(call $1,$(generated)/man,vianet.1 vianet-*.1,$(DATADIR)/man/man1)
 $(call $1,$(generated)/bash,vianet,$(DATADIR)/bash-completion/completions)
 $(call $1,$(generated)/zsh,_vianet,$(ZSHDIR))
 $(call $1,$(generated)/fish,vianet.fish,$(DATADIR)/fish/vendor_completions.d)
 $(call $1,internal/capture,via.lua,$(WIRESHARKDIR))
 $(call $1,docs,scenario.schema.json,$(DATADIR)/vianet)
-$(call $1,.,*.md docs examples,$(DATADIR)/doc/vianet)
+$(call $1,.,README.md CHANGELOG.md CONTRIBUTING.md docs examples,$(DATADIR)/doc/vianet)
 endef
-copy = cd $1 && for f in $$(find $2 -type f); do \
-	install -D -m $$(test -x $$f && echo 755 || echo 644) $$f '$(DESTDIR)$3'/$$f || exit; done
-remove = cd $1 && for f in $$(find $2 -type f); do rm -f '$(DESTDIR)$3'/$$f || exit; done
+# DESTDIR may be relative, so only the listing changes folder.
+copy = for f in $$(cd $1 && find $2 -type f); do \
+	install -D -m $$(test -x $1/$$f && echo 755 || echo 644) $1/$$f '$(DESTDIR)$3'/$$f || exit; done
+# This goes by what is installed, so it needs no build, and also removes what an older version shipped.
+remove = rm -rf $(foreach name,$2,'$(DESTDIR)$3'/$(name))
 
 .PHONY: all install uninstall dist distcheck clean-shipped
 
 all: libvipl $(program) $(generated)
 
-$(program): go.mod $(shell find . -name '*.go') $(wildcard scenarios/gallery/* ui/report/*.* internal/capture/*.lua)
+$(program): $(sources) $(wildcard scenarios/gallery/* ui/report/*.* internal/capture/*.lua)
 	$(static) build -o $@ ./cmd/vianet
 	touch $@
 
@@ -40,8 +42,10 @@ $(generated): $(program)
 install: all install-libvipl
 	$(call shipped,copy)
 
-uninstall: $(generated) uninstall-libvipl
+uninstall: uninstall-libvipl
 	$(call shipped,remove)
+	for d in '$(DESTDIR)$(DATADIR)'/vianet '$(DESTDIR)$(DATADIR)'/doc/vianet; do \
+		test ! -d "$$d" || rmdir --ignore-fail-on-non-empty "$$d" || exit; done
 
 # The binary holds the version, which a commit changes without touching a file.
 dist:
@@ -50,7 +54,7 @@ dist:
 	MAKE='$(MAKE)' CC='$(CC)' packaging/pack $(program) $(BUILD)/dist
 
 distcheck: dist
-	GO='$(GO)' CC='$(CC)' packaging/check $(BUILD)/dist
+	MAKE='$(MAKE)' GO='$(GO)' CC='$(CC)' packaging/check $(BUILD)/dist
 
 clean: clean-shipped
 clean-shipped:
