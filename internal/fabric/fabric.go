@@ -79,8 +79,9 @@ type node struct {
 	// inFlight and memory count the frames that the node sent and that are still inside.
 	inFlight, memory int
 	// haltedBy has crashed or paused the node, as of the last call of Changes.
-	haltedBy  *faults.Instance
-	changedAt sched.Time
+	haltedBy *faults.Instance
+	// resumedAt is when its latest pause ended.
+	resumedAt sched.Time
 }
 
 // New returns an empty network.

@@ -31,7 +31,10 @@ func (f *Fabric) Changes(now sched.Time) (changes []Change) {
 		if by != nil {
 			change.Rule = by.Rule().Name
 		}
-		changes, n.haltedBy, n.changedAt = append(changes, change), by, now
+		if change.From == faults.Paused {
+			n.resumedAt = now
+		}
+		changes, n.haltedBy = append(changes, change), by
 	}
 	return changes
 }

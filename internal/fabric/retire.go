@@ -7,9 +7,13 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// retireAfter is how long an ended connection must be silent to be forgotten. An
-// end that had missed the news would have spoken many times by then.
-const retireAfter = 15 * time.Second
+const (
+	// retireAfter is how long an ended connection must be silent to be forgotten. An
+	// end that had missed the news would have spoken many times by then.
+	retireAfter = 15 * time.Second
+	// wakeGrace is for a node that was paused, whose keepalives are all overdue.
+	wakeGrace = 2 * time.Second
+)
 
 // A retiree is an ended connection, and when to see whether it can be forgotten.
 type retiree struct {
@@ -41,14 +45,12 @@ func (f *Fabric) retire(ended *conn) {
 
 // maySpeak reports whether a connection's silence is too short, or may be the work of a rule.
 func (f *Fabric) maySpeak(c *conn) bool {
-	since := c.activeAt
 	for _, i := range c.key.nodes {
-		if f.nodes[i].haltedBy.Health() == faults.Paused {
+		if n := &f.nodes[i]; n.haltedBy.Health() == faults.Paused || f.now.Sub(n.resumedAt) < wakeGrace {
 			return true
 		}
-		since = max(since, f.nodes[i].changedAt)
 	}
-	return c.inside > 0 || f.now.Sub(since) < retireAfter
+	return c.inside > 0 || f.now.Sub(c.activeAt) < retireAfter
 }
 
 func (f *Fabric) forget(c *conn) {

@@ -26,14 +26,18 @@ func (c *churner) churn(length time.Duration) {
 		c.conn += 2
 		h.Conn = 1000 + c.conn
 		c.Changes(c.now)
-		c.Send(c.now, 0, request.Frame(h))
+		if c.Send(c.now, 0, request.Frame(h)); len(c.log) == 0 {
+			c.Send(c.now, 0, forge.Step{Type: wire.Reset}.Frame(h)) // as a requester gives up
+		}
 		c.log = nil
 	}
 }
 
 func TestEndedConnectionsLeaveNothingBehind(t *testing.T) {
-	c := churner{rig: newRig(t, instant(2))}
-	c.churn(time.Minute)
+	c := churner{rig: newRig(t, instant(2),
+		faults.Rule{Crash: names("n2"), For: 10 * time.Millisecond, Period: time.Second},
+		faults.Rule{Pause: names("n1"), For: time.Second, Period: 11 * time.Second})}
+	c.churn(2 * time.Minute)
 	// Remembering them all takes 2 MB.
 	if held := allocs.Held(func() { c.churn(10 * time.Minute) }); held > 32<<10 {
 		t.Errorf("6,000 more connections took %d KiB", held>>10)
