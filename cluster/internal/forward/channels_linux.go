@@ -123,7 +123,11 @@ func (cs *channels) deliver(node int, data []byte) bool {
 	if !isVI {
 		return false
 	}
-	if c := cs.byPort[keyOf(node, frame.Dst().Port)]; c != nil && c.rings.Put(frame) {
+	port := frame.Dst().Port
+	if port == wire.AgentPort {
+		return true // a ping that is only being shown, and that no handle misses
+	}
+	if c := cs.byPort[keyOf(node, port)]; c != nil && c.rings.Put(frame) {
 		cs.touch(c)
 	} else {
 		cs.lost[node]++
