@@ -24,6 +24,10 @@ type idleness struct {
 	since sched.Time
 	// probing has the ends of connections that wait for an answer.
 	probing map[connEnd]probes
+	// resting has the ends that have sent a keepalive, and so have no data on its way.
+	// It is true of the idleness that began at restingSince.
+	resting      map[connEnd]bool
+	restingSince sched.Time
 }
 
 type connEnd struct {
@@ -37,18 +41,26 @@ type probes struct{ first, last sched.Time }
 // sent is for a frame that leaves a node during a lull.
 func (i *idleness) sent(now sched.Time, data []byte) {
 	f, ok := i.upkeep(now, data)
-	if !ok || f.Type() != wire.Probe {
+	if !ok {
 		return
 	}
-	end := connEnd{f.Src(), f.Dst(), f.Conn().Requester()}
-	asked, again := i.probing[end]
-	if !again {
-		asked.first = now
-	}
 	if i.probing == nil {
-		i.probing = map[connEnd]probes{}
+		i.probing, i.resting = map[connEnd]probes{}, map[connEnd]bool{}
 	}
-	i.probing[end] = probes{asked.first, now}
+	if i.restingSince != i.since {
+		i.restingSince = i.since
+		clear(i.resting)
+	}
+	switch end := (connEnd{f.Src(), f.Dst(), f.Conn().Requester()}); f.Type() {
+	case wire.Keepalive:
+		i.resting[end] = true
+	case wire.Probe:
+		asked, again := i.probing[end]
+		if !again {
+			asked.first = now
+		}
+		i.probing[end] = probes{asked.first, now}
+	}
 }
 
 // delivered is for a frame that reaches a node during a lull. A probe acknowledges too.
@@ -57,8 +69,13 @@ func (i *idleness) delivered(now sched.Time, data []byte) {
 	if f, isVI := wire.Parse(data); !isVI || !f.Intact() {
 		return
 	}
-	if f, ok := i.upkeep(now, data); ok && !f.Type().Idle() {
-		delete(i.probing, connEnd{f.Dst(), f.Src(), f.Conn().Requester()})
+	f, ok := i.upkeep(now, data)
+	if !ok || f.Type().Idle() {
+		return
+	}
+	// An end that probes after its data may be led by the answer to resend it later.
+	if end := (connEnd{f.Dst(), f.Src(), f.Conn().Requester()}); i.resting[end] {
+		delete(i.probing, end)
 	}
 }
 
@@ -73,11 +90,11 @@ func (i *idleness) upkeep(now sched.Time, data []byte) (wire.Frame, bool) {
 	return nil, false
 }
 
-// unanswered reports whether a connection's peer has been silent for long.
+// unanswered reports whether an end has long been asking after its peer or its data.
 func (i *idleness) unanswered(now sched.Time) bool {
 	for end, asked := range i.probing {
 		if now.Sub(asked.last) > quiet {
-			delete(i.probing, end) // the connection has ended
+			delete(i.probing, end) // the connection has ended, or has nothing left to ask
 		} else if now.Sub(asked.first) > quiet/2 {
 			return true
 		}

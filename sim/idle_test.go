@@ -41,3 +41,26 @@ func TestADeadlockIsToldFromWhatRulesMayStillEnd(t *testing.T) {
 		}
 	}
 }
+
+// Here a resend is often seconds away, while now and then a probe is answered.
+func TestDataThatIsStillToBeResentIsNoDeadlock(t *testing.T) {
+	program := func(n *node.Node) error {
+		vi := connected(n, via.Config{PeerTimeout: time.Hour})
+		n.Barrier()
+		defer n.Barrier()
+		if n.Index() == 0 {
+			_, err := vi.RecvWait(via.Forever)
+			return err
+		}
+		n.Sleep(time.Second)
+		return vi.PostSend(&via.Descriptor{})
+	}
+	for _, rule := range []string{"{at: 1s, loss: 80%}", "{at: 1s, corrupt: 85%}"} {
+		config := sim.Config{Timeout: time.Hour, Faults: []faults.Rule{must.Get(scenarios.ParseRule(rule, nil))}}
+		for config.Seed = range uint64(20) {
+			if failure := run(t, config, program).Failure; failure != nil {
+				t.Errorf("%s, seed %d: %v", rule, config.Seed, failure)
+			}
+		}
+	}
+}
