@@ -64,3 +64,19 @@ func TestDataThatIsStillToBeResentIsNoDeadlock(t *testing.T) {
 		}
 	}
 }
+
+// Each rule alone is harmless, and has had a whole turn before the two cut the nodes off for too long.
+func TestRulesThatBreakAConnectionTogetherAreNoDeadlock(t *testing.T) {
+	for _, rules := range [][2]string{
+		{"{at: 500ms, for: 4s, period: 11s, drop: true}", "{at: 2s, for: 7s, period: 14s, drop: true}"},
+		{"{at: 1s, for: 12s, period: 30s, match: {type: keepalive}, drop: true}", "{at: 20s, match: {type: probe}, drop: true}"},
+	} {
+		var config sim.Config
+		for _, rule := range rules {
+			config.Faults = append(config.Faults, must.Get(scenarios.ParseRule(rule, nil)))
+		}
+		if failure := run(t, config, waitForEachOther(via.Config{})).Failure; failure == nil || failure.Kind != node.ConnectionLost {
+			t.Errorf("%s: got %v", rules, failure)
+		}
+	}
+}
