@@ -8,8 +8,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 )
 
