@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/sched"
@@ -222,19 +221,13 @@ func (e *Engine) Rules() []Status {
 }
 
 // NextChange returns the first time after now that a rule starts or ends, or
-// sched.Never. It leaves out a rule that can only repeat itself: between from and
-// now, it has had a whole turn at each place in the cycle that the rules make together.
+// sched.Never. It leaves out a rule that has both started and ended between
+// from and now, since that can only repeat itself.
 func (e *Engine) NextChange(from, now sched.Time) sched.Time {
-	cycle := time.Duration(1)
-	for _, r := range e.timed {
-		if w := &r.window; w.start <= now {
-			from, cycle = max(from, w.steadySince(now)), w.commonPeriod(cycle)
-		}
-	}
 	next := sched.Never
 	for _, r := range e.timed {
-		if w := &r.window; w.period == 0 || !w.fits(from, now.Add(min(w.period-cycle, 0))) {
-			next = min(next, w.nextChange(now))
+		if !r.window.fits(from, now) {
+			next = min(next, r.window.nextChange(now))
 		}
 	}
 	return next

@@ -6,9 +6,6 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// longestCycle is longer than any run, and safe to take from a time.
-const longestCycle time.Duration = 1 << 62
-
 // window is when a rule acts. A zero length has no end, and a zero period no repeat.
 type window struct {
 	start          sched.Time
@@ -31,29 +28,6 @@ func (w *window) open(now sched.Time) bool {
 func (w *window) fits(from, to sched.Time) bool {
 	lastStart := to.Add(-w.length)
 	return w.length != 0 && lastStart >= w.start && w.latest(lastStart) >= from
-}
-
-// steadySince returns since when a window that has started has stayed as it is, or only repeated.
-func (w *window) steadySince(now sched.Time) sched.Time {
-	if w.period == 0 && !w.open(now) {
-		return w.start.Add(w.length)
-	}
-	return w.start
-}
-
-// commonPeriod returns the least multiple of cycle after which the window repeats too, or longestCycle.
-func (w *window) commonPeriod(cycle time.Duration) time.Duration {
-	if w.period == 0 {
-		return cycle
-	}
-	divisor := cycle
-	for rest := w.period; rest != 0; {
-		divisor, rest = rest, divisor%rest
-	}
-	if cycle/divisor > longestCycle/w.period {
-		return longestCycle
-	}
-	return cycle / divisor * w.period
 }
 
 // nextChange returns the first time after now that the window opens or closes.

@@ -22,6 +22,8 @@ const (
 type idleness struct {
 	// since is when a task last ran, or a frame moved that does more than ask or answer.
 	since sched.Time
+	// probedAt is when the last probe left, and stalledAt when the run last looked like a deadlock.
+	probedAt, stalledAt sched.Time
 	// probing has the ends of connections that wait for an answer.
 	probing map[connEnd]probes
 	// resting has the ends that have sent a keepalive, and so have no data on its way.
@@ -59,7 +61,7 @@ func (i *idleness) sent(now sched.Time, data []byte) {
 		if !again {
 			asked.first = now
 		}
-		i.probing[end] = probes{asked.first, now}
+		i.probing[end], i.probedAt = probes{asked.first, now}, now
 	}
 }
 

@@ -65,9 +65,10 @@ func TestDataThatIsStillToBeResentIsNoDeadlock(t *testing.T) {
 	}
 }
 
-// Each rule alone is harmless, and has had a whole turn before the two cut the nodes off for too long.
-func TestRulesThatBreakAConnectionTogetherAreNoDeadlock(t *testing.T) {
-	for _, rules := range [][2]string{
+// Each rule has had a whole, harmless turn before the nodes are cut off for too long.
+func TestRulesThatBreakAConnectionLateAreNoDeadlock(t *testing.T) {
+	for _, rules := range [][]string{
+		{"{at: 500ms, for: 9500ms, period: 15300ms, pause: n1}"},
 		{"{at: 500ms, for: 4s, period: 11s, drop: true}", "{at: 2s, for: 7s, period: 14s, drop: true}"},
 		{"{at: 1s, for: 12s, period: 30s, match: {type: keepalive}, drop: true}", "{at: 20s, match: {type: probe}, drop: true}"},
 	} {

@@ -19,10 +19,14 @@ func (s *simulation) checkProgress(next sched.Time) *node.Failure {
 	if next > limit && next != sched.Never {
 		s.now = limit // the wait until then counts towards a deadlock
 	}
-	if s.timed == 0 && (next == sched.Never || s.staysIdle(limit)) && !s.halting() {
-		return &node.Failure{Kind: node.Deadlock, Detail: s.describeWaits()}
+	idle := s.timed == 0 && (next == sched.Never || s.staysIdle(limit)) && !s.halting()
+	if idle {
+		s.idle.stalledAt = s.now
 	}
-	if next > limit {
+	switch {
+	case idle && (next == sched.Never || s.isCalm(limit)), next > limit && s.idle.stalledAt > s.idle.since:
+		return &node.Failure{Kind: node.Deadlock, Detail: s.describeWaits()}
+	case next > limit:
 		s.now = limit
 		return &node.Failure{Kind: node.Timeout, Detail: fmt.Sprintf("not finished after %v: %s", s.config.Timeout, s.describeWaits())}
 	}
@@ -35,6 +39,13 @@ func (s *simulation) staysIdle(limit sched.Time) bool {
 	since := s.now.Add(-quiet)
 	return s.idle.since <= since && !s.settling && !s.fabric.Busy() && !s.idle.unanswered(s.now) &&
 		s.fabric.NextRuleChange(s.idle.since, since) > limit
+}
+
+// isCalm reports whether an idle run can be ended at once. While rules come and go or
+// lose keepalives, a connection may yet break and wake a task, so only the timeout can tell.
+func (s *simulation) isCalm(limit sched.Time) bool {
+	since := s.now.Add(-quiet)
+	return s.idle.probedAt <= since && s.fabric.NextRuleChange(since, since) > limit
 }
 
 // describeWaits says who waits for what. The tasks of a node that wait for the
