@@ -78,16 +78,21 @@ TEST(threads)
 static __thread int is_ours;
 static atomic_int handled[NSIG], finished;
 
-/* It needs far more stack than a goroutine starts with. */
+/*
+ * It needs far more stack than a goroutine starts with. The storm's six signals can
+ * interrupt each other's handlers, which together must fit the stack that the manual promises.
+ */
 static void on_signal(int number)
 {
-	volatile char scratch[200 << 10];
+	static __thread volatile sig_atomic_t depth;
+	volatile char scratch[(depth++ ? 128 : 200) << 10];
 
 	if (!is_ours)
 		_exit(4);
 	for (size_t i = 0; i < sizeof scratch; i += 64)
 		scratch[i] = number;
 	handled[number]++;
+	depth--;
 }
 
 static const int storm[] = {SIGUSR1, SIGCHLD, SIGURG, SIGALRM, SIGPROF, SIGPIPE};
