@@ -24,7 +24,7 @@ func (c *churner) churn(length time.Duration) {
 	h.Dst.Port = wire.AgentPort
 	for end := c.now.Add(length); c.now < end; c.now += 100 * ms {
 		c.conn += 2
-		h.Conn = 1000 + c.conn
+		h.Conn = (1000 + c.conn).Peer() // a frame bears the ID of its receiver's end
 		c.Changes(c.now)
 		if c.Send(c.now, 0, request.Frame(h)); len(c.log) == 0 {
 			c.Send(c.now, 0, forge.Step{Type: wire.Reset}.Frame(h)) // as a requester gives up

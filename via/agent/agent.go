@@ -75,8 +75,9 @@ func (a *Agent) Close(number uint16) {
 	}
 }
 
-// Forget frees what is kept of a connection request of which no repeat can come.
-func (a *Agent) Forget(request wire.ConnID) { a.routed.Delete(request) }
+// Forget frees what is kept of a connection whose request can no longer be repeated.
+// The ID is that of either end.
+func (a *Agent) Forget(id wire.ConnID) { a.routed.Delete(id.Requester().Peer()) }
 
 func (a *Agent) find(number uint16) (int, bool) {
 	return slices.BinarySearchFunc(a.ports, number, func(p port, n uint16) int { return int(p.number) - int(n) })
