@@ -3,10 +3,10 @@ package ui
 import (
 	"fmt"
 	"os"
-	"time"
+	"sync/atomic"
 
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios/search"
@@ -15,31 +15,43 @@ import (
 // SearchProgress shows a search on a terminal as a bar, and elsewhere only its
 // milestones. Call done before printing anything else.
 func SearchProgress(out *os.File) (show func(search.Progress), done func()) {
-	bar := progressbar.NewOptions(-1,
-		progressbar.OptionSetWriter(out), progressbar.OptionSetVisibility(term.IsTerminal(int(out.Fd()))),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0),
-		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("runs"), progressbar.OptionSetWidth(20),
-		progressbar.OptionClearOnFinish())
-	var last search.Progress
+	bars := mpb.New(mpb.WithOutput(out), mpb.WithWidth(22))
+	var (
+		bar   *mpb.Bar
+		stage search.Stage
+		left  atomic.Int64 // the bars are drawn by another goroutine
+	)
+	remove := func() {
+		if bar != nil {
+			bar.Abort(true)
+		}
+	}
 	show = func(p search.Progress) {
-		switch {
-		case p.Stage == search.Passed:
+		if p.Stage == search.Passed {
 			_, _ = fmt.Fprintln(out, "It passes with no faults.")
 			return
-		case p.Stage == search.Hunting && last.Stage != p.Stage:
-			bar.Describe("hunting")
-			if p.Total > 0 {
-				bar.ChangeMax(p.Total)
-			}
-		case p.Stage == search.Shrinking && (last.Stage != p.Stage || last.Total != p.Total):
-			if last.Stage != p.Stage {
-				bar.Reset()
-				bar.ChangeMax(-1)
-			}
-			bar.Describe("shrinking, " + text.Count(p.Total, "fault") + " left")
 		}
-		last = p
-		_ = bar.Set(p.Done) // a bar that cannot be drawn is no reason to stop
+		if left.Store(int64(p.Total)); p.Stage != stage {
+			remove()
+			bar, stage = addBar(bars, p, &left), p.Stage
+		}
+		bar.SetCurrent(int64(p.Done))
 	}
-	return show, func() { _ = bar.Clear() }
+	return show, func() { remove(); bars.Wait() }
+}
+
+// addBar adds the bar of a stage, or a spinner if its length is not known.
+func addBar(bars *mpb.Progress, p search.Progress, faultsLeft *atomic.Int64) *mpb.Bar {
+	name := decor.Name("hunting ")
+	if p.Stage == search.Shrinking {
+		name = decor.Any(func(decor.Statistics) string {
+			return "shrinking, " + text.Count(int(faultsLeft.Load()), "fault") + " left "
+		})
+	}
+	speed := decor.AverageSpeed(0, ", %.0f runs/s")
+	if p.Stage == search.Shrinking || p.Total == 0 {
+		return bars.AddSpinner(0, mpb.BarWidth(1), mpb.PrependDecorators(name), mpb.AppendDecorators(decor.CurrentNoUnit(" %d runs"), speed))
+	}
+	return bars.AddBar(int64(p.Total), mpb.BarRemoveOnComplete(), mpb.PrependDecorators(name), mpb.AppendDecorators(
+		decor.CountersNoUnit(" %d/%d"), speed, decor.Name(", time left "), decor.AverageETA(decor.ET_STYLE_GO)))
 }
