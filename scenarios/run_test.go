@@ -42,6 +42,9 @@ func requireOK(t *testing.T, cases []scenarios.CaseResult) {
 // bothDrivers runs a test simulated, with each case so many times, and once live.
 func bothDrivers(t *testing.T, seeds int, test func(*testing.T, scenarios.Options)) {
 	t.Helper()
+	if !testenv.Thorough() {
+		seeds = min(seeds, 20)
+	}
 	t.Run("simulated", func(t *testing.T) { test(t, scenarios.Options{Repeat: seeds}) })
 	t.Run("live", func(t *testing.T) {
 		testenv.Live(t)

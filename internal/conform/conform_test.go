@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,13 +29,15 @@ func passes(t *testing.T, options Options) {
 	t.Helper()
 	result, err := Run(t.Context(), options)
 	testenv.Must(t, err)
-	if result.Passed != len(standard.tests) {
+	pattern := regexp.MustCompile(options.Pattern)
+	tests := slices.DeleteFunc(slices.Clone(standard.tests), func(one test) bool { return !pattern.MatchString(one.name) })
+	if result.Passed != len(tests) {
 		var out strings.Builder
 		testenv.Must(t, result.Write(&out))
 		t.Errorf("with %+v:\n%s", options, out.String())
 	}
 	for i, r := range result.Tests {
-		spared := options.Loss > 0 && standard.tests[i].level == via.Unreliable
+		spared := options.Loss > 0 && tests[i].level == via.Unreliable
 		if spared != (r.Note != "") || r.Frames.Dropped > 0 && (spared || options.Loss == 0) {
 			t.Errorf("with %+v, %s lost %d frames and has the note %q", options, r.Name, r.Frames.Dropped, r.Note)
 		}
@@ -51,9 +54,14 @@ func TestSimulated(t *testing.T) {
 	}
 }
 
-// The suite starts 500 processes. The same without loss is left to .ci/run.
+// The whole suite starts 500 processes.
 func TestLive(t *testing.T) {
 	testenv.Live(t)
+	if !testenv.Thorough() {
+		passes(t, Options{Live: true, Loss: 5 * units.Percent, Pattern: "^(basic|stress)/"})
+		return
+	}
+	passes(t, Options{Live: true})
 	passes(t, Options{Live: true, Loss: 5 * units.Percent})
 }
 
