@@ -23,6 +23,7 @@ const (
 // open state it is the confirmation, which only a repeated acceptance makes due.
 type exchange struct {
 	due        bool
+	extra      bool // the frame that is due is the second of its try
 	attempt    uint16
 	unanswered int
 	interval   time.Duration
@@ -200,9 +201,12 @@ func (c *Conn) establish(now sched.Time, confirm bool) {
 	c.handler.Established()
 }
 
+func (c *Conn) repeatsFreely() bool {
+	return c.state == closing || c.endpoint.config.ConnectAttempts == 0
+}
+
 func (c *Conn) mayRepeat() bool {
-	limit := c.endpoint.config.ConnectAttempts
-	return c.state == closing || limit == 0 || c.exchange.unanswered < limit
+	return c.repeatsFreely() || c.exchange.unanswered < c.endpoint.config.ConnectAttempts
 }
 
 func (c *Conn) expireExchange(now sched.Time) {
@@ -223,10 +227,16 @@ func (c *Conn) pollExchange(now sched.Time, buffer []byte) wire.Frame {
 	if c.state == requesting && x.attempt == math.MaxUint16 {
 		x.attempt = 0 // after hours of asking, the count starts again
 	}
-	x.due, x.retryAt = false, now.Add(x.interval)
-	x.interval = backOff(x.interval, 1)
 	x.attempt++
-	x.unanswered++
+	if x.extra {
+		x.extra = false
+	} else {
+		x.retryAt = now.Add(x.interval)
+		x.interval = backOff(x.interval, 1)
+		x.unanswered++
+		x.extra = needsExtraFrame(x.unanswered) && c.repeatsFreely()
+	}
+	x.due = x.extra
 
 	c.own.MTU = uint16(min(config.MTU, math.MaxUint16))
 	switch c.state {

@@ -25,6 +25,7 @@ type liveness struct {
 	unanswered int
 
 	ask       wire.Type // the question to send, or 0
+	extra     bool      // a probe is to follow that question
 	answerDue bool
 }
 
@@ -62,6 +63,7 @@ func (c *Conn) expireProbe(now sched.Time) {
 	}
 	l.askedAt = now
 	l.unanswered++
+	l.extra = needsExtraFrame(l.unanswered)
 	c.wake()
 }
 
@@ -70,7 +72,10 @@ func (c *Conn) pollControl(now sched.Time, buffer []byte) wire.Frame {
 	l := &c.alive
 	switch {
 	case l.ask == wire.Probe:
-		l.ask = 0
+		if !l.extra {
+			l.ask = 0
+		}
+		l.extra = false
 		return c.buildAck(now, buffer, wire.Probe)
 	case c.in.ackDue:
 		return c.buildAck(now, buffer, wire.Ack)

@@ -145,6 +145,9 @@ func (c *Conn) detectLosses(now sched.Time) {
 			c.end(now, TimedOut, 0)
 			return
 		}
+		if needsExtraFrame(int(frame.attempt)) {
+			c.alive.ask = wire.Probe // which goes ahead of the resend
+		}
 		s.lose(now, oldest.seq, frame)
 	}
 	s.window.update(s.echo, s.stamp)

@@ -14,6 +14,11 @@ func backOff(d time.Duration, times int) time.Duration {
 	return min(min(d, maxBackOff)<<min(times, 20), maxBackOff)
 }
 
+// needsExtraFrame reports whether the given try, counted from 1, goes with a second
+// frame. Tries and their answers alternate, so loss of every second frame could
+// otherwise take the same one of the two each time, until the connection timed out.
+func needsExtraFrame(try int) bool { return try%4 == 0 }
+
 // deadline returns the earliest of the connection's timers.
 func (c *Conn) deadline() sched.Time {
 	switch {
