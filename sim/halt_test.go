@@ -11,9 +11,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/via"
+	"github.com/vianet/vianet/via/wire"
 )
 
 var n2 = []string{"n2"}
@@ -104,5 +107,37 @@ func TestWaitingForAHaltedNode(t *testing.T) {
 		if failure == nil || failure.Kind != c.kind || !strings.Contains(failure.Detail, c.detail) {
 			t.Errorf("%s: %v, want %s with %q", c.rule, failure, c.kind, c.detail)
 		}
+	}
+}
+
+func TestRingOfAPausedNodeOverflows(t *testing.T) {
+	const sent, ringFrames = 10_000, 8704
+	received := 0
+	config := sim.Config{Faults: []faults.Rule{{Pause: n2, At: time.Millisecond, For: time.Second}}}
+	var infos [2]nic.Info
+	result := run(t, config, func(n *node.Node) error {
+		device := must.Get(n.OpenDevice())
+		infos[n.Index()] = device.Info()
+		n.Barrier()
+		n.Sleep(2 * time.Millisecond)
+		buffer := [][]byte{make([]byte, 100)}
+		if n.Index() == 1 {
+			for must.Get(device.Receive(buffer)) > 0 {
+				received++
+			}
+			return nil
+		}
+		for range sent {
+			buffer[0] = wire.Begin(buffer[0], &wire.Header{
+				Src: wire.Endpoint{Addr: infos[0].Addr, Port: infos[0].Port},
+				Dst: wire.Endpoint{Addr: infos[1].Addr, Port: infos[1].Port}, Type: wire.Data,
+			}).Seal()
+			must.Get(device.Send(buffer))
+			n.Sleep(time.Microsecond)
+		}
+		return nil
+	})
+	if result.Failure != nil || received != ringFrames || result.Frames.Unplanned != sent-ringFrames {
+		t.Errorf("%v; received %d of %+v", result.Failure, received, result.Frames)
 	}
 }

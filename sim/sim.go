@@ -171,7 +171,9 @@ func (s *simulation) deliver(at sched.Time, index int, frame []byte) {
 	if at.Sub(s.idle.since) > lull {
 		s.idle.delivered(at, frame)
 	}
-	s.machines[index].nic.Deliver(frame)
+	if lost := s.machines[index].nic.Deliver(frame); lost {
+		s.fabric.CountUnplanned(index, 1)
+	}
 }
 
 // note adds an event to the digest.

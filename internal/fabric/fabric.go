@@ -21,8 +21,8 @@ import (
 type Config struct {
 	Topology *topology.Topology
 	// Deliver hands a node a frame that was due at the given time. The frame is
-	// valid only during the call, which must not call the Fabric. A well-formed VI
-	// frame is for an open port; anything else comes as it is, however malformed.
+	// valid only during the call, which may call no method but CountUnplanned. A well-formed
+	// VI frame is for an open port; anything else comes as it is, however malformed.
 	Deliver func(at sched.Time, node int, frame []byte)
 	// ShowPings also delivers the pings that a node's agent answers, which no
 	// port takes, so that a capture in the node shows them.

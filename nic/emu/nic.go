@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/buffers"
+	"github.com/vianet/vianet/internal/packet"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via/wire"
@@ -78,11 +79,12 @@ func (n *NIC) Open() (nic.Device, error) {
 }
 
 // Deliver copies a VI frame to the handle that it is addressed to, and ignores
-// anything else.
-func (n *NIC) Deliver(frame []byte) {
+// anything else. It reports whether the frame was lost to a full ring. A handle's
+// ring is as large as in a live cluster.
+func (n *NIC) Deliver(frame []byte) (lost bool) {
 	f, ok := wire.Parse(frame)
 	if !ok || len(f) > nic.HeaderSize+n.config.MTU {
-		return
+		return false
 	}
 	var now, due sched.Time
 	if n.config.LocalDelay > 0 || n.config.Moderation > 0 {
@@ -96,15 +98,19 @@ func (n *NIC) Deliver(frame []byte) {
 	defer n.mu.Unlock()
 	i := slices.IndexFunc(n.ports, func(p *port) bool { return p.number == number })
 	if i < 0 {
-		return
+		return false
 	}
 	p := n.ports[i]
+	if p.ring.Len() >= packet.BurstFrames {
+		return true
+	}
 	p.ring.Push(arrival{frame: buffers.Clone(f), due: due})
 	n.unread++
 	if !p.gathers(now, len(f)) && (p.ring.Len() == 1 || p.gatherUntil != 0) {
 		p.gatherUntil = 0
 		p.parker.Unpark()
 	}
+	return false
 }
 
 // Flush wakes the handles whose frames are gathering.
