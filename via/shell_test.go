@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"
@@ -47,8 +48,93 @@ func TestShutdownFinishesSendsAndStoresNothing(t *testing.T) {
 		must(server.RecvWait(via.Forever))
 		want("arrived", bytes.Equal(buffers[1], noise(1, 100_000)), true)
 		want("stored", bytes.Equal(buffers[0], make([]byte, 100_000)), true)
+		want("the server's send", errOf(server.SendWait(via.Forever)), error(via.ErrFlushed))
 		want("completions, all of them the server's", completed, 2)
 	}))
+}
+
+// slowToLeave returns a pair whose client takes 100 ms to shut down, since its last send is held up.
+func slowToLeave(t *testing.T, level via.Reliability, test func(w *world, client, server *end)) {
+	outage := faults.Rule{From: []string{"n1"}, Match: faults.Match{Type: wire.Data, Seq: new(wire.Seq(0))}, Hold: 100 * time.Millisecond}
+	requireFired(t, simulate(t, withRules(outage), func(w *world) {
+		client, server := w.pair(level, via.Config{})
+		check(server.PostRecv(server.over(make([]byte, 4))))
+		check(client.PostSend(client.over([]byte("last"))))
+		test(w, client, server)
+		want("the last message", string(must(server.RecvWait(via.Forever)).Segments[0].Region.Bytes()), "last")
+	}))
+}
+
+func TestNothingSucceedsAgainstANICThatIsShuttingDown(t *testing.T) {
+	for _, level := range []via.Reliability{via.ReliableDelivery, via.ReliableReception} {
+		for name, op := range map[string]via.Op{"send": via.OpSend, "write": via.OpWrite, "read": via.OpRead, "atomic": via.OpAtomic} {
+			t.Run(level.String()+"/"+name, func(t *testing.T) {
+				slowToLeave(t, level, func(w *world, client, server *end) {
+					memory := make([]byte, 8)
+					check(client.PostRecv(client.over(memory)))
+					d := server.over([]byte{42})
+					if op == via.OpAtomic {
+						d = &via.Descriptor{Atomic: via.NewAtomic(via.AtomicAdd, int64(42))}
+					}
+					d.Op, d.Remote = op, client.region(memory).Remote(0)
+					leaving := w.Go("exit", func() error { return client.nic.Shutdown(time.Second) })
+					w.Sleep(time.Millisecond)
+					check(server.PostSend(d))
+					want("outcome", errOf(server.SendWait(via.Forever)), error(via.ErrFlushed))
+					leaving.Wait()
+					want("memory", [8]byte(memory), [8]byte{})
+				})
+			})
+		}
+	}
+}
+
+func TestShutdownDoesNotWaitForAResponseBehindARefusedMessage(t *testing.T) {
+	slowToLeave(t, via.ReliableReception, func(w *world, client, server *end) {
+		read := client.over(make([]byte, 8))
+		read.Op, read.Remote = via.OpRead, server.region(make([]byte, 8)).Remote(0)
+		check(client.PostSend(read))
+		check(server.PostSend(server.over(nil)))
+		start := w.Now()
+		check(client.nic.Shutdown(time.Second))
+		want("prompt", w.Now()-start < 200*time.Millisecond, true)
+		want("the read", read.Err(), error(via.ErrPartial))
+	})
+}
+
+func TestShutdownCompletesItsOwnReads(t *testing.T) {
+	simulate(t, withRules(), func(w *world) {
+		client, server := w.pair(via.ReliableReception, via.Config{})
+		read := client.over(make([]byte, 100_000))
+		read.Op, read.Remote = via.OpRead, server.region(noise(1, 100_000)).Remote(0)
+		check(client.PostSend(read))
+		check(client.nic.Shutdown(time.Second))
+		check(read.Err())
+		want("intact", bytes.Equal(read.Segments[0].Region.Bytes(), noise(1, 100_000)), true)
+	})
+}
+
+func TestNICsThatShutDownTogetherDoNotWaitForEachOther(t *testing.T) {
+	for seed := range uint64(20) {
+		config := withRules(lossOf(10))
+		config.Seed = seed
+		simulate(t, config, func(w *world) {
+			client, server := w.pair(via.ReliableReception, via.Config{})
+			w.Sleep(time.Second) // for the handshake's last frames
+			var sends [2]*via.Descriptor
+			for i, e := range []*end{client, server} {
+				sends[i] = e.over(noise(1, 100_000))
+				check(e.PostRecv(e.over(make([]byte, 100_000))))
+				check(e.PostSend(sends[i]))
+			}
+			start := w.Now()
+			other := w.Go("exit", func() error { return server.nic.Shutdown(5 * time.Second) })
+			check(client.nic.Shutdown(5 * time.Second))
+			other.Wait()
+			want("prompt", w.Now()-start < time.Second, true)
+			want("both failed", sends[0].Err() != nil && sends[1].Err() != nil, true)
+		})
+	}
 }
 
 func TestShutdownIsBounded(t *testing.T) {

@@ -201,10 +201,6 @@ func (vi *VI) breakConnection(reason wire.Reason, oldestSend DescriptorError) {
 type connection VI
 
 func (c *connection) Deliver(_ sched.Time, m *wire.Message, offset int, piece []byte) {
-	if c.nic.leaving && m.Op <= wire.OpWrite {
-		c.traffic.arriving = nil
-		return
-	}
 	(*VI)(c).deliver(m, offset, piece)
 }
 

@@ -189,6 +189,9 @@ func (c *Conn) handleOpen(now sched.Time, f wire.Frame) {
 		c.handleData(now, f)
 	case wire.Ack, wire.Probe:
 		c.handleAck(now, f)
+		if f.Seq() == refusing {
+			c.handleRefusal(now)
+		}
 	case wire.Keepalive:
 		c.alive.answerDue = true
 	case wire.ConnectAccept:

@@ -72,6 +72,7 @@ type Endpoint struct {
 	latest  *Conn // spares a run of frames the look-up
 	settled recent.Map[wire.ConnID, verdict]
 	closing int
+	refuses bool // see RefuseMessages
 
 	timers    timers.Heap[*Conn]
 	listeners listeners

@@ -25,6 +25,7 @@ type receiver struct {
 	current  wire.Message  // the message being delivered
 	offset   int           // and how much of it has been
 	partial  []partialMessage
+	refused  bool // the frame numbered next will never be delivered
 
 	ackDue    bool
 	ackAt     sched.Time
@@ -60,10 +61,16 @@ func (c *Conn) handleData(now sched.Time, f wire.Frame) {
 	}
 	c.endpoint.Stats.Data++
 	if !c.reliable {
-		c.handleUnreliable(now, f.Seq(), piece)
+		if !c.endpoint.refuses {
+			c.handleUnreliable(now, f.Seq(), piece)
+		}
 		return
 	}
 	if c.acknowledge(now, feedback, nil); c.state != open {
+		return
+	}
+	if r.refused {
+		r.ackDue = true
 		return
 	}
 
@@ -115,6 +122,10 @@ func (c *Conn) deliverHeld(now sched.Time) {
 // deliver passes up the frame numbered next, which is decoded in r.fragment.
 func (c *Conn) deliver(now sched.Time, piece []byte) {
 	r := &c.in
+	if c.endpoint.refuses && r.fragment.Op != wire.OpResponse {
+		c.refuse()
+		return
+	}
 	if r.offset == 0 {
 		r.current = r.fragment.Message
 	}
@@ -166,7 +177,11 @@ func (r *receiver) feedback(stamp sched.Time) wire.Feedback {
 
 func (c *Conn) buildAck(now sched.Time, buffer []byte, t wire.Type) wire.Frame {
 	r := &c.in
-	f := r.feedback(c.out.nextStamp(now)).Append(c.begin(buffer, t, 0, 0))
+	var seq wire.Seq
+	if r.refused {
+		seq = refusing
+	}
+	f := r.feedback(c.out.nextStamp(now)).Append(c.begin(buffer, t, seq, 0))
 	if r.hasHoles() {
 		end := r.next + wire.Seq(r.held.Len())
 		for base := r.next &^ 63; base.Before(end); base += 64 {
