@@ -1,6 +1,10 @@
 package top
 
-import "fmt"
+import (
+	"fmt"
+
+	"charm.land/lipgloss/v2"
+)
 
 // quiet is how many samples without a frame make a network idle.
 const quiet = 20
@@ -12,13 +16,13 @@ func (s *scene) advising() bool { return len(s.idleAdvice) > 0 && s.idle() }
 // orAdvice returns how to start traffic if that is what is lacking, and else the words.
 func (s *scene) orAdvice(words string, a area) []string {
 	if !s.advising() {
-		return []string{s.dim.on(words)}
+		return []string{s.dim.Render(words)}
 	}
 	lines := []string{"No traffic. In another terminal, try:"}
 	for _, command := range s.idleAdvice {
 		// A command that was cut short or broken would not run when pasted.
 		if len(command) <= a.inside().width || len(lines) == 1 {
-			lines = append(lines, s.accent.on(command))
+			lines = append(lines, s.accent.Render(command))
 		}
 	}
 	return lines
@@ -32,10 +36,10 @@ func (s *scene) throughputPane(a area) pane {
 	}
 	rates := s.rates(in.width, &s.bytes)
 	peak := highest(rates)
-	p.remark = (bold + s.accent).on(byteRate(s.rate(&s.bytes))) + s.dim.on(fmt.Sprintf("  %s frames/s", roughly(s.rate(&s.frames))))
-	p.foot = s.dim.on(fmt.Sprintf("peak %s · %s sent", byteRate(peak), counted(s.latest.Frames.Sent, "frame")))
+	p.remark = s.accent.Bold(true).Render(byteRate(s.rate(&s.bytes))) + s.dim.Render(fmt.Sprintf("  %s frames/s", roughly(s.rate(&s.frames))))
+	p.foot = s.dim.Render(fmt.Sprintf("peak %s · %s sent", byteRate(peak), counted(s.latest.Frames.Sent, "frame")))
 	for row := in.height - 1; row >= 0; row-- {
-		p.lines = append(p.lines, s.ramp[row*len(s.ramp)/in.height].on(bars(rates, peak, row, in.height)))
+		p.lines = append(p.lines, s.ramp[row*len(s.ramp)/in.height].Render(bars(rates, peak, row, in.height)))
 	}
 	return p
 }
@@ -43,13 +47,13 @@ func (s *scene) throughputPane(a area) pane {
 func (s *scene) lossPane(a area) pane {
 	const nameWidth, countWidth = 9, 6
 	frames, in := &s.latest.Frames, a.inside()
-	p := pane{title: "Loss", remark: s.dim.on("none"), foot: s.dim.on(count(frames.Retransmitted) + " resent")}
+	p := pane{title: "Loss", remark: s.dim.Render("none"), foot: s.dim.Render(count(frames.Retransmitted) + " resent")}
 	if lost := frames.Lost(); lost > 0 {
-		p.remark = (bold + s.bad).on(percent(float64(lost), float64(frames.Sent)))
+		p.remark = s.bad.Bold(true).Render(percent(float64(lost), float64(frames.Sent)))
 	}
-	row := func(name string, n uint64, m *meter, colour tone) {
+	row := func(name string, n uint64, m *meter, colour lipgloss.Style) {
 		if name = fit(name, nameWidth); n == 0 {
-			name = s.dim.on(name)
+			name = s.dim.Render(name)
 		}
 		line := " " + name + " " + spread("", s.figure(n, colour), countWidth)
 		if m != nil {

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/x/ansi"
+	"charm.land/lipgloss/v2"
 
 	"github.com/vianet/vianet/internal/text"
 )
@@ -16,52 +17,42 @@ import (
 var least = area{40, 12}
 
 func (m *model) View() tea.View {
-	view := tea.NewView(strings.Join(m.lines(), "\n"))
-	view.AltScreen = true
-	return view
-}
-
-// lines fills the screen exactly.
-func (m *model) lines() []string {
-	var lines []string
+	if m.width == 0 || m.height == 0 {
+		return tea.View{AltScreen: true} // the size is not known yet
+	}
 	if m.width < least.width || m.height < least.height {
-		lines = wrap(fmt.Sprintf("The terminal is too small: vianet needs %dx%d. q quits.", least.width, least.height), "", m.width)
-		lines = append(lines, make([]string, m.height)...)[:m.height]
-		return m.fitted(lines)
+		words := fmt.Sprintf("The terminal is too small: vianet needs %dx%d. q quits.", least.width, least.height)
+		return tea.View{Content: unstyled.Width(m.width).Height(m.height).MaxWidth(m.width).MaxHeight(m.height).Render(words), AltScreen: true}
 	}
-	head, foot := m.fitted([]string{m.header(), m.tabs()}), m.fitted(last(append(m.banner(), m.footer()...), m.height/3))
-	body := area{m.width, m.height - len(head) - len(foot)}
+	const headHeight = 2
+	foot := last(append(m.banner(), m.footer()...), m.height/3)
+	for i := range foot {
+		foot[i] = fit(foot[i], m.width)
+	}
+	draw := m.view().draw
 	if m.help != nil {
-		lines = m.theme.box(m.help.pane(&m.theme, "Help", m.helpLines(), body), body)
-	} else {
-		lines = m.view().draw(body)
+		draw = m.drawHelp
 	}
-	return slices.Concat(head, lines, foot)
-}
-
-func (m *model) fitted(lines []string) []string {
-	for i := range lines {
-		lines[i] = fit(lines[i], m.width)
-	}
-	return lines
+	body := draw(area{m.width, m.height - headHeight - len(foot)})
+	return tea.View{Content: stack(m.header(), fit(m.tabs(), m.width), body, stack(foot...)), AltScreen: true}
 }
 
 func (m *model) header() string {
 	th, latest := &m.theme, &m.scene.latest
-	name, state, clock := latest.Name, th.good.on("● live"), latest.Elapsed.Truncate(time.Second).String()
+	name, state, clock := latest.Name, th.good.Render("● live"), latest.Elapsed.Truncate(time.Second).String()
 	facts := []string{counted(len(latest.Nodes), "node"), counted(len(latest.Rules), "rule")}
 	switch {
 	case m.gone:
-		state = (bold + th.bad).on("✕ gone")
+		state = th.bad.Bold(true).Render("✕ gone")
 	case m.run != nil:
 		name, state, clock = m.run.title(), m.run.state(), span(latest.Elapsed)
 		facts = append(m.run.facts(), facts...)
 	}
-	left := (bold + reverse + th.accent).on(" vianet ") + " " + bold.on(text.Printable(name))
+	left := inverse.Inherit(th.accent).Render(" vianet ") + " " + bold.Render(text.Printable(name))
 	right := state + "  " + clock + " "
 	for _, fact := range facts {
-		more := left + th.dim.on(" · "+fact)
-		if ansi.StringWidth(more+right) >= m.width {
+		more := left + th.dim.Render(" · "+fact)
+		if lipgloss.Width(more+right) >= m.width {
 			break
 		}
 		left = more
@@ -77,23 +68,23 @@ func (m *model) tabs() string {
 			number := fmt.Sprint(i + 1)
 			switch {
 			case i == m.tab && m.help == nil:
-				line += (bold + th.accent).on("[" + number + " " + v.name() + "]")
+				line += th.accent.Bold(true).Render("[" + number + " " + v.name() + "]")
 			case brief:
-				line += " " + th.accent.on(number) + " "
+				line += " " + th.accent.Render(number) + " "
 			default:
-				line += " " + th.accent.on(number) + " " + v.name() + " "
+				line += " " + th.accent.Render(number) + " " + v.name() + " "
 			}
 		}
 		return line
 	}
 	line, skipped := join(false), ""
-	if ansi.StringWidth(line) > m.width {
+	if lipgloss.Width(line) > m.width {
 		line = join(true)
 	}
 	if n := m.scene.log.skipped; n > 0 {
-		skipped = th.dim.on(roughly(float64(n)) + " skipped ")
+		skipped = th.dim.Render(roughly(float64(n)) + " skipped ")
 	}
-	if ansi.StringWidth(line+skipped) >= m.width {
+	if lipgloss.Width(line+skipped) >= m.width {
 		return line
 	}
 	return spread(line, skipped, m.width)
@@ -102,7 +93,7 @@ func (m *model) tabs() string {
 // banner is what the user must not miss, on any view.
 func (m *model) banner() []string {
 	if m.gone {
-		return []string{(bold + reverse + m.theme.bad).on(fit(" The cluster has gone. This is the last that was seen of it.", m.width))}
+		return []string{inverse.Inherit(m.theme.bad).Render(fit(" The cluster has gone. This is the last that was seen of it.", m.width))}
 	}
 	if m.run != nil {
 		return []string{m.run.banner(m.width)}
@@ -117,28 +108,16 @@ func (m *model) footer() []string {
 	case m.prompt != nil:
 		return m.prompt.lines(th, m.width)
 	case m.notice.bad:
-		return []string{" " + th.bad.on(oneLine(m.notice.words))}
+		return []string{" " + th.bad.Render(oneLine(m.notice.words))}
 	case m.notice.words != "":
-		return []string{" " + th.good.on(oneLine(m.notice.words))}
+		return []string{" " + th.good.Render(oneLine(m.notice.words))}
 	case m.help != nil:
-		hints = []hint{{"esc", "back"}, {"↑↓", "scroll"}}
+		hints = []key.Binding{hint("esc", "back"), hint("↑↓", "scroll")}
 	case m.edits == nil:
-		hints = slices.DeleteFunc(slices.Clone(hints), func(h hint) bool { return isFaultKey(h.key) })
+		hints = slices.DeleteFunc(slices.Clone(hints), func(h key.Binding) bool { return isFaultKey(h.Help().Key) })
 	}
-	always := th.hintLine([]hint{{"?", "help"}, {"q", "quit"}}, m.width)
-	return []string{spread(th.hintLine(hints, m.width-ansi.StringWidth(always)-1), always, m.width)}
-}
-
-// hintLine has as many hints as fit.
-func (t *theme) hintLine(hints []hint, width int) (line string) {
-	for _, h := range hints {
-		more := line + " " + (bold + t.accent).on(h.key) + " " + t.dim.on(h.does) + " "
-		if ansi.StringWidth(more) > width {
-			break
-		}
-		line = more
-	}
-	return line
+	always := th.hintLine([]key.Binding{hint("?", "help"), hint("q", "quit")}, m.width)
+	return []string{spread(th.hintLine(hints, m.width-lipgloss.Width(always)-1), always, m.width)}
 }
 
 // oneLine makes a message of several lines, such as an error with its hint, safe for one.

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"charm.land/bubbles/v2/key"
+	"charm.land/lipgloss/v2"
+
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
@@ -89,14 +92,14 @@ func (v *connectionsView) target() (target, bool) {
 	return target{}, false
 }
 
-func (v *connectionsView) hints() []hint {
+func (v *connectionsView) hints() []key.Binding {
 	if v.ladder != nil {
 		return v.ladder.hints()
 	}
-	return slices.Concat([]hint{{"c", "ladder"}}, faultHints, []hint{{"s", "sort"}, {"/", "filter"}})
+	return slices.Concat([]key.Binding{hint("c", "ladder")}, faultHints, []key.Binding{hint("s", "sort"), hint("/", "filter")})
 }
 
-func (v *connectionsView) draw(a area) []string {
+func (v *connectionsView) draw(a area) string {
 	if v.ladder != nil {
 		return v.box(v.ladder.pane(a, true), a)
 	}
@@ -105,7 +108,7 @@ func (v *connectionsView) draw(a area) []string {
 	if c, ok := v.list.selected(); ok && rest.height > 0 {
 		ladder := v.ladderOf(c)
 		ladder.refresh()
-		return append(v.box(v.pane(list), list), v.box(ladder.pane(rest, false), rest)...)
+		return stack(v.box(v.pane(list), list), v.box(ladder.pane(rest, false), rest))
 	}
 	return v.box(v.pane(a), a)
 }
@@ -113,7 +116,7 @@ func (v *connectionsView) draw(a area) []string {
 func (v *connectionsView) pane(a area) pane {
 	p := v.list.pane(v.theme, "Connections", v.columns(a), a, true, v.orAdvice("No VI connection has been seen.", a)...)
 	if open := v.openConnections(); len(v.connections) > 0 {
-		p.remark = strings.TrimSpace(p.remark + "  " + v.dim.on(fmt.Sprintf("%d open, %d ended", open, len(v.connections)-open)))
+		p.remark = strings.TrimSpace(p.remark + "  " + v.dim.Render(fmt.Sprintf("%d open, %d ended", open, len(v.connections)-open)))
 	}
 	return p
 }
@@ -140,24 +143,24 @@ func (v *connectionsView) columns(a area) []column[*connectionRow] {
 	if a.width >= roomy {
 		levelWidth, shorten = len("reliable-reception"), ""
 	}
-	states := map[trace.State]tone{trace.Connecting: v.warn, trace.Connected: v.good, trace.Closed: v.dim, trace.Refused: v.bad, trace.Broken: v.bad}
+	states := map[trace.State]lipgloss.Style{trace.Connecting: v.warn, trace.Connected: v.good, trace.Closed: v.dim, trace.Refused: v.bad, trace.Broken: v.bad}
 	type row = *connectionRow
 	return []column[row]{
 		{title: "FROM", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 0) }},
 		{title: "TO", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 1) }},
-		{title: "#", width: 4, right: true, from: 90, cell: func(c row, _ int) string { return v.dim.on(count(uint64(c.Number))) }},
+		{title: "#", width: 4, right: true, from: 90, cell: func(c row, _ int) string { return v.dim.Render(count(uint64(c.Number))) }},
 		{title: "DISCRIMINATOR", width: a.width / 8, from: 110, cell: func(c row, _ int) string { return text.Printable(c.Discriminator) }},
 		{title: "LEVEL", width: levelWidth, cell: func(c row, _ int) string { return strings.TrimPrefix(level(c), shorten) }},
-		{title: "STATE", width: 10, cell: func(c row, _ int) string { return states[c.State].on(text.Printable(string(c.State))) }},
+		{title: "STATE", width: 10, cell: func(c row, _ int) string { return states[c.State].Render(text.Printable(string(c.State))) }},
 		{title: "RTT", width: 6, right: true, cell: func(c row, _ int) string {
 			if c.RoundTrip == 0 {
-				return v.dim.on("-")
+				return v.dim.Render("-")
 			}
 			return span(c.RoundTrip)
 		}},
 		{title: "RATE", width: 9, right: true, cell: func(c row, _ int) string { return v.speed(v.rate(&c.bytes)) }},
 		{grow: 1, cell: func(c row, width int) string { return spark(v.rates(width, &c.bytes), 0, v.accent) }},
-		{title: "FRAMES", width: 6, right: true, from: 90, cell: func(c row, _ int) string { return v.figure(c.Frames, "") }},
+		{title: "FRAMES", width: 6, right: true, from: 90, cell: func(c row, _ int) string { return v.figure(c.Frames, unstyled) }},
 		{title: "BYTES", width: 7, right: true, from: roomy, cell: func(c row, _ int) string { return size(float64(c.Bytes)) }},
 		{title: "RESENT", width: 6, right: true, cell: func(c row, _ int) string { return v.figure(c.Resent, v.warn) }},
 		{title: "LOST", width: 6, right: true, from: 76, cell: func(c row, _ int) string { return v.figure(c.Lost, v.bad) }},

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 )
 
@@ -13,36 +14,33 @@ func blank(width int) string { return strings.Repeat(" ", max(width, 0)) }
 // clip cuts s to a width, and marks the cut.
 func clip(s string, width int) string { return ansi.Truncate(s, max(width, 0), "…") }
 
-// fit makes s just so wide.
+// fit pads or cuts a line to exactly a width.
 func fit(s string, width int) string {
-	if has := ansi.StringWidth(s); has <= width {
+	if has := lipgloss.Width(s); has <= width {
 		return s + blank(width-has)
 	}
-	s = clip(s, width)
-	return s + blank(width-ansi.StringWidth(s))
+	return lipgloss.PlaceHorizontal(width, lipgloss.Left, clip(s, width))
 }
 
-// spread puts left and right at the two ends of a width. The left one gives way.
+// spread puts left and right at the two ends of a width. If they do not fit, left is cut first.
 func spread(left, right string, width int) string {
-	room := width - ansi.StringWidth(right)
-	switch {
-	case right == "":
+	switch room := width - lipgloss.Width(right); {
+	case room == width:
 		return fit(left, width)
 	case room <= 0:
 		return fit(right, width)
+	default:
+		return fit(left, room-1) + " " + right
 	}
-	return fit(left, room-1) + " " + right
 }
 
-func centre(s string, width int) string { return fit(blank((width-ansi.StringWidth(s))/2)+s, width) }
+func centre(s string, width int) string {
+	return lipgloss.PlaceHorizontal(width, lipgloss.Center, clip(s, width))
+}
 
-// wrap breaks plain text into lines, and puts each in a tone.
-func wrap(s string, in tone, width int) []string {
-	lines := strings.Split(ansi.Wrap(s, max(width, 1), ""), "\n")
-	for i := range lines {
-		lines[i] = in.on(lines[i])
-	}
-	return lines
+// wrap breaks plain text into styled lines.
+func wrap(s string, style lipgloss.Style, width int) []string {
+	return strings.Split(style.Inline(false).Render(ansi.Wrap(s, max(width, 1), "")), "\n")
 }
 
 // An area is the room that something is drawn in.
@@ -61,20 +59,12 @@ func (a area) split(needed int) (upper, lower area) {
 	return area{a.width, needed}, area{a.width, a.height - needed}
 }
 
-// middle puts lines in the middle of the area, flush with each other.
+// middle centres lines in the area, as one left-aligned block.
 func (a area) middle(lines ...string) []string {
-	widest := 0
-	for _, line := range lines {
-		widest = max(widest, ansi.StringWidth(line))
-	}
-	placed := make([]string, max(a.height-len(lines), 0)/2, a.height+len(lines))
-	for _, line := range lines {
-		placed = append(placed, blank((a.width-widest)/2)+line)
-	}
-	return placed
+	return strings.Split(lipgloss.Place(a.width, a.height, lipgloss.Center, lipgloss.Center, lipgloss.JoinVertical(lipgloss.Left, lines...)), "\n")
 }
 
-// A pane is a box with words in its border.
+// A pane is a box with labels in its border.
 type pane struct {
 	// title and remark are at the top left and right, and foot is at the bottom right.
 	title, remark, foot string
@@ -82,14 +72,15 @@ type pane struct {
 	lines               []string
 }
 
-// box draws a pane so that it fills the area exactly.
-func (t *theme) box(p pane, a area) []string {
+// box draws a pane so that it fills the area exactly. A Lip Gloss style cannot put
+// labels in its border, so the border's parts are put together here.
+func (t *theme) box(p pane, a area) string {
 	if a.width < 2 || a.height < 2 {
-		return slices.Repeat([]string{blank(a.width)}, max(a.height, 0))
+		return stack(slices.Repeat([]string{blank(a.width)}, max(a.height, 0))...)
 	}
-	border, title, in := t.line, bold, a.inside()
+	border, style, title, in := lipgloss.RoundedBorder(), t.line, bold, a.inside()
 	if p.focused {
-		border, title = t.accent, bold+t.accent
+		style, title = t.accent, t.accent.Bold(true)
 	}
 	label := func(s string, room int) string {
 		if s == "" || room < 4 {
@@ -97,34 +88,25 @@ func (t *theme) box(p pane, a area) []string {
 		}
 		return " " + clip(s, room-2) + " "
 	}
-	edge := func(left, right string) string {
+	edge := func(start, left, right, end string) string {
 		left = label(left, in.width-2)
-		room := in.width - ansi.StringWidth(left)
-		right = label(right, room-3)
-		if room -= ansi.StringWidth(right); room < 2 {
-			return border.on(strings.Repeat("─", in.width))
-		}
-		return border.on("─") + left + border.on(strings.Repeat("─", room-2)) + right + border.on("─")
+		right = label(right, in.width-lipgloss.Width(left)-3)
+		fill := strings.Repeat(border.Top, max(in.width-lipgloss.Width(left+right)-2, 0))
+		return style.Render(start+border.Top) + left + style.Render(fill) + right + style.Render(border.Top+end)
 	}
-	lines := append(make([]string, 0, a.height), border.on("╭")+edge(title.on(p.title), p.remark)+border.on("╮"))
-	side := border.on("│")
-	for i := range in.height {
-		line := ""
-		if i < len(p.lines) {
-			line = p.lines[i]
-		}
-		lines = append(lines, side+fit(line, in.width)+side)
+	lines, side := append(p.lines, make([]string, in.height)...)[:in.height], style.Render(border.Left)
+	for i := range lines {
+		lines[i] = side + fit(lines[i], in.width) + side
 	}
-	return append(lines, border.on("╰")+edge("", p.foot)+border.on("╯"))
+	return stack(edge(border.TopLeft, title.Render(p.title), p.remark, border.TopRight), stack(lines...), edge(border.BottomLeft, "", p.foot, border.BottomRight))
 }
 
-// beside joins two blocks of one height.
-func beside(left, right []string) []string {
-	for i := range min(len(left), len(right)) {
-		left[i] += right[i]
-	}
-	return left
+// stack joins blocks of one width from top to bottom, and skips the empty ones.
+func stack(blocks ...string) string {
+	return strings.Join(slices.DeleteFunc(blocks, func(block string) bool { return block == "" }), "\n")
 }
+
+func beside(blocks ...string) string { return lipgloss.JoinHorizontal(lipgloss.Top, blocks...) }
 
 var eighths = []rune(" ▁▂▃▄▅▆▇█")
 
@@ -143,8 +125,8 @@ func bars(values []float64, peak float64, row, rows int) string {
 }
 
 // spark draws values on one line. It stops short of the top, so that the lines of a table stay apart.
-func spark(values []float64, peak float64, in tone) string {
-	return in.on(bars(values, max(peak, highest(values))*8/6.99, 0, 1))
+func spark(values []float64, peak float64, in lipgloss.Style) string {
+	return in.Render(bars(values, max(peak, highest(values))*8/6.99, 0, 1))
 }
 
 func highest(values []float64) (peak float64) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"charm.land/bubbles/v2/key"
+
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
@@ -42,32 +44,33 @@ func (v *faultsView) target() (target, bool) {
 	return target{heals: &name}, true
 }
 
-func (v *faultsView) hints() []hint {
-	return []hint{{"x", "remove"}, {"X", "remove all"}, {"a", "add"}, {"l", "loss on all"}, {"d", "delay on all"}, {"/", "filter"}}
+func (v *faultsView) hints() []key.Binding {
+	return []key.Binding{hint("x", "remove"), hint("X", "remove all"), hint("a", "add"), hint("l", "loss on all"), hint("d", "delay on all"), hint("/", "filter")}
 }
 
 // draw spells out the selected rule, which the list may cut short, and lists the frames that it has hit.
-func (v *faultsView) draw(a area) []string {
+func (v *faultsView) draw(a area) string {
 	rule, ok := v.list.selected()
 	if !ok {
 		return v.box(v.pane(a, true), a)
 	}
-	detail := pane{title: text.Printable(rule.Name), lines: indented(wrap(does(rule.Rule), "", a.inside().width-2))}
+	detail := pane{title: text.Printable(rule.Name), lines: indented(wrap(does(rule.Rule), unstyled, a.inside().width-2))}
 	middle := area{a.width, min(len(detail.lines)+2, a.height/2)}
 	list, rest := area{a.width, a.height - middle.height}.split(len(v.rules) + tableMargin)
-	lines := append(v.box(v.pane(list, true), list), v.box(detail, middle)...)
+	upper := stack(v.box(v.pane(list, true), list), v.box(detail, middle))
 	if rest.height == 0 {
-		return lines
+		return upper
 	}
 	hit := framesView{scene: v.scene, only: func(e *entry) bool {
 		return slices.ContainsFunc(e.Hits, func(h trace.Hit) bool { return h.Rule == rule.Name })
 	}}
 	hit.refresh()
 	p := hit.listPane(rest, false)
-	if p.title = "Frames that it hit"; len(hit.list.rows) == 0 {
-		p.lines = rest.inside().middle(v.dim.on("None is among the latest that were seen."))
+	p.title = "Frames that it hit"
+	if len(hit.list.rows) == 0 {
+		p.lines = rest.inside().middle(v.dim.Render("None is among the latest that were seen."))
 	}
-	return append(lines, v.box(p, rest)...)
+	return stack(upper, v.box(p, rest))
 }
 
 func (v *faultsView) pane(a area, focused bool) pane {
@@ -78,7 +81,7 @@ func (v *faultsView) pane(a area, focused bool) pane {
 	type row = *ruleRow
 	columns := []column[row]{
 		{title: "RULE", width: min(names, a.width/3), cell: func(r row, _ int) string { return text.Printable(r.Name) }},
-		{title: "MATCHED", width: 7, right: true, from: 70, cell: func(r row, _ int) string { return v.figure(r.Matched, "") }},
+		{title: "MATCHED", width: 7, right: true, from: 70, cell: func(r row, _ int) string { return v.figure(r.Matched, unstyled) }},
 		{title: "APPLIED", width: 7, right: true, cell: func(r row, _ int) string { return v.figure(r.Applied, v.bad) }},
 		{width: min(a.width/8, briefHistory), from: 70, cell: func(r row, width int) string { return spark(v.rates(width, &r.applied), 0, v.bad) }},
 		{title: "DOES", grow: 1, cell: func(r row, _ int) string { return does(r.Rule) }},

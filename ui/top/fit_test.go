@@ -45,6 +45,9 @@ var style = regexp.MustCompile("\x1b\\[[0-9;]*m")
 // fits checks that the screen is filled exactly, with text and styles alone.
 func (d *desk) fits(fail func(string, ...any), a area) {
 	d.Update(tea.WindowSizeMsg{Width: a.width, Height: a.height})
+	if a == (area{}) && d.View().Content == "" {
+		return
+	}
 	lines := d.lines()
 	if len(lines) != a.height {
 		fail("%d lines on %v:\n%s", len(lines), a, d.screen())

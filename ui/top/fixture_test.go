@@ -114,6 +114,8 @@ func (d *desk) keys(words string) *desk {
 	return d
 }
 
+func (d *desk) lines() []string { return strings.Split(d.View().Content, "\n") }
+
 func (d *desk) key(msg tea.KeyPressMsg) {
 	d.lines() // a key may depend on what was last drawn
 	d.Update(msg)

@@ -1,11 +1,13 @@
 package top
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"charm.land/bubbles/v2/key"
+	"charm.land/lipgloss/v2"
 
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
@@ -62,18 +64,18 @@ func (l *frameList) press(key string) bool {
 func (l *frameList) state(th *theme, log *frameLog) string {
 	switch {
 	case !l.held:
-		return th.good.on("following")
+		return th.good.Render("following")
 	case log.seen > l.seen:
-		return th.warn.on(fmt.Sprintf("held, %s newer", count(log.seen-l.seen)))
+		return th.warn.Render(fmt.Sprintf("held, %s newer", count(log.seen-l.seen)))
 	}
-	return th.warn.on("held")
+	return th.warn.Render("held")
 }
 
-func (l *frameList) hint() hint {
+func (l *frameList) hint() key.Binding {
 	if l.held {
-		return hint{"f", "follow"}
+		return hint("f", "follow")
 	}
-	return hint{"f", "hold"}
+	return hint("f", "hold")
 }
 
 // notable reports whether a frame was lost, or more than delayed. A feed skips those last.
@@ -93,18 +95,18 @@ func (t *theme) note(f *trace.Frame) string {
 		}
 	}
 	notes := strings.Trim(ui.NewRung(&rest).Note+", "+ui.NewRung(&delayed).Note, ", ")
-	return cmp.Or(t.fate(f), t.dim).on(notes)
+	return t.fate(f).Inherit(t.dim).Render(notes)
 }
 
-// fate is the tone of a frame.
-func (t *theme) fate(f *trace.Frame) tone {
+// fate is the style of a frame.
+func (t *theme) fate(f *trace.Frame) lipgloss.Style {
 	switch {
 	case f.Fate > trace.Delivered:
 		return t.bad
 	case notable(f):
 		return t.warn
 	}
-	return ""
+	return unstyled
 }
 
 func (l *frameList) timeColumn(th *theme) column[frameRow] {
@@ -112,7 +114,7 @@ func (l *frameList) timeColumn(th *theme) column[frameRow] {
 	if row, ok := l.selected(); ok {
 		width = max(width, len(instant(max(row.At, time.Second))))
 	}
-	return column[frameRow]{title: "TIME", width: width, right: true, cell: ofFrame(func(r frameRow) string { return th.dim.on(instant(r.At)) })}
+	return column[frameRow]{title: "TIME", width: width, right: true, cell: ofFrame(func(r frameRow) string { return th.dim.Render(instant(r.At)) })}
 }
 
 // ofFrame makes a cell that a gap leaves empty.

@@ -5,6 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"charm.land/bubbles/v2/key"
+	"charm.land/bubbles/v2/viewport"
+
 	"github.com/vianet/vianet/internal/capture"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/ui"
@@ -19,7 +22,7 @@ type framesView struct {
 	// applied is the filter that the rows were made with.
 	applied filter
 	// fields and ladder are nil unless they are open.
-	fields *page
+	fields *viewport.Model
 	ladder *ladderView
 }
 
@@ -64,7 +67,7 @@ func (v *framesView) press(key string) bool {
 			v.ladder.holdAt(row.entry, v.list.rows)
 		}
 	case v.fields == nil && key == "enter" && selected:
-		v.fields, v.list.held = &page{}, true
+		v.fields, v.list.held = new(viewport.New()), true
 	case v.fields == nil:
 		return v.list.press(key)
 	case key == "esc" || key == "enter":
@@ -74,7 +77,7 @@ func (v *framesView) press(key string) bool {
 	case key == "right":
 		v.list.press("down")
 	default:
-		return v.fields.press(key)
+		return scroll(v.fields, key)
 	}
 	return true
 }
@@ -96,18 +99,18 @@ func (v *framesView) target() (target, bool) {
 	return target{}, false
 }
 
-func (v *framesView) hints() []hint {
+func (v *framesView) hints() []key.Binding {
 	switch {
 	case v.ladder != nil:
 		return v.ladder.hints()
 	case v.fields != nil:
-		return []hint{{"esc", "back"}, {"←→", "other frames"}, {"↑↓", "scroll"}, {"c", "ladder"}}
+		return []key.Binding{hint("esc", "back"), hint("←→", "other frames"), hint("↑↓", "scroll"), hint("c", "ladder")}
 	}
-	return append([]hint{{"enter", "fields"}, {"c", "ladder"}, {"/", "filter"}, v.list.hint()}, faultHints...)
+	return append([]key.Binding{hint("enter", "fields"), hint("c", "ladder"), hint("/", "filter"), v.list.hint()}, faultHints...)
 }
 
-func (v *framesView) draw(a area) []string {
-	opened := func(a area) []string {
+func (v *framesView) draw(a area) string {
+	opened := func(a area) string {
 		if v.ladder != nil {
 			return v.box(v.ladder.pane(a, true), a)
 		}
@@ -132,17 +135,17 @@ func (v *framesView) listPane(a area, focused bool) pane {
 	ends := 2*v.nameWidth + 3
 	columns := []column[frameRow]{
 		v.list.timeColumn(v.theme),
-		{title: "NODES", width: min(ends, a.width/4), cell: ofFrame(func(r frameRow) string { return v.fate(&r.Frame).on(r.ends()) })},
-		{title: "SIZE", width: 5, right: true, from: 90, cell: ofFrame(func(r frameRow) string { return v.dim.on(strconv.Itoa(r.Size)) })},
+		{title: "NODES", width: min(ends, a.width/4), cell: ofFrame(func(r frameRow) string { return v.fate(&r.Frame).Render(r.ends()) })},
+		{title: "SIZE", width: 5, right: true, from: 90, cell: ofFrame(func(r frameRow) string { return v.dim.Render(strconv.Itoa(r.Size)) })},
 		{title: "FRAME", width: min(a.width/2, 50), grow: 1, cell: func(r frameRow, width int) string {
 			if r.gap > 0 {
-				return v.dim.on("⋯ " + counted(r.gap, "frame") + " skipped")
+				return v.dim.Render("⋯ " + counted(r.gap, "frame") + " skipped")
 			}
-			return spread(v.fate(&r.Frame).on(r.says()), clip(v.note(&r.Frame), width*2/3), width)
+			return spread(v.fate(&r.Frame).Render(r.says()), clip(v.note(&r.Frame), width*2/3), width)
 		}},
 	}
 	p := v.list.pane(v.theme, "Frames", columns, a, focused, v.orAdvice("No frame has been seen.", a)...)
-	remarks := []string{p.remark, v.dim.on(count(v.log.skipped) + " skipped")}
+	remarks := []string{p.remark, v.dim.Render(count(v.log.skipped) + " skipped")}
 	if focused {
 		remarks = append(remarks, v.list.state(v.theme, v.log))
 	}
@@ -169,15 +172,15 @@ func (v *framesView) fieldsPane(a area) pane {
 	for _, field := range capture.Fields(&row.Sighting) {
 		if field.Layer != layer {
 			layer = field.Layer
-			lines = append(lines, v.accent.on(text.Printable(layer)))
+			lines = append(lines, v.accent.Render(text.Printable(layer)))
 		}
 		name := text.Printable(field.Name)
-		for _, part := range wrap(text.Printable(field.Value), "", width-nameWidth-3) {
-			lines, name = append(lines, "  "+v.dim.on(fit(name, nameWidth))+" "+part), ""
+		for _, part := range wrap(text.Printable(field.Value), unstyled, width-nameWidth-3) {
+			lines, name = append(lines, "  "+v.dim.Render(fit(name, nameWidth))+" "+part), ""
 		}
 	}
 	if lines = indented(lines); v.fields == nil {
 		return pane{title: "Fields", lines: lines}
 	}
-	return v.fields.pane(v.theme, "Fields", lines, a)
+	return v.scrollPane(v.fields, "Fields", lines, a)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"charm.land/bubbles/v2/key"
 )
 
 // heatView is the map of who talks to whom. Where there are more nodes than
@@ -103,18 +105,18 @@ func (v *heatView) target() (target, bool) {
 	return v.groupTarget(names(from), names(to)), true
 }
 
-func (v *heatView) hints() []hint {
-	var hints []hint
+func (v *heatView) hints() []key.Binding {
+	var hints []key.Binding
 	if v.group > 1 {
-		hints = append(hints, hint{"enter", "zoom"})
+		hints = append(hints, hint("enter", "zoom"))
 	}
 	if len(v.opened) > 0 {
-		hints = append(hints, hint{"esc", "back"})
+		hints = append(hints, hint("esc", "back"))
 	}
-	return slices.Concat(hints, faultHints, []hint{{"t", "totals"}})
+	return slices.Concat(hints, faultHints, []key.Binding{hint("t", "totals")})
 }
 
-func (v *heatView) draw(a area) []string { return v.box(v.pane(a, true), a) }
+func (v *heatView) draw(a area) string { return v.box(v.pane(a, true), a) }
 
 func (v *heatView) showsTotals() bool { return v.totals || v.still }
 
@@ -157,15 +159,14 @@ func (v *heatView) pane(a area, focused bool) pane {
 	v.group = (shown.nodes + across - 1) / across
 	grid := v.grid(v.runs(shown.row), v.runs(shown.column), room, focused)
 
-	p.remark, p.foot = v.dim.on("now"), v.dim.on("rows send to columns")
+	p.remark, p.foot = v.dim.Render("now"), v.dim.Render("rows send to columns")
 	if v.showsTotals() {
-		p.remark = v.dim.on("totals")
+		p.remark = v.dim.Render("totals")
 	}
 	if v.group > 1 {
-		p.foot = v.dim.on(fmt.Sprintf("rows send to columns, %d nodes each", v.group))
+		p.foot = v.dim.Render(fmt.Sprintf("rows send to columns, %d nodes each", v.group))
 	}
 	p.lines = area{in.width, in.height - 2}.middle(grid.lines()...)
-	p.lines = append(p.lines, make([]string, in.height-2-len(p.lines))...)
 	selection := ""
 	if focused {
 		selection = v.describe(v.selected())
@@ -180,12 +181,12 @@ func (v *heatView) describe(from, to nodeRun) string {
 	if from == to && from.end-from.first == 1 {
 		receivers = anyNode // as in a trace.Pair
 	}
-	words := []string{bold.on(v.runName(from) + " → " + receivers), v.amount(cell.bytes)}
+	words := []string{bold.Render(v.runName(from) + " → " + receivers), v.amount(cell.bytes)}
 	switch {
 	case cell.lost > 0 && v.showsTotals():
-		words = append(words, v.bad.on(count(uint64(cell.lost))+" lost"))
+		words = append(words, v.bad.Render(count(uint64(cell.lost))+" lost"))
 	case cell.lost > 0:
-		words = append(words, v.bad.on(roughly(max(v.perSecond(cell.lost, window), 1))+" lost/s"))
+		words = append(words, v.bad.Render(roughly(max(v.perSecond(cell.lost, window), 1))+" lost/s"))
 	}
 	return strings.Join(words, "   ")
 }

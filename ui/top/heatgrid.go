@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
+	"charm.land/lipgloss/v2"
 )
 
 // A heatGrid is the map, measured for one drawing.
@@ -17,11 +17,13 @@ type heatGrid struct {
 	cell area
 	// atRow and atColumn are the selection's, or -1.
 	atRow, atColumn int
+	// shaded caches rendered lines of cells, since thousands of cells have only a few looks.
+	shaded map[shading]string
 }
 
 func (v *heatView) grid(from, to []nodeRun, room area, focused bool) *heatGrid {
 	const widest, tallest = 28, 12
-	g := &heatGrid{heatView: v, from: from, to: to, atRow: -1, atColumn: -1}
+	g := &heatGrid{heatView: v, from: from, to: to, atRow: -1, atColumn: -1, shaded: map[shading]string{}}
 	g.cell = area{min(room.width/len(to), widest), min(room.height/len(from), tallest)}
 	g.cell.height = min(g.cell.height, max(g.cell.width/2, 1))
 	if g.cell.height == 1 {
@@ -44,9 +46,9 @@ func (v *heatView) grid(from, to []nodeRun, room area, focused bool) *heatGrid {
 func (g *heatGrid) label(node int, selected bool) string {
 	colour := g.dim
 	if selected {
-		colour = bold + g.accent
+		colour = g.accent.Bold(true)
 	}
-	return colour.on(clip(g.nodeName(node), g.nameWidth))
+	return colour.Render(clip(g.nodeName(node), g.nameWidth))
 }
 
 // heading names as many columns as there is room for, the selected one among them.
@@ -77,7 +79,7 @@ func (g *heatGrid) lines() []string {
 			}
 			line.WriteString(spread("", label, g.nameWidth) + " ")
 			for column, cell := range g.cells[row] {
-				line.WriteString(g.slice(cell, y, row == g.atRow && column == g.atColumn))
+				line.WriteString(g.cellLine(cell, y, row == g.atRow && column == g.atColumn))
 			}
 			lines = append(lines, line.String())
 		}
@@ -87,50 +89,67 @@ func (g *heatGrid) lines() []string {
 
 func (g *heatGrid) centreLine() int { return max(g.cell.height-2, 0) / 2 }
 
-// slice draws one line of a cell.
-func (g *heatGrid) slice(cell heatCell, y int, selected bool) string {
+// A shading is how one line of a cell looks. Level is an index into shades, or -1 for no traffic.
+type shading struct {
+	level                  int
+	lost, centre, selected bool
+}
+
+// cellLine draws line y of a cell.
+func (g *heatGrid) cellLine(cell heatCell, y int, selected bool) string {
 	width, gap := g.cell.width, ""
 	if width > 3 {
 		width, gap = width-1, " "
 	}
 	if y > 0 && y == g.cell.height-1 {
 		if figure := g.amount(cell.bytes); cell.bytes > 0 && len(figure) <= width {
-			return centre(g.dim.on(figure), width) + gap
+			return centre(g.dim.Render(figure), width) + gap
 		}
 		return blank(g.cell.width)
 	}
-	shade, colour, mark := " ", g.line, "·"
+	look := shading{-1, cell.lost > 0, y == g.centreLine(), selected}
 	for level, floor := range floors {
 		if cell.bytes > floor*g.peak {
-			shade, colour, mark = shades[level], g.ramp[level], shades[level]
+			look.level = level
 		}
 	}
-	if cell.lost > 0 {
+	if g.shaded[look] == "" {
+		g.shaded[look] = g.shade(look, width) + gap
+	}
+	return g.shaded[look]
+}
+
+func (g *heatGrid) shade(look shading, width int) string {
+	shade, colour, mark := " ", g.line, "·"
+	if look.level >= 0 {
+		shade, colour, mark = shades[look.level], g.ramp[look.level], shades[look.level]
+	}
+	if look.lost {
 		colour, mark = g.bad, "×"
 	}
 	glyphs := slices.Repeat([]string{shade}, width)
-	if y == g.centreLine() {
+	if look.centre {
 		glyphs[(width-1)/2] = mark
 	}
-	if selected && y == g.centreLine() {
-		return (bold + reverse).on("[") + colour.on(strings.Join(glyphs[1:width-1], "")) + (bold + reverse).on("]") + gap
+	if look.centre && look.selected {
+		return inverse.Render("[") + colour.Render(strings.Join(glyphs[1:width-1], "")) + inverse.Render("]")
 	}
-	return colour.on(strings.Join(glyphs, "")) + gap
+	return colour.Render(strings.Join(glyphs, ""))
 }
 
 func (g *heatGrid) legend(width int) string {
 	if g.peak == 0 {
-		return g.dim.on("No traffic now.")
+		return g.dim.Render("No traffic now.")
 	}
 	var full, ramp string
 	for level, shade := range shades {
 		ceiling := append(floors[1:], 1)[level]
-		full += g.ramp[level].on(shade+shade) + g.dim.on(" ≤"+g.amount(ceiling*g.peak)+"  ")
-		ramp += g.ramp[level].on(shade)
+		full += g.ramp[level].Render(shade+shade) + g.dim.Render(" ≤"+g.amount(ceiling*g.peak)+"  ")
+		ramp += g.ramp[level].Render(shade)
 	}
-	loss := g.bad.on("×") + g.dim.on(" loss")
-	if ansi.StringWidth(full+loss) > width {
-		return ramp + g.dim.on(" up to "+g.amount(g.peak)+"  ") + loss
+	loss := g.bad.Render("×") + g.dim.Render(" loss")
+	if lipgloss.Width(full+loss) > width {
+		return ramp + g.dim.Render(" up to "+g.amount(g.peak)+"  ") + loss
 	}
 	return full + loss
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"charm.land/bubbles/v2/key"
+
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
@@ -70,30 +72,30 @@ func (v *ladderView) rungs(entries []*entry) (rows []frameRow) {
 
 func (v *ladderView) press(key string) bool { return v.list.press(key) }
 
-func (v *ladderView) hints() []hint {
-	return append([]hint{{"esc", "back"}, v.list.hint()}, faultHints...)
+func (v *ladderView) hints() []key.Binding {
+	return append([]key.Binding{hint("esc", "back"), v.list.hint()}, faultHints...)
 }
 
 func (v *ladderView) pane(a area, focused bool) pane {
 	const width = ui.LadderWidth + 2
 	left, right := text.Printable(cmp.Or(min(v.like.From, v.like.To), anyNode)), text.Printable(max(v.like.From, v.like.To))
-	rail := v.line.on("│")
+	rail := v.line.Render("│")
 	columns := []column[frameRow]{
 		v.list.timeColumn(v.theme),
 		{title: spread(left, right, width), width: width, cell: func(r frameRow, _ int) string {
 			if r.gap > 0 {
-				return rail + centre(v.dim.on("⋯ "+counted(r.gap, "frame")+" not seen"), ui.LadderWidth) + rail
+				return rail + centre(v.dim.Render("⋯ "+counted(r.gap, "frame")+" not seen"), ui.LadderWidth) + rail
 			}
-			return rail + v.fate(&r.Frame).on(ui.NewRung(&r.Frame).Arrow()) + rail
+			return rail + v.fate(&r.Frame).Render(ui.NewRung(&r.Frame).Arrow()) + rail
 		}},
 		{width: min(max(a.width-width-17, 0), 20), grow: 1, cell: ofFrame(func(r frameRow) string { return v.note(&r.Frame) })},
-		{grow: 3, from: 130, cell: ofFrame(func(r frameRow) string { return v.dim.on(r.says()) })},
+		{grow: 3, from: 130, cell: ofFrame(func(r frameRow) string { return v.dim.Render(r.says()) })},
 	}
 	title := fmt.Sprintf("Ladder of %s and %s", left, right)
 	if conn := v.like.Match.Conn; conn != 0 {
 		title += fmt.Sprint(", connection ", conn)
 	}
-	p := v.list.pane(v.theme, title, columns, a, focused, v.dim.on("None of its frames is among the latest that were seen."))
+	p := v.list.pane(v.theme, title, columns, a, focused, v.dim.Render("None of its frames is among the latest that were seen."))
 	if focused {
 		p.remark = v.list.state(v.theme, v.log)
 	}

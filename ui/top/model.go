@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
 )
 
@@ -41,7 +42,7 @@ type model struct {
 	run *runView
 
 	// help and prompt are nil unless they are open.
-	help    *page
+	help    *viewport.Model
 	prompt  *prompt
 	notice  notice
 	notices int
@@ -140,7 +141,7 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	case m.help != nil && (key == "?" || key == "esc"):
 		m.help = nil
 	case key == "?":
-		m.help = &page{}
+		m.help = new(viewport.New())
 	case number >= 1 && number <= len(m.views):
 		m.tab, m.help = number-1, nil
 	case key == "tab":
@@ -149,7 +150,7 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		m.tab, m.help = (m.tab+len(m.views)-1)%len(m.views), nil
 	case m.run != nil && m.run.steer(key):
 	case m.help != nil:
-		m.help.press(key)
+		scroll(m.help, key)
 	case isFaultKey(key):
 		return m.fault(key)
 	case key == "/" && m.view().filtered() != nil:

@@ -3,6 +3,8 @@ package top
 import (
 	"slices"
 
+	"charm.land/bubbles/v2/key"
+
 	"github.com/vianet/vianet/internal/text"
 )
 
@@ -81,15 +83,15 @@ func (v *overview) target() (target, bool) {
 	return target{}, false
 }
 
-func (v *overview) hints() []hint {
+func (v *overview) hints() []key.Binding {
 	other := "links"
 	if v.onLinks {
 		other = "nodes"
 	}
-	return append(slices.Clone(faultHints), hint{"→", other}, hint{"s", "sort"}, hint{"/", "filter"})
+	return append(slices.Clone(faultHints), hint("→", other), hint("s", "sort"), hint("/", "filter"))
 }
 
-func (v *overview) draw(a area) []string {
+func (v *overview) draw(a area) string {
 	const lossWidth, chartHeight = 30, len(causes) + 2
 	if a.width < wide {
 		top := min(max(chartHeight, a.height/4), a.height/2)
@@ -97,17 +99,17 @@ func (v *overview) draw(a area) []string {
 		if _, frames := a.split(top + nodes + links); frames.height == 0 {
 			top = max(top, a.height-nodes-links)
 		}
-		return append(v.charts(area{a.width, top}, min(max(lossWidth, a.width/3), a.width/2)), v.tables(area{a.width, a.height - top})...)
+		return stack(v.charts(area{a.width, top}, min(max(lossWidth, a.width/3), a.width/2)), v.tables(area{a.width, a.height - top}))
 	}
 	side, top := a.width*3/10, min(max(chartHeight, a.height/4), a.height)
 	rest := a.height - top
 	rules := min(max(len(v.rules), 3)+tableMargin, rest/3)
 	v.faults.refresh()
-	right := append(v.box(v.heat.pane(area{side, rest - rules}, false), area{side, rest - rules}), v.box(v.faults.pane(area{side, rules}, false), area{side, rules})...)
-	return append(v.charts(area{a.width, top}, side), beside(v.tables(area{a.width - side, rest}), right)...)
+	right := stack(v.box(v.heat.pane(area{side, rest - rules}, false), area{side, rest - rules}), v.box(v.faults.pane(area{side, rules}, false), area{side, rules}))
+	return stack(v.charts(area{a.width, top}, side), beside(v.tables(area{a.width - side, rest}), right))
 }
 
-func (v *overview) charts(a area, lossWidth int) []string {
+func (v *overview) charts(a area, lossWidth int) string {
 	if v.advising() && a.width < wide && v.latest.Frames.Lost() == 0 {
 		return v.box(v.throughputPane(a), a) // the commands are long
 	}
@@ -121,7 +123,7 @@ func (v *overview) needs() (nodes, links int) {
 }
 
 // tables shares the height between nodes and links, and gives any that is left to the latest frames.
-func (v *overview) tables(a area) []string {
+func (v *overview) tables(a area) string {
 	nodes, links := v.needs()
 	_, rest := a.split(nodes + links)
 	if rest.height == 0 {
@@ -130,12 +132,12 @@ func (v *overview) tables(a area) []string {
 	}
 	nodeColumns, linkColumns := v.columns()
 	upper, lower := area{a.width, nodes}, area{a.width, links}
-	lines := append(
+	tables := stack(
 		v.box(v.nodeTable.pane(v.theme, "Nodes", nodeColumns, upper, !v.onLinks), upper),
-		v.box(v.linkTable.pane(v.theme, "Links", linkColumns, lower, v.onLinks, v.dim.on("There are none.")), lower)...)
+		v.box(v.linkTable.pane(v.theme, "Links", linkColumns, lower, v.onLinks, v.dim.Render("There are none.")), lower))
 	if rest.height > 0 {
 		v.recent.refresh()
-		lines = append(lines, v.box(v.recent.listPane(rest, false), rest)...)
+		tables = stack(tables, v.box(v.recent.listPane(rest, false), rest))
 	}
-	return lines
+	return tables
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 
+	"charm.land/lipgloss/v2"
+
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/units"
 )
@@ -24,7 +26,7 @@ func (v *overview) columns() ([]column[*nodeRow], []column[*linkRow]) {
 }
 
 // flow is the two columns of one meter: its rate, and its sparkline. A table has one peak, so that its rows can be compared.
-func flow[T any](s *scene, title string, peak float64, colour tone, of func(T) *meter) (rate, chart column[T]) {
+func flow[T any](s *scene, title string, peak float64, colour lipgloss.Style, of func(T) *meter) (rate, chart column[T]) {
 	return column[T]{title: title, width: 9, right: true, cell: func(row T, _ int) string { return s.speed(s.rate(of(row))) }},
 		column[T]{grow: 1, cell: func(row T, width int) string { return spark(s.rates(width, of(row)), peak, colour) }}
 }
@@ -39,11 +41,11 @@ func (v *overview) nodeColumns(g gauge) []column[*nodeRow] {
 	receives, received := flow(v.scene, "RECEIVES", peak, v.second, func(n row) *meter { return &n.received })
 	return []column[row]{
 		{title: "NODE", width: g.names, cell: func(n row, _ int) string { return text.Printable(n.Name) }},
-		{title: "INTERFACE", width: 17, from: 115, cell: func(n row, _ int) string { return v.dim.on(n.settings()) }},
+		{title: "INTERFACE", width: 17, from: 115, cell: func(n row, _ int) string { return v.dim.Render(n.settings()) }},
 		sends, sent, receives, received,
-		{title: "FRAMES", width: 6, right: true, from: 95, cell: func(n row, _ int) string { return v.figure(n.Frames.Sent, "") }},
+		{title: "FRAMES", width: 6, right: true, from: 95, cell: func(n row, _ int) string { return v.figure(n.Frames.Sent, unstyled) }},
 		{title: "LOST", width: 8, right: true, cell: func(n row, _ int) string { return v.figure(n.Frames.Lost(), v.bad) }},
-		{title: "FAULTS", width: g.marks, from: 60, cell: func(n row, _ int) string { return v.warn.on(v.marked([2]string{n.Name})) }},
+		{title: "FAULTS", width: g.marks, from: 60, cell: func(n row, _ int) string { return v.warn.Render(v.marked([2]string{n.Name})) }},
 	}
 }
 
@@ -57,11 +59,11 @@ func (v *overview) linkColumns(g gauge) []column[*linkRow] {
 	back, backChart := flow(v.scene, "◀──", peak, v.second, func(l row) *meter { return &l.from[1] })
 	return []column[row]{
 		{title: "LINK", width: g.names, cell: func(l row, _ int) string { return l.name() }},
-		{title: "SETTINGS", width: 17, from: 115, cell: func(l row, _ int) string { return v.dim.on(l.settings()) }},
+		{title: "SETTINGS", width: 17, from: 115, cell: func(l row, _ int) string { return v.dim.Render(l.settings()) }},
 		out, outChart, back, backChart,
-		{title: "FRAMES", width: 6, right: true, from: 95, cell: func(l row, _ int) string { return v.figure(l.From[0].Frames+l.From[1].Frames, "") }},
+		{title: "FRAMES", width: 6, right: true, from: 95, cell: func(l row, _ int) string { return v.figure(l.From[0].Frames+l.From[1].Frames, unstyled) }},
 		{title: "OVERFLOW", width: 8, right: true, cell: func(l row, _ int) string { return v.figure(l.overflowed(), v.bad) }},
-		{title: "FAULTS", width: g.marks, from: 60, cell: func(l row, _ int) string { return v.warn.on(v.marked(l.key())) }},
+		{title: "FAULTS", width: g.marks, from: 60, cell: func(l row, _ int) string { return v.warn.Render(v.marked(l.key())) }},
 	}
 }
 

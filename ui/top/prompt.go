@@ -57,7 +57,7 @@ func (p *prompt) lines(th *theme, width int) []string {
 	if p.problem != "" {
 		return append(wrap(" "+p.problem, th.bad, width), p.input.View())
 	}
-	return []string{th.dim.on(" Type " + p.example), p.input.View()}
+	return []string{th.dim.Render(" Type " + p.example), p.input.View()}
 }
 
 // answer gives a key to the prompt.

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"charm.land/bubbles/v2/key"
+	"charm.land/lipgloss/v2"
+
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/ui"
@@ -53,7 +56,7 @@ func (c *caseRow) verdict() string {
 	return text.Printable(ui.Verdict(shown))
 }
 
-func (v *runView) verdictTone(c *caseRow) tone {
+func (v *runView) verdictStyle(c *caseRow) lipgloss.Style {
 	switch {
 	case c.shown.OK:
 		return v.good
@@ -67,7 +70,7 @@ func (v *runView) name() string           { return "Run" }
 func (v *runView) press(key string) bool  { return v.list.press(key) }
 func (v *runView) filtered() *filter      { return nil }
 func (v *runView) target() (target, bool) { return target{}, false }
-func (v *runView) hints() []hint          { return []hint{{"↑↓", "select a case"}} }
+func (v *runView) hints() []key.Binding   { return []key.Binding{hint("↑↓", "select a case")} }
 
 func (v *runView) refresh() {
 	if v.list.fill(v.cases); !v.list.chosen {
@@ -98,20 +101,20 @@ func (v *runView) facts() (facts []string) {
 func (v *runView) state() string {
 	switch {
 	case v.over, v.release != nil && !v.pace.paused:
-		return bold.on("■ ended")
+		return bold.Render("■ ended")
 	case v.pace.paused:
-		return (bold + v.warn).on("‖ paused") + v.dim.on(" at "+v.pace.String())
+		return v.warn.Bold(true).Render("‖ paused") + v.dim.Render(" at "+v.pace.String())
 	case v.live:
-		return v.good.on("● live")
+		return v.good.Render("● live")
 	}
-	return v.good.on("▶ " + v.pace.String())
+	return v.good.Render("▶ " + v.pace.String())
 }
 
 // banner has the keys that steer while a case runs, and then its verdict.
 func (v *runView) banner(width int) string {
 	c := v.cases[v.current]
 	if v.over || v.release != nil {
-		words, next, colour := text.Printable(c.Name)+": "+c.verdict(), "n goes on", v.verdictTone(c)
+		words, next, colour := text.Printable(c.Name)+": "+c.verdict(), "n goes on", v.verdictStyle(c)
 		if c.shown.Failure != nil {
 			words += ": " + oneLine(c.shown.Failure.Error())
 		}
@@ -121,23 +124,23 @@ func (v *runView) banner(width int) string {
 		if v.over && len(v.cases) > 1 {
 			words, colour = v.tally()
 		}
-		return (bold + reverse + colour).on(spread(" "+words, " "+next+" ", width))
+		return inverse.Inherit(colour).Render(spread(" "+words, " "+next+" ", width))
 	}
 	logged := ""
 	if lines, _ := v.logs.latest(1); len(lines) > 0 {
-		logged = v.dim.on(" " + lines[0].String())
+		logged = v.dim.Render(" " + lines[0].String())
 	}
 	if v.live {
 		return logged
 	}
-	pause := hint{"space", "pause"}
+	pause := "pause"
 	if v.pace.paused {
-		pause.does = "go on"
+		pause = "go on"
 	}
-	return v.hintLine([]hint{pause, {".", "step"}, {"-", "slower"}, {"+", "faster"}, {"n", "finish case"}}, width) + logged
+	return v.hintLine([]key.Binding{hint("space", pause), hint(".", "step"), hint("-", "slower"), hint("+", "faster"), hint("n", "finish case")}, width) + logged
 }
 
-func (v *runView) tally() (string, tone) {
+func (v *runView) tally() (string, lipgloss.Style) {
 	met, colour := 0, v.good
 	for _, c := range v.cases {
 		if c.shown.OK {
@@ -149,7 +152,7 @@ func (v *runView) tally() (string, tone) {
 	return fmt.Sprintf("%d of %d cases went as expected; 6 lists them", met, len(v.cases)), colour
 }
 
-func (v *runView) draw(a area) []string {
+func (v *runView) draw(a area) string {
 	list := area{a.width, min(len(v.cases)+tableMargin, a.height/2)}
 	detail := v.detail(a.inside().width - 2)
 	middle := area{a.width, min(len(detail.lines)+2, a.height-list.height)}
@@ -157,8 +160,7 @@ func (v *runView) draw(a area) []string {
 	if rest.height < 3 {
 		middle.height, rest.height = middle.height+rest.height, 0
 	}
-	lines := append(v.box(v.list.pane(v.theme, "Cases", v.columns(a), list, true), list), v.box(detail, middle)...)
-	return append(lines, v.box(v.logPane(rest.inside()), rest)...)
+	return stack(v.box(v.list.pane(v.theme, "Cases", v.columns(a), list, true), list), v.box(detail, middle), v.box(v.logPane(rest.inside()), rest))
 }
 
 func (v *runView) columns(a area) []column[*caseRow] {
@@ -179,13 +181,13 @@ func (v *runView) columns(a area) []column[*caseRow] {
 		{title: "RESULT", grow: 1, cell: func(c *caseRow, _ int) string {
 			switch {
 			case c.runs > 0:
-				return v.verdictTone(c).on(c.verdict())
+				return v.verdictStyle(c).Render(c.verdict())
 			case v.running && c == v.cases[v.current]:
 				return "running"
 			}
-			return v.dim.on("to come")
+			return v.dim.Render("to come")
 		}},
-		figure("FRAMES", 60, func(r *scenarios.CaseResult) string { return v.figure(r.Frames.Sent, "") }),
+		figure("FRAMES", 60, func(r *scenarios.CaseResult) string { return v.figure(r.Frames.Sent, unstyled) }),
 		figure("LOST", 60, func(r *scenarios.CaseResult) string { return v.figure(r.Frames.Lost(), v.bad) }),
 		figure("RESENT", 70, func(r *scenarios.CaseResult) string { return v.figure(r.Frames.Retransmitted, v.warn) }),
 		figure("TIME", 70, func(r *scenarios.CaseResult) string { return span(r.Elapsed) }),
@@ -197,19 +199,19 @@ func (v *runView) detail(width int) pane {
 	var lines []string
 	for _, description := range []string{v.scenario.Description, c.Description} {
 		if description != "" {
-			lines = append(lines, wrap(oneLine(description), "", width)...)
+			lines = append(lines, wrap(oneLine(description), unstyled, width)...)
 		}
 	}
 	if c.shown.Failure != nil {
 		first, _, _ := strings.Cut(c.shown.Failure.Error(), "\n")
 		lines = append(lines, wrap(oneLine(first), v.bad, width)...)
 	}
-	lines = append(lines, v.dim.on(fmt.Sprintf("expects %s, seed %d", text.Printable(c.Expect.String()), c.Seed)))
+	lines = append(lines, v.dim.Render(fmt.Sprintf("expects %s, seed %d", text.Printable(c.Expect.String()), c.Seed)))
 	return pane{title: text.Printable(c.Name), lines: indented(lines)}
 }
 
 func (v *runView) logPane(in area) pane {
-	p := pane{title: "Log", lines: in.middle(v.dim.on("The nodes have logged nothing."))}
+	p := pane{title: "Log", lines: in.middle(v.dim.Render("The nodes have logged nothing."))}
 	if lines, _ := v.logs.latest(in.height); len(lines) > 0 {
 		p.lines = nil
 		for _, line := range lines {

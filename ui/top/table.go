@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"charm.land/bubbles/v2/viewport"
 	"github.com/charmbracelet/x/ansi"
 )
 
@@ -108,10 +109,10 @@ func (t *table[T]) pane(th *theme, title string, columns []column[T], a area, fo
 	p, in := pane{title: title, focused: focused}, a.inside()
 	var remarks []string
 	if !t.filter.empty() {
-		remarks, empty = append(remarks, th.warn.on("/"+t.filter.String())), []string{th.dim.on("Nothing matches. Esc clears the filter.")}
+		remarks, empty = append(remarks, th.warn.Render("/"+t.filter.String())), []string{th.dim.Render("Nothing matches. Esc clears the filter.")}
 	}
 	if t.sorted > 0 {
-		remarks = append(remarks, th.dim.on("by "+t.orders[t.sorted-1].name))
+		remarks = append(remarks, th.dim.Render("by "+t.orders[t.sorted-1].name))
 	}
 	p.remark = strings.Join(remarks, "  ")
 	if len(t.rows) == 0 {
@@ -120,17 +121,16 @@ func (t *table[T]) pane(th *theme, title string, columns []column[T], a area, fo
 	}
 	t.show(len(t.rows), in.height-1)
 	if len(t.rows) > t.page && (focused || t.orders != nil) {
-		p.foot = th.dim.on(fmt.Sprintf("%d of %d", t.at+1, len(t.rows)))
+		p.foot = th.dim.Render(fmt.Sprintf("%d of %d", t.at+1, len(t.rows)))
 	}
 	columns, gap := arrange(columns, in.width)
-	p.lines = []string{" " + th.dim.on(strings.Join(cells(columns, func(c *column[T]) string { return c.title }), gap))}
+	p.lines = []string{" " + th.dim.Render(strings.Join(cells(columns, func(c *column[T]) string { return c.title }), gap))}
 	for i := t.top; i < min(t.top+t.page, len(t.rows)); i++ {
 		row := cells(columns, func(c *column[T]) string { return c.cell(t.rows[i], c.width) })
 		line := " " + strings.Join(row, gap)
 		if focused && i == t.at {
-			row[0] = (bold + th.accent).on("▸" + ansi.Strip(row[0]))
-			line = fit(strings.Join(row, gap), in.width)
-			line = th.band.on(strings.ReplaceAll(line, ansi.ResetStyle, ansi.ResetStyle+string(th.band)))
+			row[0] = th.accent.Bold(true).Render("▸" + ansi.Strip(row[0]))
+			line = th.highlight(clip(strings.Join(row, gap), in.width), in.width)
 		}
 		p.lines = append(p.lines, line)
 	}
@@ -171,22 +171,23 @@ func cells[T any](columns []column[T], content func(*column[T]) string) []string
 	return row
 }
 
-// A page is text that can be scrolled.
-type page struct {
-	cursor
-	// stops is how many places it can be scrolled to.
-	stops int
+// scroll moves a viewport with the keys that move a table's cursor, and reports whether key is one.
+func scroll(page *viewport.Model, key string) bool {
+	c := cursor{at: page.YOffset(), page: page.Height()}
+	moved := c.move(key, page.TotalLineCount())
+	page.SetYOffset(c.at)
+	return moved
 }
 
-func (p *page) press(key string) bool { return p.move(key, p.stops) }
-
-func (p *page) pane(th *theme, title string, lines []string, a area) pane {
-	p.page = max(a.inside().height, 1)
-	p.stops = max(len(lines)-p.page, 0) + 1
-	p.at = min(p.at, p.stops-1)
-	drawn := pane{title: title, focused: true, lines: lines[p.at:]}
-	if more := p.stops - 1 - p.at; more > 0 {
-		drawn.foot = th.dim.on(fmt.Sprintf("↓ %d more", more))
+// scrollPane shows as many of the lines as fit, from where the viewport is scrolled to.
+func (t *theme) scrollPane(page *viewport.Model, title string, lines []string, a area) pane {
+	page.SetWidth(a.inside().width)
+	page.SetHeight(a.inside().height)
+	page.SetContentLines(lines)
+	page.SetYOffset(page.YOffset()) // a taller area leaves less to scroll
+	p := pane{title: title, focused: true, lines: strings.Split(page.View(), "\n")}
+	if more := len(lines) - page.YOffset() - page.Height(); more > 0 {
+		p.foot = t.dim.Render(fmt.Sprintf("↓ %d more", more))
 	}
-	return drawn
+	return p
 }

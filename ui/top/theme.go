@@ -1,64 +1,70 @@
 package top
 
-import "github.com/charmbracelet/x/ansi"
+import (
+	"image/color"
 
-// A tone is the escape sequence that starts a style. Nothing is said by colour
-// alone, since Bubble Tea takes colours out where they are not wanted.
-type tone string
-
-func (t tone) on(s string) string {
-	if s == "" || t == "" {
-		return s
-	}
-	return string(t) + s + ansi.ResetStyle
-}
-
-var (
-	bold    = tone(ansi.Style{}.Bold().String())
-	reverse = tone(ansi.Style{}.Reverse(true).String())
+	"charm.land/lipgloss/v2"
 )
 
-func ink(colour ansi.IndexedColor) tone { return tone(ansi.Style{}.ForegroundColor(colour).String()) }
+// Nothing is said by colour alone, since Bubble Tea removes colours where they are not wanted.
+var (
+	unstyled = lipgloss.NewStyle()
+	bold     = unstyled.Bold(true)
+	inverse  = bold.Reverse(true)
+)
 
-func paper(colour ansi.IndexedColor) tone { return tone(ansi.Style{}.BackgroundColor(colour).String()) }
+// fg returns a style for one line of text. Inline spares Render the work on borders and margins.
+func fg(colour lipgloss.ANSIColor) lipgloss.Style { return unstyled.Foreground(colour).Inline(true) }
 
-// A theme suits one kind of background.
+// A theme is the styles for one kind of terminal background.
 type theme struct {
-	accent, second, good, warn, bad, dim, line tone
-	// band lies behind the selected row.
-	band tone
+	accent, second, good, warn, bad, dim, line lipgloss.Style
+	// selection is the background of the selected row, or nil for none.
+	selection color.Color
 	// ramp runs from little traffic to much.
-	ramp [4]tone
+	ramp [4]lipgloss.Style
 }
 
 var (
 	darkTheme = theme{
-		accent: ink(75), second: ink(141), good: ink(78), warn: ink(215), bad: ink(203), dim: ink(246), line: ink(240),
-		band: paper(236), ramp: [4]tone{ink(32), ink(39), ink(38), ink(80)},
+		accent: fg(75), second: fg(141), good: fg(78), warn: fg(215), bad: fg(203), dim: fg(246), line: fg(240),
+		selection: lipgloss.ANSIColor(236), ramp: [4]lipgloss.Style{fg(32), fg(39), fg(38), fg(80)},
 	}
 	lightTheme = theme{
-		accent: ink(25), second: ink(91), good: ink(28), warn: ink(130), bad: ink(160), dim: ink(242), line: ink(248),
-		band: paper(254), ramp: [4]tone{ink(74), ink(32), ink(26), ink(25)},
+		accent: fg(25), second: fg(91), good: fg(28), warn: fg(130), bad: fg(160), dim: fg(242), line: fg(248),
+		selection: lipgloss.ANSIColor(254), ramp: [4]lipgloss.Style{fg(74), fg(32), fg(26), fg(25)},
 	}
-	// neutralTheme can be read on both. It serves until the terminal says which it is, if it ever does.
+	// neutralTheme can be read on both. It is used until the terminal reports its background.
 	neutralTheme = theme{
-		accent: ink(32), second: ink(134), good: ink(35), warn: ink(172), bad: ink(167), dim: ink(244), line: ink(243),
-		ramp: [4]tone{ink(67), ink(32), ink(31), ink(37)},
+		accent: fg(32), second: fg(134), good: fg(35), warn: fg(172), bad: fg(167), dim: fg(244), line: fg(243),
+		ramp: [4]lipgloss.Style{fg(67), fg(32), fg(31), fg(37)},
 	}
 )
 
-// figure writes a count in a tone, or faintly if it is zero.
-func (t *theme) figure(n uint64, in tone) string {
+// highlight gives a line the background of the selection. A style around the line
+// would end at the first styled part within it, so each cell is set instead.
+func (t *theme) highlight(line string, width int) string {
+	canvas := lipgloss.NewCanvas(width, 1).Compose(lipgloss.NewLayer(line))
+	for x := range width {
+		if cell := canvas.CellAt(x, 0); cell.Width > 0 {
+			cell.Style.Bg = t.selection
+		}
+	}
+	return canvas.Render()
+}
+
+// figure writes a count in a style, or faintly if it is zero.
+func (t *theme) figure(n uint64, in lipgloss.Style) string {
 	if n == 0 {
 		in = t.dim
 	}
-	return in.on(count(n))
+	return in.Render(count(n))
 }
 
 // speed writes bytes a second, or a faint dash for none.
 func (t *theme) speed(perSecond float64) string {
 	if perSecond == 0 {
-		return t.dim.on("-")
+		return t.dim.Render("-")
 	}
 	return byteRate(perSecond)
 }

@@ -1,5 +1,7 @@
 package top
 
+import "charm.land/bubbles/v2/key"
+
 // A scene is what every view draws from.
 type scene struct {
 	*theme
@@ -16,8 +18,8 @@ type view interface {
 	name() string
 	// refresh follows a change in the scene or in the view's filter.
 	refresh()
-	// draw returns lines that fill the area exactly.
-	draw(area) []string
+	// draw returns a block that fills the area exactly.
+	draw(area) string
 	// press obeys a key, and reports whether it is one of the view's own.
 	press(key string) bool
 	// filtered returns the filter of the list that has the focus, or nil if there is none.
@@ -25,13 +27,10 @@ type view interface {
 	// target returns what the fault keys would act on.
 	target() (target, bool)
 	// hints lists the view's most useful keys, the best first.
-	hints() []hint
+	hints() []key.Binding
 }
 
-// A hint is a key and what it does.
-type hint struct{ key, does string }
-
-var faultHints = []hint{{"l", "loss"}, {"d", "delay"}, {"p", "partition"}, {"x", "heal"}}
+var faultHints = []key.Binding{hint("l", "loss"), hint("d", "delay"), hint("p", "partition"), hint("x", "heal")}
 
 // wide is the width from which panes stand side by side.
 const wide = 150

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	tea "charm.land/bubbletea/v2"
+	"charm.land/lipgloss/v2"
+
 	"github.com/vianet/vianet/trace"
 )
 
@@ -163,4 +166,22 @@ func TestFilterKeepsNumbersWhole(t *testing.T) {
 			t.Errorf("%q should give %v", typed, want)
 		}
 	}
+}
+
+func TestSelectedRowKeepsItsColoursOnOneBackground(t *testing.T) {
+	const width = 12
+	line := darkTheme.highlight(darkTheme.bad.Render("世界")+" b", width)
+	canvas := lipgloss.NewCanvas(width, 1).Compose(lipgloss.NewLayer(line))
+	for x := range width {
+		if cell := canvas.CellAt(x, 0); cell.Width > 0 && (cell.Style.Bg != darkTheme.selection || (cell.Style.Fg != nil) != (x < 4)) {
+			t.Errorf("cell %d of %q is %+v", x, line, cell)
+		}
+	}
+}
+
+func TestHelpScrollsToItsEnd(t *testing.T) {
+	d := busy(t, 2)
+	d.Update(tea.WindowSizeMsg{Width: 60, Height: 16})
+	d.keys("?").shows("Moving", "more ─╯", "!skips some").keys("down").shows("!Moving")
+	d.keys("G").shows("skips some", "!more ─╯").keys("g").shows("Moving")
 }
