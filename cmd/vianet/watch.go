@@ -24,12 +24,12 @@ func bindWatch(cmd *cobra.Command, f *scenarioFlags) extra {
 		if i < 0 {
 			return printingLines(top.Printer{Out: cmd.ErrOrStderr(), Every: time.Second}, next), nil
 		}
-		theatre := top.Theatre{Screen: terminals[i], Remarks: cmd.ErrOrStderr()}
+		screen := top.Screen{Terminal: terminals[i], Stderr: cmd.ErrOrStderr()}
 		if f.output != "" {
-			theatre.Locked = "the recording would not repeat the run"
+			screen.ReadOnly = "the recording would not repeat the run"
 		}
 		return func(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (scenarios.Result, error) {
-			result, err := theatre.Play(ctx, s, options, top.Player(next))
+			result, err := screen.Run(ctx, s, options, top.RunFunc(next))
 			if errors.Is(err, top.ErrQuit) {
 				err = exitError{status: statusInterrupted, cause: err}
 			}

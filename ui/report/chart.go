@@ -11,6 +11,7 @@ import (
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
+	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/units"
 )
 
@@ -26,7 +27,7 @@ const (
 // A chart is throughput over time. Its coordinates are percentages, from the
 // top left, so that it stretches to any window while its text keeps its size.
 type chart struct {
-	// Outline is a path's commands.
+	// Outline is the data of an SVG path.
 	Outline      string
 	Rates, Times []tick
 	// Failed is when the run failed, if it did.
@@ -53,7 +54,7 @@ type mark struct {
 	Title              string
 }
 
-// newChart changes the timeline, and returns nil if that has no frames.
+// newChart returns nil if the timeline has no frames. It modifies the timeline's buckets.
 func newChart(t trace.Timeline, run scenarios.CaseResult) *chart {
 	if len(t.Buckets) == 0 {
 		return nil
@@ -61,7 +62,7 @@ func newChart(t trace.Timeline, run scenarios.CaseResult) *chart {
 	timed := slices.DeleteFunc(slices.Clone(run.Rules), func(s faults.Status) bool {
 		return s.Rule.At == 0 && s.Rule.For == 0 || s.Rule.At > run.Elapsed
 	})
-	// A long wait for what never comes would squeeze all the traffic into a sliver.
+	// If the run ended in a long idle wait, stop at the last frame, or the traffic would be too narrow to read.
 	last := t.Width() * time.Duration(len(t.Buckets))
 	cut := last < run.Elapsed/2 && !slices.ContainsFunc(timed, func(s faults.Status) bool { return s.Rule.At >= last })
 	if !cut {
@@ -90,12 +91,12 @@ func newChart(t trace.Timeline, run scenarios.CaseResult) *chart {
 		c.Lanes = append(c.Lanes, c.spans(s))
 	}
 	if more := len(timed) - maxTimedLanes; more > 0 {
-		c.Caption += " Not shown: " + counted(more, "more timed rule") + "."
+		c.Caption += " Not shown: " + number.Of(more, "more timed rule") + "."
 	}
 	return c
 }
 
-// sparse reports whether the buckets that have any frames have too few.
+// sparse reports whether the buckets that have any frames average fewer than framesPerStep.
 func sparse(buckets []trace.Bucket) bool {
 	var frames, used uint64
 	for _, b := range buckets {
@@ -136,10 +137,10 @@ func (c *chart) addFrames(t *trace.Timeline, class, what string, of func(trace.B
 	if total == 0 {
 		return
 	}
-	l := lane{Name: counted(total, "frame") + " " + what, Class: class}
+	l := lane{Name: number.Of(total, "frame") + " " + what, Class: class}
 	for i, b := range t.Buckets {
 		if n, at := of(b), time.Duration(i)*t.Width(); n > 0 {
-			l.Marks = append(l.Marks, mark{c.x(at), c.x(t.Width()), 0.3 + 0.7*float64(n)/float64(most), count(n) + " from " + clock(at)})
+			l.Marks = append(l.Marks, mark{c.x(at), c.x(t.Width()), 0.3 + 0.7*float64(n)/float64(most), number.Grouped(n) + " from " + clock(at)})
 		}
 	}
 	c.Lanes = append(c.Lanes, l)
@@ -167,7 +168,7 @@ func (c *chart) spans(s faults.Status) lane {
 	return l
 }
 
-// niceStep returns 1, 2 or 5 times a power of ten, which covers the range in at most so many steps.
+// niceStep returns 1, 2 or 5 times a power of ten, which covers span in at most the given number of steps.
 func niceStep(span, steps float64) float64 {
 	power := math.Pow(10, math.Floor(math.Log10(span/steps)))
 	for _, factor := range []float64{1, 2, 5} {

@@ -10,10 +10,11 @@ import (
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 const (
-	// Past so many links or boxes with one state, only a sample is drawn.
+	// If more links or boxes than this have one state, only a sample is drawn.
 	maxLinks, maxBoxes = 3200, 2100
 	maxCallouts        = 12
 	smallestMarked     = 7 // pixels
@@ -36,9 +37,9 @@ type diagram struct {
 // wires are all the links of one state.
 type wires struct {
 	State state
-	// Path is a path's commands.
+	// Path is the data of an SVG path.
 	Path string
-	// Weight thins the lines of a crowd.
+	// Weight scales the line width, so that many links are drawn thinner.
 	Weight float64
 }
 
@@ -71,7 +72,7 @@ func newDiagram(config topology.Config, run scenarios.CaseResult) (*diagram, err
 	d.drawBoxes()
 	d.drawBlocks()
 	d.Caption = fmt.Sprintf("%s, %s and %s.",
-		counted(len(t.Hosts), "node"), counted(len(t.Switches), "switch"), counted(len(t.Cables), "link"))
+		number.Of(len(t.Hosts), "node"), number.Of(len(t.Switches), "switch"), number.Of(len(t.Cables), "link"))
 	if config.Shape != "" {
 		d.Caption = prose(config.Shape) + ": " + d.Caption
 	}
@@ -84,7 +85,7 @@ func newDiagram(config topology.Config, run scenarios.CaseResult) (*diagram, err
 	return d, nil
 }
 
-// sample returns at most so many of the indices that have a state, evenly spread.
+// sample returns an evenly spaced selection of the indices in the wanted state, no longer than most.
 func (d *diagram) sample(states []state, wanted state, most int) (chosen []int) {
 	var all []int
 	for i, s := range states {
@@ -100,7 +101,7 @@ func (d *diagram) sample(states []state, wanted state, most int) (chosen []int) 
 	return chosen
 }
 
-// drawLinks draws the worst last, so that they are on top.
+// drawLinks draws the links in the worst state last, so that they are on top.
 func (d *diagram) drawLinks() {
 	for s := plain; s <= lost; s++ {
 		var path strings.Builder
@@ -135,7 +136,7 @@ func (d *diagram) drawBoxes() {
 			states[host] = max(states[host], d.cables[d.tiers.Uplink(host).Cable()])
 		}
 	}
-	for s := failed; s >= plain; s-- { // the worst have first choice of the room for labels
+	for s := failed; s >= plain; s-- { // boxes in the worst state get their labels placed first
 		chosen := d.sample(states, s, maxBoxes)
 		for _, v := range chosen {
 			d.drawBox(topology.Vertex(v), s, s != plain && len(chosen) <= maxCallouts)
@@ -144,7 +145,7 @@ func (d *diagram) drawBoxes() {
 	slices.Reverse(d.Shapes)
 }
 
-// drawBox makes a box that is one of a few stand out, however small it is.
+// drawBox adds a node or switch. If few share its state, even a tiny box is enlarged and labelled.
 func (d *diagram) drawBox(v topology.Vertex, s state, few bool) {
 	b := shape{box: d.boxes[v], State: s, Switch: d.tiers.tier[v] >= 0, Name: d.tiers.Name(v)}
 	name := b.Name

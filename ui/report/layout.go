@@ -42,7 +42,7 @@ type layout struct {
 	named float64
 }
 
-// newLayout draws in tiers what is a hierarchy, and in a circle what is not.
+// newLayout draws a hierarchical topology in rows, and any other in a circle.
 func newLayout(s *tiers) *layout {
 	letters := 0
 	for v := range s.tier {

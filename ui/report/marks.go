@@ -8,6 +8,7 @@ import (
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // A state is the worst that happened to a link or a node.
@@ -28,7 +29,7 @@ func (s state) String() string {
 
 const maxKeyItems = 6
 
-// marks are where a run's faults fell.
+// marks holds the state of each link, node and switch after a run.
 type marks struct {
 	cables, vertices []state
 	// Key says in words what each colour marks, since a large diagram has no room to.
@@ -40,7 +41,7 @@ type keyLine struct {
 	Text  string
 }
 
-// newMarks passes over what the topology lacks: a cluster that was already up may have more.
+// newMarks ignores nodes and links that the topology lacks. A cluster that was already up may have more than the case.
 func newMarks(t *topology.Topology, run scenarios.CaseResult) *marks {
 	m := &marks{cables: make([]state, len(t.Cables)), vertices: make([]state, len(t.Hosts)+len(t.Switches))}
 	markNodes := func(s state, names []string) []string {
@@ -76,7 +77,7 @@ func newMarks(t *topology.Topology, run scenarios.CaseResult) *marks {
 	worst := func(s state, frames func(trace.Link) uint64) (items []string) {
 		for _, l := range slices.SortedStableFunc(slices.Values(links), func(a, b trace.Link) int { return cmp.Compare(frames(b), frames(a)) }) {
 			if n := frames(l); n > 0 {
-				items = append(items, markLink(s, l.Ends[:])+" ("+count(n)+")")
+				items = append(items, markLink(s, l.Ends[:])+" ("+number.Grouped(n)+")")
 			}
 		}
 		return items
@@ -88,7 +89,7 @@ func newMarks(t *topology.Topology, run scenarios.CaseResult) *marks {
 
 func (m *marks) explain(s state, what string, items []string) {
 	if more := len(items) - maxKeyItems; more > 0 {
-		items = append(items[:maxKeyItems], "and "+count(uint64(more))+" more")
+		items = append(items[:maxKeyItems], "and "+number.Grouped(uint64(more))+" more")
 	}
 	if len(items) > 0 {
 		m.Key = append(m.Key, keyLine{s, what + ": " + strings.Join(items, ", ")})

@@ -19,6 +19,7 @@ import (
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // Bounds that keep a page small.
@@ -52,7 +53,7 @@ func Write(w io.Writer, s *scenarios.Scenario, result scenarios.Result, replayed
 		}
 	}
 	t, err := template.New("page.html").Funcs(template.FuncMap{
-		"text": prose, "count": count, "px": px, "time": clock, "rule": ruleText,
+		"text": prose, "count": number.Grouped, "px": px, "time": clock, "rule": ruleText,
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err
@@ -95,7 +96,7 @@ func (c *section) interest() int {
 	return 0
 }
 
-// Tone is the class that colours the verdict.
+// Tone is the CSS class that colours the verdict.
 func (c *section) Tone() string { return [...]string{"good", "expected", "bad"}[c.interest()] }
 
 func (c *section) detail() (err error) {
@@ -124,18 +125,6 @@ func prose(s string) string {
 func ruleText(r faults.Rule) string {
 	r.Name = ""
 	return prose(r.String())
-}
-
-// count writes a number with commas.
-func count(n uint64) string {
-	if n < 1000 {
-		return strconv.FormatUint(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
-}
-
-func counted[T int | uint64](n T, noun string) string {
-	return count(uint64(n)) + " " + text.Plural(n, noun)
 }
 
 // px writes a coordinate, no more exactly than can be seen.

@@ -60,7 +60,7 @@ func (s *tiers) rankByDistance() {
 	}
 }
 
-// below returns what hangs from a switch.
+// below returns a switch's neighbours in lower tiers.
 func (s *tiers) below(v topology.Vertex) (lower []topology.Vertex) {
 	for _, other := range s.neighbours[v] {
 		if s.tier[other] < s.tier[v] {
@@ -81,7 +81,7 @@ func (s *tiers) slots() (n int) {
 func (s *tiers) isTree() bool { return len(s.Cables) == len(s.tier)-1 }
 
 // across returns how far along its tier each vertex is, from 0 to 1. A switch of
-// tier 0 gets a slot for each of its nodes, or with evenly the same room as any other.
+// tier 0 gets a slot for each of its nodes, unless evenly is set, which spaces the switches equally.
 func (s *tiers) across(evenly bool) []float64 {
 	along := make([]float64, len(s.tier))
 	slots, used := float64(s.slots()), 0.0

@@ -4,22 +4,24 @@ import (
 	"fmt"
 
 	"charm.land/lipgloss/v2"
+
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
-// quiet is how many samples without a frame make a network idle.
-const quiet = 20
+// idleSamples is how many samples without a frame make a network idle.
+const idleSamples = 20
 
-func (s *scene) idle() bool { return !s.still && s.over(&s.frames, quiet) == 0 }
+func (s *viewData) idle() bool { return !s.ended && s.over(&s.frames, idleSamples) == 0 }
 
-func (s *scene) advising() bool { return len(s.idleAdvice) > 0 && s.idle() }
+func (s *viewData) suggestsTraffic() bool { return len(s.trafficCommands) > 0 && s.idle() }
 
-// orAdvice returns how to start traffic if that is what is lacking, and else the words.
-func (s *scene) orAdvice(words string, a area) []string {
-	if !s.advising() {
+// emptyMessage returns the text of an empty pane: commands that start traffic if the network is idle, or else words.
+func (s *viewData) emptyMessage(words string, a area) []string {
+	if !s.suggestsTraffic() {
 		return []string{s.dim.Render(words)}
 	}
 	lines := []string{"No traffic. In another terminal, try:"}
-	for _, command := range s.idleAdvice {
+	for _, command := range s.trafficCommands {
 		// A command that was cut short or broken would not run when pasted.
 		if len(command) <= a.inside().width || len(lines) == 1 {
 			lines = append(lines, s.accent.Render(command))
@@ -28,31 +30,32 @@ func (s *scene) orAdvice(words string, a area) []string {
 	return lines
 }
 
-func (s *scene) throughputPane(a area) pane {
+func (s *viewData) throughputPane(a area) pane {
 	p, in := pane{title: "Throughput"}, a.inside()
-	if s.advising() || s.latest.Frames.Sent == 0 && sum(s.bytes.gains) == 0 {
-		p.lines = in.middle(s.orAdvice("No frame has been sent on the network.", a)...)
+	if s.suggestsTraffic() || s.latest.Frames.Sent == 0 && sum(s.bytes.deltas) == 0 {
+		p.lines = in.middle(s.emptyMessage("No frame has been sent on the network.", a)...)
 		return p
 	}
 	rates := s.rates(in.width, &s.bytes)
 	peak := highest(rates)
-	p.remark = s.accent.Bold(true).Render(byteRate(s.rate(&s.bytes))) + s.dim.Render(fmt.Sprintf("  %s frames/s", roughly(s.rate(&s.frames))))
-	p.foot = s.dim.Render(fmt.Sprintf("peak %s · %s sent", byteRate(peak), counted(s.latest.Frames.Sent, "frame")))
+	p.remark = s.accent.Bold(true).Render(number.ByteRate(s.rate(&s.bytes))) + s.dim.Render(fmt.Sprintf("  %s frames/s", number.Rough(s.rate(&s.frames))))
+	p.foot = s.dim.Render(fmt.Sprintf("peak %s · %s sent", number.ByteRate(peak), number.Of(s.latest.Frames.Sent, "frame")))
 	for row := in.height - 1; row >= 0; row-- {
 		p.lines = append(p.lines, s.ramp[row*len(s.ramp)/in.height].Render(bars(rates, peak, row, in.height)))
 	}
 	return p
 }
 
-func (s *scene) lossPane(a area) pane {
+func (s *viewData) lossPane(a area) pane {
 	const nameWidth, countWidth = 9, 6
 	frames, in := &s.latest.Frames, a.inside()
-	p := pane{title: "Loss", remark: s.dim.Render("none"), foot: s.dim.Render(count(frames.Retransmitted) + " resent")}
+	p := pane{title: "Loss", remark: s.dim.Render("none"), foot: s.dim.Render(number.Compact(frames.Retransmitted) + " resent")}
 	if lost := frames.Lost(); lost > 0 {
-		p.remark = s.bad.Bold(true).Render(percent(float64(lost), float64(frames.Sent)))
+		p.remark = s.bad.Bold(true).Render(number.Percent(float64(lost), float64(frames.Sent)))
 	}
 	row := func(name string, n uint64, m *meter, colour lipgloss.Style) {
-		if name = fit(name, nameWidth); n == 0 {
+		name = fit(name, nameWidth)
+		if n == 0 {
 			name = s.dim.Render(name)
 		}
 		line := " " + name + " " + spread("", s.figure(n, colour), countWidth)

@@ -11,17 +11,18 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
-// least is the smallest screen on which the views say anything.
-var least = area{40, 12}
+// minScreen is the smallest screen that the views fit.
+var minScreen = area{40, 12}
 
 func (m *model) View() tea.View {
 	if m.width == 0 || m.height == 0 {
 		return tea.View{AltScreen: true} // the size is not known yet
 	}
-	if m.width < least.width || m.height < least.height {
-		words := fmt.Sprintf("The terminal is too small: vianet needs %dx%d. q quits.", least.width, least.height)
+	if m.width < minScreen.width || m.height < minScreen.height {
+		words := fmt.Sprintf("The terminal is too small: vianet needs %dx%d. q quits.", minScreen.width, minScreen.height)
 		return tea.View{Content: unstyled.Width(m.width).Height(m.height).MaxWidth(m.width).MaxHeight(m.height).Render(words), AltScreen: true}
 	}
 	const headHeight = 2
@@ -38,14 +39,14 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) header() string {
-	th, latest := &m.theme, &m.scene.latest
+	th, latest := &m.theme, &m.viewData.latest
 	name, state, clock := latest.Name, th.good.Render("● live"), latest.Elapsed.Truncate(time.Second).String()
-	facts := []string{counted(len(latest.Nodes), "node"), counted(len(latest.Rules), "rule")}
+	facts := []string{number.Of(len(latest.Nodes), "node"), number.Of(len(latest.Rules), "rule")}
 	switch {
 	case m.gone:
 		state = th.bad.Bold(true).Render("✕ gone")
 	case m.run != nil:
-		name, state, clock = m.run.title(), m.run.state(), span(latest.Elapsed)
+		name, state, clock = m.run.title(), m.run.state(), number.Duration(latest.Elapsed)
 		facts = append(m.run.facts(), facts...)
 	}
 	left := inverse.Inherit(th.accent).Render(" vianet ") + " " + bold.Render(text.Printable(name))
@@ -65,14 +66,14 @@ func (m *model) tabs() string {
 	th := &m.theme
 	join := func(brief bool) (line string) {
 		for i, v := range m.views {
-			number := fmt.Sprint(i + 1)
+			digit := fmt.Sprint(i + 1)
 			switch {
 			case i == m.tab && m.help == nil:
-				line += th.accent.Bold(true).Render("[" + number + " " + v.name() + "]")
+				line += th.accent.Bold(true).Render("[" + digit + " " + v.name() + "]")
 			case brief:
-				line += " " + th.accent.Render(number) + " "
+				line += " " + th.accent.Render(digit) + " "
 			default:
-				line += " " + th.accent.Render(number) + " " + v.name() + " "
+				line += " " + th.accent.Render(digit) + " " + v.name() + " "
 			}
 		}
 		return line
@@ -81,8 +82,8 @@ func (m *model) tabs() string {
 	if lipgloss.Width(line) > m.width {
 		line = join(true)
 	}
-	if n := m.scene.log.skipped; n > 0 {
-		skipped = th.dim.Render(roughly(float64(n)) + " skipped ")
+	if n := m.viewData.log.skipped; n > 0 {
+		skipped = th.dim.Render(number.Rough(float64(n)) + " skipped ")
 	}
 	if lipgloss.Width(line+skipped) >= m.width {
 		return line
@@ -90,7 +91,7 @@ func (m *model) tabs() string {
 	return spread(line, skipped, m.width)
 }
 
-// banner is what the user must not miss, on any view.
+// banner is the line above the footer on every view: that the cluster has gone, or the state of a watched run.
 func (m *model) banner() []string {
 	if m.gone {
 		return []string{inverse.Inherit(m.theme.bad).Render(fit(" The cluster has gone. This is the last that was seen of it.", m.width))}
@@ -120,7 +121,7 @@ func (m *model) footer() []string {
 	return []string{spread(th.hintLine(hints, m.width-lipgloss.Width(always)-1), always, m.width)}
 }
 
-// oneLine makes a message of several lines, such as an error with its hint, safe for one.
+// oneLine makes a message of several lines, such as an error with its hint, into one printable line.
 func oneLine(s string) string {
 	return text.Printable(strings.Join(strings.Fields(strings.ReplaceAll(s, "\n  hint:", ";")), " "))
 }

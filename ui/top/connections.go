@@ -12,19 +12,20 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/via"
 )
 
 // connectionsView lists pairs of VIs, the open ones first.
 type connectionsView struct {
-	*scene
+	*viewData
 	list table[*connectionRow]
 	// ladder is nil unless one is open.
 	ladder *ladderView
 }
 
-func newConnectionsView(s *scene) *connectionsView {
-	v := &connectionsView{scene: s}
+func newConnectionsView(s *viewData) *connectionsView {
+	v := &connectionsView{viewData: s}
 	v.list.words = func(c *connectionRow) string {
 		return strings.Join([]string{v.end(c, 0), v.end(c, 1), level(c), string(c.State), text.Printable(c.Discriminator)}, " ")
 	}
@@ -72,7 +73,7 @@ func (v *connectionsView) press(key string) bool {
 
 func (v *connectionsView) ladderOf(c *connectionRow) *ladderView {
 	like := trace.Frame{From: v.nodes[c.Nodes[0]].Name, To: v.nodes[c.Nodes[1]].Name, Match: faults.Match{Conn: int(c.Number)}}
-	return &ladderView{scene: v.scene, like: like, run: v.log.run}
+	return &ladderView{viewData: v.viewData, like: like, run: v.log.run}
 }
 
 func (v *connectionsView) filtered() *filter {
@@ -103,7 +104,7 @@ func (v *connectionsView) draw(a area) string {
 	if v.ladder != nil {
 		return v.box(v.ladder.pane(a, true), a)
 	}
-	// Room that the list leaves goes to the ladder of the selection.
+	// If the list leaves room, the ladder of the selected connection goes below it.
 	list, rest := a.split(len(v.connections) + tableMargin)
 	if c, ok := v.list.selected(); ok && rest.height > 0 {
 		ladder := v.ladderOf(c)
@@ -114,7 +115,7 @@ func (v *connectionsView) draw(a area) string {
 }
 
 func (v *connectionsView) pane(a area) pane {
-	p := v.list.pane(v.theme, "Connections", v.columns(a), a, true, v.orAdvice("No VI connection has been seen.", a)...)
+	p := v.list.pane(v.theme, "Connections", v.columns(a), a, true, v.emptyMessage("No VI connection has been seen.", a)...)
 	if open := v.openConnections(); len(v.connections) > 0 {
 		p.remark = strings.TrimSpace(p.remark + "  " + v.dim.Render(fmt.Sprintf("%d open, %d ended", open, len(v.connections)-open)))
 	}
@@ -133,14 +134,14 @@ func level(c *connectionRow) string {
 }
 
 func (v *connectionsView) columns(a area) []column[*connectionRow] {
-	const roomy = 130
+	const wideTable = 130
 	ends := 4
 	for _, c := range v.list.rows[max(v.list.at-a.height, 0):min(v.list.at+a.height, len(v.list.rows))] {
 		ends = max(ends, len(v.end(c, 0)), len(v.end(c, 1)))
 	}
 	// The two reliable levels differ in their second word.
 	levelWidth, shorten := len("unreliable"), "reliable-"
-	if a.width >= roomy {
+	if a.width >= wideTable {
 		levelWidth, shorten = len("reliable-reception"), ""
 	}
 	states := map[trace.State]lipgloss.Style{trace.Connecting: v.warn, trace.Connected: v.good, trace.Closed: v.dim, trace.Refused: v.bad, trace.Broken: v.bad}
@@ -148,7 +149,7 @@ func (v *connectionsView) columns(a area) []column[*connectionRow] {
 	return []column[row]{
 		{title: "FROM", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 0) }},
 		{title: "TO", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 1) }},
-		{title: "#", width: 4, right: true, from: 90, cell: func(c row, _ int) string { return v.dim.Render(count(uint64(c.Number))) }},
+		{title: "#", width: 4, right: true, from: 90, cell: func(c row, _ int) string { return v.dim.Render(number.Compact(uint64(c.Number))) }},
 		{title: "DISCRIMINATOR", width: a.width / 8, from: 110, cell: func(c row, _ int) string { return text.Printable(c.Discriminator) }},
 		{title: "LEVEL", width: levelWidth, cell: func(c row, _ int) string { return strings.TrimPrefix(level(c), shorten) }},
 		{title: "STATE", width: 10, cell: func(c row, _ int) string { return states[c.State].Render(text.Printable(string(c.State))) }},
@@ -156,12 +157,12 @@ func (v *connectionsView) columns(a area) []column[*connectionRow] {
 			if c.RoundTrip == 0 {
 				return v.dim.Render("-")
 			}
-			return span(c.RoundTrip)
+			return number.Duration(c.RoundTrip)
 		}},
 		{title: "RATE", width: 9, right: true, cell: func(c row, _ int) string { return v.speed(v.rate(&c.bytes)) }},
 		{grow: 1, cell: func(c row, width int) string { return spark(v.rates(width, &c.bytes), 0, v.accent) }},
 		{title: "FRAMES", width: 6, right: true, from: 90, cell: func(c row, _ int) string { return v.figure(c.Frames, unstyled) }},
-		{title: "BYTES", width: 7, right: true, from: roomy, cell: func(c row, _ int) string { return size(float64(c.Bytes)) }},
+		{title: "BYTES", width: 7, right: true, from: wideTable, cell: func(c row, _ int) string { return number.Size(float64(c.Bytes)) }},
 		{title: "RESENT", width: 6, right: true, cell: func(c row, _ int) string { return v.figure(c.Resent, v.warn) }},
 		{title: "LOST", width: 6, right: true, from: 76, cell: func(c row, _ int) string { return v.figure(c.Lost, v.bad) }},
 	}

@@ -43,7 +43,7 @@ func wrap(s string, style lipgloss.Style, width int) []string {
 	return strings.Split(style.Inline(false).Render(ansi.Wrap(s, max(width, 1), "")), "\n")
 }
 
-// An area is the room that something is drawn in.
+// An area is a size in terminal cells.
 type area struct{ width, height int }
 
 // inside is the room within a pane's border.
@@ -52,8 +52,8 @@ func (a area) inside() area { return area{max(a.width-2, 0), max(a.height-2, 0)}
 // split gives the upper part the height that it needs, and the lower part the
 // rest if that is enough for a pane.
 func (a area) split(needed int) (upper, lower area) {
-	const leastPane = 6
-	if a.height-needed < leastPane {
+	const minPaneHeight = 6
+	if a.height-needed < minPaneHeight {
 		return a, area{a.width, 0}
 	}
 	return area{a.width, needed}, area{a.width, a.height - needed}
@@ -110,8 +110,8 @@ func beside(blocks ...string) string { return lipgloss.JoinHorizontal(lipgloss.T
 
 var eighths = []rune(" ▁▂▃▄▅▆▇█")
 
-// bars draws one row, counted from the bottom, of a chart that is so many rows high.
-// Anything above zero shows.
+// bars draws one row of a bar chart that is rows high. Row 0 is the bottom one.
+// A value above zero always gets a visible bar.
 func bars(values []float64, peak float64, row, rows int) string {
 	glyphs := make([]rune, len(values))
 	for i, value := range values {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/watch"
 )
@@ -18,16 +19,16 @@ type target struct {
 	selects faults.Rule
 	// cut is the rule that cuts the target off, or nil if none can.
 	cut *faults.Rule
-	// heals, unless nil, names the rule to remove in place of the target's own.
-	heals *string
+	// ruleName, unless nil, names the rule to remove in place of the target's own.
+	ruleName *string
 }
 
 func linkTarget(ends [2]string) target {
 	return target{selects: faults.Rule{Link: ends[:]}, cut: &faults.Rule{Down: ends[:]}}
 }
 
-// groupTarget is what some nodes send to others or, if those are nil, to any.
-// Nodes that are their own receivers, or have none named, are cut off from all the rest.
+// groupTarget selects the frames from some nodes to others, or to any node if to is nil.
+// Its partition separates the two groups. If to is nil or equals from, it isolates from.
 func (s *stats) groupTarget(from, to []string) target {
 	t, others := target{selects: faults.Rule{From: from, To: to}}, to
 	if to == nil || slices.Equal(from, to) {
@@ -60,14 +61,14 @@ func conversationTarget(f *trace.Frame) target {
 	return target{selects: faults.Rule{Between: ends[:], Match: match}, cut: &faults.Rule{Partition: [][]string{ends[:1], ends[1:]}}}
 }
 
-// Each press of a key takes the next step.
+// Each press of l or d moves its rule to the next of these amounts.
 var (
 	lossSteps  = []units.Chance{5 * units.Percent, 20 * units.Percent, 50 * units.Percent, units.Always}
 	delaySteps = []time.Duration{time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond, time.Second}
 )
 
-// named gives a rule the name that a scenario file would, which depends on
-// what it selects and not on how strongly it acts. That is how a key finds its rule again.
+// named gives a rule its default name. The name does not depend on the amount of
+// loss or delay, so a second press of a key finds the rule that the first one added.
 func named(rule faults.Rule) faults.Rule {
 	rules := []faults.Rule{rule}
 	faults.NameRules(rules)
@@ -79,11 +80,11 @@ type editor struct {
 	network watch.Network
 	// rules are those in force before the edit.
 	rules []faults.Status
-	// added and removed name what it has done.
+	// added and removed are the names of the rules that it has added and removed.
 	added, removed []string
 }
 
-// An edit is the work of one key. It returns what to tell the user.
+// An edit is the change of rules that one key asks for. It returns a message for the user.
 type edit func(*editor) (string, error)
 
 func (e *editor) find(name string) (faults.Rule, bool) {
@@ -100,7 +101,7 @@ func (e *editor) add(rule faults.Rule) (string, error) {
 		return "", err
 	}
 	e.added = append(e.added, name)
-	return fmt.Sprintf("Added %s: %s", name, does(rule)), nil
+	return fmt.Sprintf("Added %s: %s", name, ruleText(rule)), nil
 }
 
 func (e *editor) removeNamed(name string) (string, error) {
@@ -122,12 +123,12 @@ func (e *editor) remove(picks func(faults.Status) bool) (string, error) {
 	case 1:
 		return "Removed " + e.removed[0], nil
 	}
-	return "Removed " + counted(len(e.removed), "rule"), nil
+	return "Removed " + number.Of(len(e.removed), "rule"), nil
 }
 
-// raise adds a rule at its first step, or moves the one of that name to its next.
-// Amount gives a rule a setting of its own to change, and returns it.
-func raise[T units.Chance | time.Duration](rule faults.Rule, steps []T, amount func(*faults.Rule) *T) edit {
+// stepUp adds a rule with the first of the steps or, if a rule of that name exists, raises it to the next step.
+// amount returns a pointer to the rule's loss or delay, which no other rule may share.
+func stepUp[T units.Chance | time.Duration](rule faults.Rule, steps []T, amount func(*faults.Rule) *T) edit {
 	return func(e *editor) (string, error) {
 		old, exists := e.find(rule.Name)
 		if exists {
@@ -138,7 +139,8 @@ func raise[T units.Chance | time.Duration](rule faults.Rule, steps []T, amount f
 		if next < 0 {
 			return "", fmt.Errorf("%s is at its most, and x removes it", rule.Name)
 		}
-		if *setting = steps[next]; exists {
+		*setting = steps[next]
+		if exists {
 			if _, err := e.removeNamed(rule.Name); err != nil {
 				return "", err
 			}
@@ -147,8 +149,8 @@ func raise[T units.Chance | time.Duration](rule faults.Rule, steps []T, amount f
 	}
 }
 
-// own replaces a pointer, which may be nil or shared, with one to a copy.
-func own[T any](p **T) *T {
+// cloneInPlace replaces a pointer, which may be nil or shared, with one to a copy.
+func cloneInPlace[T any](p **T) *T {
 	copied := new(T)
 	if *p != nil {
 		*copied = **p
@@ -159,12 +161,12 @@ func own[T any](p **T) *T {
 
 func (t target) addLoss() edit {
 	t.selects.Loss = &faults.Loss{}
-	return raise(named(t.selects), lossSteps, func(r *faults.Rule) *units.Chance { return &own(&r.Loss).Rate })
+	return stepUp(named(t.selects), lossSteps, func(r *faults.Rule) *units.Chance { return &cloneInPlace(&r.Loss).Rate })
 }
 
 func (t target) addDelay() edit {
 	t.selects.Delay = new(time.Duration)
-	return raise(named(t.selects), delaySteps, func(r *faults.Rule) *time.Duration { return own(&r.Delay) })
+	return stepUp(named(t.selects), delaySteps, func(r *faults.Rule) *time.Duration { return cloneInPlace(&r.Delay) })
 }
 
 func (t target) toggleCut() edit {
@@ -180,22 +182,22 @@ func (t target) toggleCut() edit {
 	}
 }
 
-// heal removes the rules that select just the target, whoever added them.
-func (t target) heal() edit {
+// removeRules removes the rules that select just the target, whoever added them.
+func (t target) removeRules() edit {
 	return func(e *editor) (string, error) {
-		if t.heals != nil {
-			return e.removeNamed(*t.heals)
+		if t.ruleName != nil {
+			return e.removeNamed(*t.ruleName)
 		}
-		reaches := []string{reach(t.selects)}
+		selectors := []string{selector(t.selects)}
 		if t.cut != nil {
-			reaches = append(reaches, reach(*t.cut))
+			selectors = append(selectors, selector(*t.cut))
 		}
-		return e.remove(func(rule faults.Status) bool { return slices.Contains(reaches, reach(rule.Rule)) })
+		return e.remove(func(rule faults.Status) bool { return slices.Contains(selectors, selector(rule.Rule)) })
 	}
 }
 
-// reach describes what a rule acts on.
-func reach(r faults.Rule) string {
+// selector describes what a rule selects, without its action.
+func selector(r faults.Rule) string {
 	return faults.Rule{From: r.From, To: r.To, Between: r.Between, Link: r.Link, Match: r.Match, Partition: r.Partition, Down: r.Down}.String()
 }
 

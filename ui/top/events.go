@@ -9,21 +9,21 @@ import (
 	"github.com/vianet/vianet/watch"
 )
 
-// lingerTime is how long a verdict stays before the next case starts.
-const lingerTime = 3 * time.Second
+// verdictTime is how long a verdict stays before the next case starts.
+const verdictTime = 3 * time.Second
 
 // A runEvent is a message about the scenario that is being watched.
-type runEvent interface{ happen(*model) tea.Cmd }
+type runEvent interface{ apply(*model) tea.Cmd }
 
-// began is a run that is about to send its first frame.
-type began struct {
-	// pacer is nil if the run is live, and edits if locked says why its rules cannot change.
-	pacer  watch.Pacer
-	edits  chan<- edit
-	locked string
+// runStarted says that a run is about to send its first frame.
+type runStarted struct {
+	// pacer is nil if the run is live. edits is nil if the rules cannot change, and readOnly then says why.
+	pacer    watch.Pacer
+	edits    chan<- edit
+	readOnly string
 }
 
-func (e began) happen(m *model) tea.Cmd {
+func (e runStarted) apply(m *model) tea.Cmd {
 	v := m.run
 	if v.cases[v.current].runs == v.repeat {
 		v.current++
@@ -31,26 +31,27 @@ func (e began) happen(m *model) tea.Cmd {
 	v.running = true
 	v.pace.start(e.pacer, v.cases[v.current].runs > 0)
 	m.reset()
-	m.edits, m.locked = e.edits, e.locked
+	m.edits, m.readOnly = e.edits, e.readOnly
 	if m.prompt != nil && m.prompt.filter != nil {
 		m.prompt = nil // its list has gone
 	}
 	return nil
 }
 
-// judged is a run that has ended. The next waits until release is closed.
-type judged struct {
+// runJudged says that a run has its verdict. The next run waits until release is closed.
+type runJudged struct {
 	result  scenarios.CaseResult
 	release chan<- struct{}
 }
 
-func (e judged) happen(m *model) tea.Cmd {
+func (e runJudged) apply(m *model) tea.Cmd {
 	v := m.run
 	c := v.cases[v.current]
 	if c.runs == 0 || c.shown.OK && !e.result.OK {
 		c.shown = e.result
 	}
-	if c.runs++; e.result.Failure != nil {
+	c.runs++
+	if e.result.Failure != nil {
 		c.failed++
 	}
 	v.running, v.pace.pacer = false, nil
@@ -59,17 +60,17 @@ func (e judged) happen(m *model) tea.Cmd {
 		close(e.release)
 		return nil
 	}
-	v.release, v.lingered = e.release, false
-	return tea.Tick(lingerTime, func(time.Time) tea.Msg { return lingered{e.release} })
+	v.release, v.verdictShown = e.release, false
+	return tea.Tick(verdictTime, func(time.Time) tea.Msg { return verdictShown{e.release} })
 }
 
-// lingered says that a verdict has been on show for long enough.
-type lingered struct{ release chan<- struct{} }
+// verdictShown says that a verdict has been on show for long enough.
+type verdictShown struct{ release chan<- struct{} }
 
-func (e lingered) happen(m *model) tea.Cmd {
+func (e verdictShown) apply(m *model) tea.Cmd {
 	if v := m.run; v.release == e.release {
-		v.lingered = true
-		v.goOn()
+		v.verdictShown = true
+		v.startNextIfDue()
 	}
 	return nil
 }
@@ -77,23 +78,24 @@ func (e lingered) happen(m *model) tea.Cmd {
 // finished says that the scenario has a result, or else has failed to run.
 type finished struct{ err error }
 
-func (e finished) happen(m *model) tea.Cmd {
-	if m.run.over = true; e.err != nil {
+func (e finished) apply(m *model) tea.Cmd {
+	m.run.over = true
+	if e.err != nil {
 		return tea.Quit
 	}
 	return nil
 }
 
-// goOn starts the next case if it is due.
-func (v *runView) goOn() {
-	if v.release != nil && v.lingered && !v.pace.paused {
+// startNextIfDue starts the next case once the verdict has been shown, unless the run is paused.
+func (v *runView) startNextIfDue() {
+	if v.release != nil && v.verdictShown && !v.pace.paused {
 		close(v.release)
 		v.release = nil
 	}
 }
 
-// steer obeys a key, and reports whether it is one that steers the run.
-func (v *runView) steer(key string) bool {
+// control handles the keys that pause, step and skip a run, and reports whether key is one.
+func (v *runView) control(key string) bool {
 	switch {
 	case v.over:
 		return false
@@ -104,6 +106,6 @@ func (v *runView) steer(key string) bool {
 	case v.live:
 		return false
 	}
-	defer v.goOn()
+	defer v.startNextIfDue()
 	return v.pace.press(key)
 }

@@ -13,19 +13,19 @@ import (
 
 // faultsView lists the rules.
 type faultsView struct {
-	*scene
+	*viewData
 	list table[*ruleRow]
 }
 
-func newFaultsView(s *scene) *faultsView {
-	v := &faultsView{scene: s}
-	v.list.words = func(r *ruleRow) string { return r.Name + " " + does(r.Rule) }
+func newFaultsView(s *viewData) *faultsView {
+	v := &faultsView{viewData: s}
+	v.list.words = func(r *ruleRow) string { return r.Name + " " + ruleText(r.Rule) }
 	v.list.orders = []order[*ruleRow]{{"applied", func(r *ruleRow) float64 { return float64(r.Applied) }}}
 	return v
 }
 
-// does writes a rule without its name and its outer braces.
-func does(rule faults.Rule) string {
+// ruleText writes a rule without its name and its outer braces.
+func ruleText(rule faults.Rule) string {
 	rule.Name = ""
 	return strings.TrimSuffix(strings.TrimPrefix(rule.String(), "{"), "}")
 }
@@ -41,27 +41,27 @@ func (v *faultsView) target() (target, bool) {
 	if rule, ok := v.list.choose(); ok {
 		name = rule.Name
 	}
-	return target{heals: &name}, true
+	return target{ruleName: &name}, true
 }
 
 func (v *faultsView) hints() []key.Binding {
 	return []key.Binding{hint("x", "remove"), hint("X", "remove all"), hint("a", "add"), hint("l", "loss on all"), hint("d", "delay on all"), hint("/", "filter")}
 }
 
-// draw spells out the selected rule, which the list may cut short, and lists the frames that it has hit.
+// draw shows the list, then the selected rule in full, and then the frames that it has hit.
 func (v *faultsView) draw(a area) string {
 	rule, ok := v.list.selected()
 	if !ok {
 		return v.box(v.pane(a, true), a)
 	}
-	detail := pane{title: text.Printable(rule.Name), lines: indented(wrap(does(rule.Rule), unstyled, a.inside().width-2))}
+	detail := pane{title: text.Printable(rule.Name), lines: indented(wrap(ruleText(rule.Rule), unstyled, a.inside().width-2))}
 	middle := area{a.width, min(len(detail.lines)+2, a.height/2)}
 	list, rest := area{a.width, a.height - middle.height}.split(len(v.rules) + tableMargin)
 	upper := stack(v.box(v.pane(list, true), list), v.box(detail, middle))
 	if rest.height == 0 {
 		return upper
 	}
-	hit := framesView{scene: v.scene, only: func(e *entry) bool {
+	hit := framesView{viewData: v.viewData, only: func(e *entry) bool {
 		return slices.ContainsFunc(e.Hits, func(h trace.Hit) bool { return h.Rule == rule.Name })
 	}}
 	hit.refresh()
@@ -84,7 +84,7 @@ func (v *faultsView) pane(a area, focused bool) pane {
 		{title: "MATCHED", width: 7, right: true, from: 70, cell: func(r row, _ int) string { return v.figure(r.Matched, unstyled) }},
 		{title: "APPLIED", width: 7, right: true, cell: func(r row, _ int) string { return v.figure(r.Applied, v.bad) }},
 		{width: min(a.width/8, briefHistory), from: 70, cell: func(r row, width int) string { return spark(v.rates(width, &r.applied), 0, v.bad) }},
-		{title: "DOES", grow: 1, cell: func(r row, _ int) string { return does(r.Rule) }},
+		{title: "DOES", grow: 1, cell: func(r row, _ int) string { return ruleText(r.Rule) }},
 	}
 	return v.list.pane(v.theme, "Faults", columns, a, focused, wrap("No rules. Select a node, a link or a connection, and press l, d or p.", v.dim, a.inside().width-4)...)
 }

@@ -34,7 +34,8 @@ func has(row, word string) bool {
 		if i < 0 {
 			return false
 		}
-		if at += i; !splits(at) && !splits(at+len(word)) {
+		at += i
+		if !splits(at) && !splits(at+len(word)) {
 			return true
 		}
 	}

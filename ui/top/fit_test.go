@@ -22,13 +22,13 @@ import (
 // hostile has an escape, a new line, a change of direction, a byte that is not UTF-8 and wide characters.
 const hostile = "a\x1b]0;owned\a\x1b[2J\n\u202e\xff世界"
 
-// hostileDesk watches a run in which every text that a user can write is hostile.
-func hostileDesk(t testing.TB, nodes int) *desk {
-	d := newDesk(t)
+// hostileHarness watches a run in which every text that a user can write is hostile.
+func hostileHarness(t testing.TB, nodes int) *harness {
+	d := newHarness(t)
 	s := &scenarios.Scenario{Name: hostile, Description: hostile, Cases: []scenarios.Case{{Name: hostile, Description: hostile}, {Name: "second"}}}
 	d.run = newRunView(&d.theme, s, scenarios.Options{})
 	d.run.logs.write("n1", 0, hostile)
-	d.Update(began{edits: d.waiting})
+	d.Update(runStarted{edits: d.waiting})
 	d.rules = []faults.Status{{Name: hostile, Applied: 7, Rule: faults.Rule{Name: hostile, From: []string{"n1"}, Drop: true}}}
 	for seconds := range 2 {
 		snapshot := allToAll(nodes, 2*nodes, seconds)
@@ -43,7 +43,7 @@ func hostileDesk(t testing.TB, nodes int) *desk {
 var style = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
 // fits checks that the screen is filled exactly, with text and styles alone.
-func (d *desk) fits(fail func(string, ...any), a area) {
+func (d *harness) fits(fail func(string, ...any), a area) {
 	d.Update(tea.WindowSizeMsg{Width: a.width, Height: a.height})
 	if a == (area{}) && d.View().Content == "" {
 		return
@@ -65,16 +65,16 @@ func (d *desk) fits(fail func(string, ...any), a area) {
 }
 
 func TestEveryViewFitsAndKeepsTextText(t *testing.T) {
-	sizes := []area{{0, 0}, {1, 1}, {39, 24}, {80, 3}, least, {80, 24}, {wide, 12}, {200, 50}}
+	sizes := []area{{0, 0}, {1, 1}, {39, 24}, {80, 3}, minScreen, {80, 24}, {wide, 12}, {200, 50}}
 	for _, nodes := range []int{1, 2, 250} {
-		d := hostileDesk(t, nodes)
+		d := hostileHarness(t, nodes)
 		for _, keys := range []string{"1", "right", "2", "enter", "3", "c", "4", "up up", "enter", "c", "5", "a", "esc /", "z", "esc 6", "?"} {
 			d.keys(keys)
 			for _, size := range sizes {
 				d.fits(t.Fatalf, size)
 			}
 		}
-		d.Update(judged{scenarios.CaseResult{Outcome: scenarios.Fail, Failure: &node.Failure{Detail: hostile}}, make(chan struct{})})
+		d.Update(runJudged{scenarios.CaseResult{Outcome: scenarios.Fail, Failure: &node.Failure{Detail: hostile}}, make(chan struct{})})
 		d.keys("6").fits(t.Fatalf, area{200, 50})
 		d.shows(`a\x1b]0;owned\a\x1b[2J\n\u202e\xff世界`)
 	}
@@ -83,9 +83,9 @@ func TestEveryViewFitsAndKeepsTextText(t *testing.T) {
 func TestAnyKeysOnAnyScreen(t *testing.T) {
 	keys := strings.Fields("1 2 3 4 5 6 tab up down left right pgup pgdown g G enter esc c f s t / ? l d p x X a n space . + -")
 	property.Check(t, func(r *rapid.T) {
-		d := newDesk(t) // with no network yet
+		d := newHarness(t) // with no network yet
 		if nodes := rapid.IntRange(0, 40).Draw(r, "nodes"); nodes > 0 {
-			d = hostileDesk(t, nodes)
+			d = hostileHarness(t, nodes)
 		}
 		for range 8 {
 			d.keys(rapid.SampledFrom(keys).Draw(r, "key"))
@@ -99,7 +99,7 @@ func BenchmarkSample(b *testing.B) {
 	for _, tab := range []string{"1", "2", "3", "4"} {
 		b.Run("view="+tab, func(b *testing.B) {
 			snapshot := allToAll(250, 4096, 1)
-			d := newDesk(b, snapshot).keys(tab)
+			d := newHarness(b, snapshot).keys(tab)
 			d.Update(tea.WindowSizeMsg{Width: 200, Height: 50})
 			frames := make([]trace.Sighting, screenFeed.Most/4)
 			for i := range frames {

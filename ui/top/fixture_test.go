@@ -51,8 +51,8 @@ func data(number int, hits ...trace.Hit) trace.Sighting {
 	return trace.Sighting{Frame: f}
 }
 
-// A desk is a model with a user in front of it. It is also the network that takes the user's rules.
-type desk struct {
+// A harness drives a model as a user would. It is also the network that takes the user's rules.
+type harness struct {
 	testing.TB
 	*model
 	waiting chan edit
@@ -60,8 +60,8 @@ type desk struct {
 	log     frameLog
 }
 
-func newDesk(t testing.TB, snapshots ...watch.Snapshot) *desk {
-	d := &desk{TB: t, model: newModel(), waiting: make(chan edit, 1)}
+func newHarness(t testing.TB, snapshots ...watch.Snapshot) *harness {
+	d := &harness{TB: t, model: newModel(), waiting: make(chan edit, 1)}
 	d.edits = d.waiting
 	d.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
 	for _, s := range snapshots {
@@ -70,15 +70,15 @@ func newDesk(t testing.TB, snapshots ...watch.Snapshot) *desk {
 	return d
 }
 
-func (d *desk) Watch(watch.Options) (watch.Feed, error) { panic("a desk is fed by its test") }
+func (d *harness) Watch(watch.Options) (watch.Feed, error) { panic("a harness is fed by its test") }
 
-func (d *desk) AddRule(rule faults.Rule) (string, error) {
+func (d *harness) AddRule(rule faults.Rule) (string, error) {
 	rule = named(rule)
 	d.rules = append(d.rules, faults.Status{Name: rule.Name, Rule: rule})
 	return rule.Name, rule.Validate()
 }
 
-func (d *desk) RemoveRule(name string) error {
+func (d *harness) RemoveRule(name string) error {
 	var kept []faults.Status
 	for _, rule := range d.rules {
 		if rule.Name != name {
@@ -89,9 +89,9 @@ func (d *desk) RemoveRule(name string) error {
 	return nil
 }
 
-func (d *desk) feed(skipped uint64, frames ...trace.Sighting) {
+func (d *harness) feed(skipped uint64, frames ...trace.Sighting) {
 	d.log.add(watch.Batch{Frames: frames, Skipped: skipped})
-	d.Update(sample{snapshot: d.scene.latest, frames: d.log})
+	d.Update(sample{snapshot: d.viewData.latest, frames: d.log})
 	d.log.entries = nil
 }
 
@@ -101,7 +101,7 @@ var keyCodes = map[string]rune{
 }
 
 // keys presses each key that is named, and types each other word.
-func (d *desk) keys(words string) *desk {
+func (d *harness) keys(words string) *harness {
 	for word := range strings.FieldsSeq(words) {
 		if code, ok := keyCodes[word]; ok {
 			d.key(tea.KeyPressMsg{Code: code, Text: map[string]string{"space": " "}[word]})
@@ -114,23 +114,23 @@ func (d *desk) keys(words string) *desk {
 	return d
 }
 
-func (d *desk) lines() []string { return strings.Split(d.View().Content, "\n") }
+func (d *harness) lines() []string { return strings.Split(d.View().Content, "\n") }
 
-func (d *desk) key(msg tea.KeyPressMsg) {
+func (d *harness) key(msg tea.KeyPressMsg) {
 	d.lines() // a key may depend on what was last drawn
 	d.Update(msg)
 	select {
 	case change := <-d.waiting:
-		s := source{network: d, added: map[string]bool{}, latest: d.scene.latest}
-		said := s.apply(change)
+		s := source{network: d, added: map[string]bool{}, latest: d.viewData.latest}
+		notice := s.apply(change)
 		s.latest.Rules = d.rules
-		d.Update(sample{snapshot: s.latest, frames: d.log, said: said})
+		d.Update(sample{snapshot: s.latest, frames: d.log, notice: notice})
 	default:
 	}
 }
 
 // screen is the text on show, with each run of spaces as one.
-func (d *desk) screen() string {
+func (d *harness) screen() string {
 	var lines []string
 	for _, line := range d.lines() {
 		lines = append(lines, strings.Join(strings.Fields(ansi.Strip(line)), " "))
@@ -139,7 +139,7 @@ func (d *desk) screen() string {
 }
 
 // shows checks for each text or, if it starts with "!", for its absence.
-func (d *desk) shows(texts ...string) *desk {
+func (d *harness) shows(texts ...string) *harness {
 	d.Helper()
 	for _, want := range texts {
 		if text, absent := strings.CutPrefix(want, "!"); strings.Contains(d.screen(), text) == absent {

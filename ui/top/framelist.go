@@ -11,9 +11,10 @@ import (
 
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
-// A frameRow is a frame or, if gap is not zero, so many that are missing before it.
+// A frameRow is a frame. If gap is not zero, the row instead marks that many frames missing before that frame.
 type frameRow struct {
 	*entry
 	gap uint64
@@ -27,12 +28,12 @@ type frameList struct {
 	seen uint64
 }
 
-// follow replaces the rows, and selects the last. A feed that is skipping goes on
-// with the notable frames alone, which would look as if no other got through, so
-// the screen then stays at the end of the last stretch that is whole.
-func (l *frameList) follow(rows []frameRow, s *scene) {
+// follow replaces the rows, and selects the last. An overloaded feed skips all but
+// lost and faulted frames, so the end of the list would suggest total loss. In
+// that case follow selects the last ordinary frame before the skipping began.
+func (l *frameList) follow(rows []frameRow, s *viewData) {
 	l.rows, l.at, l.top, l.seen = rows, max(len(rows)-1, 0), 0, s.log.seen
-	for i := len(rows) - 1; i >= 0 && !s.still && rows[l.at].At-rows[i].At < sampleEvery; i-- {
+	for i := len(rows) - 1; i >= 0 && !s.ended && rows[l.at].At-rows[i].At < sampleEvery; i-- {
 		if row := rows[i]; row.gap == 0 && !notable(&row.Frame) {
 			if row.skipped < s.log.skipped {
 				l.at = i
@@ -66,7 +67,7 @@ func (l *frameList) state(th *theme, log *frameLog) string {
 	case !l.held:
 		return th.good.Render("following")
 	case log.seen > l.seen:
-		return th.warn.Render(fmt.Sprintf("held, %s newer", count(log.seen-l.seen)))
+		return th.warn.Render(fmt.Sprintf("held, %s newer", number.Compact(log.seen-l.seen)))
 	}
 	return th.warn.Render("held")
 }
@@ -78,7 +79,7 @@ func (l *frameList) hint() key.Binding {
 	return hint("f", "hold")
 }
 
-// notable reports whether a frame was lost, or more than delayed. A feed skips those last.
+// notable reports whether a frame was lost, or hit by a fault other than a delay. An overloaded feed keeps those.
 func notable(f *trace.Frame) bool {
 	return f.Fate > trace.Delivered || slices.ContainsFunc(f.Hits, func(h trace.Hit) bool { return h.Action != trace.Delay })
 }
@@ -112,9 +113,9 @@ func (t *theme) fate(f *trace.Frame) lipgloss.Style {
 func (l *frameList) timeColumn(th *theme) column[frameRow] {
 	width := len("123.4567ms")
 	if row, ok := l.selected(); ok {
-		width = max(width, len(instant(max(row.At, time.Second))))
+		width = max(width, len(number.Instant(max(row.At, time.Second))))
 	}
-	return column[frameRow]{title: "TIME", width: width, right: true, cell: ofFrame(func(r frameRow) string { return th.dim.Render(instant(r.At)) })}
+	return column[frameRow]{title: "TIME", width: width, right: true, cell: ofFrame(func(r frameRow) string { return th.dim.Render(number.Instant(r.At)) })}
 }
 
 // ofFrame makes a cell that a gap leaves empty.

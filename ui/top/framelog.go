@@ -24,11 +24,11 @@ type entry struct {
 	skipped uint64
 	// run tells runs apart, since each numbers its connections and frames afresh.
 	run time.Time
-	// summary and searched are made when first needed, which for most frames is never.
+	// summary and searched cache the frame's text. Most frames are never shown, so it is made on demand.
 	summary, searched string
 }
 
-func (e *entry) says() string {
+func (e *entry) summaryText() string {
 	if e.summary == "" {
 		e.summary = text.Printable(capture.Summary(&e.Sighting))
 	}
@@ -41,7 +41,7 @@ func (e *entry) words() string {
 		if e.Fate > trace.Delivered {
 			fate = "lost"
 		}
-		e.searched = strings.ToLower(fmt.Sprintln(e.From+">"+e.To, e.Match.Proto, e.says(), ui.NewRung(&e.Frame).Note, fate))
+		e.searched = strings.ToLower(fmt.Sprintln(e.From+">"+e.To, e.Match.Proto, e.summaryText(), ui.NewRung(&e.Frame).Note, fate))
 	}
 	return e.searched
 }
@@ -51,7 +51,7 @@ type frameLog struct {
 	entries []*entry
 	// seen and skipped count all the frames that have come, and that were left out.
 	seen, skipped uint64
-	// run is that of the latest.
+	// run identifies the run of the latest frame.
 	run time.Time
 }
 
@@ -75,7 +75,7 @@ func (l *frameLog) take(later frameLog) {
 	*l = later
 }
 
-// anyNode stands for the receiver of a frame that was lost without one node to go to.
+// anyNode stands for the receiver of a frame that was lost and had no single destination.
 const anyNode = "*"
 
 // ends names a frame's nodes.

@@ -11,11 +11,12 @@ import (
 	"github.com/vianet/vianet/internal/capture"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/ui"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // framesView lists frames, and opens the fields or the ladder of one.
 type framesView struct {
-	*scene
+	*viewData
 	list frameList
 	// only, unless nil, picks the frames of a list that is part of another view.
 	only func(*entry) bool
@@ -26,7 +27,7 @@ type framesView struct {
 	ladder *ladderView
 }
 
-func newFramesView(s *scene) *framesView { return &framesView{scene: s} }
+func newFramesView(s *viewData) *framesView { return &framesView{viewData: s} }
 
 func (v *framesView) name() string { return "Frames" }
 
@@ -51,7 +52,7 @@ func (v *framesView) refresh() {
 		}
 		rows, skipped = append(rows, frameRow{entry: e}), e.skipped
 	}
-	v.list.follow(rows, v.scene)
+	v.list.follow(rows, v.viewData)
 }
 
 func (v *framesView) press(key string) bool {
@@ -62,7 +63,7 @@ func (v *framesView) press(key string) bool {
 	case v.ladder != nil:
 		return v.ladder.press(key)
 	case key == "c" && selected:
-		v.ladder = &ladderView{scene: v.scene, like: row.Frame, run: row.run}
+		v.ladder = &ladderView{viewData: v.viewData, like: row.Frame, run: row.run}
 		if v.list.held {
 			v.ladder.holdAt(row.entry, v.list.rows)
 		}
@@ -139,13 +140,13 @@ func (v *framesView) listPane(a area, focused bool) pane {
 		{title: "SIZE", width: 5, right: true, from: 90, cell: ofFrame(func(r frameRow) string { return v.dim.Render(strconv.Itoa(r.Size)) })},
 		{title: "FRAME", width: min(a.width/2, 50), grow: 1, cell: func(r frameRow, width int) string {
 			if r.gap > 0 {
-				return v.dim.Render("⋯ " + counted(r.gap, "frame") + " skipped")
+				return v.dim.Render("⋯ " + number.Of(r.gap, "frame") + " skipped")
 			}
-			return spread(v.fate(&r.Frame).Render(r.says()), clip(v.note(&r.Frame), width*2/3), width)
+			return spread(v.fate(&r.Frame).Render(r.summaryText()), clip(v.note(&r.Frame), width*2/3), width)
 		}},
 	}
-	p := v.list.pane(v.theme, "Frames", columns, a, focused, v.orAdvice("No frame has been seen.", a)...)
-	remarks := []string{p.remark, v.dim.Render(count(v.log.skipped) + " skipped")}
+	p := v.list.pane(v.theme, "Frames", columns, a, focused, v.emptyMessage("No frame has been seen.", a)...)
+	remarks := []string{p.remark, v.dim.Render(number.Compact(v.log.skipped) + " skipped")}
 	if focused {
 		remarks = append(remarks, v.list.state(v.theme, v.log))
 	}
@@ -160,7 +161,7 @@ func (v *framesView) fieldsPane(a area) pane {
 		return pane{title: "Fields"}
 	}
 	width := a.inside().width - 2
-	heading := row.ends() + " at " + instant(row.At) + ", " + counted(row.Size, "byte")
+	heading := row.ends() + " at " + number.Instant(row.At) + ", " + number.Of(row.Size, "byte")
 	if row.Match.Conn != 0 {
 		heading += ", connection " + strconv.Itoa(row.Match.Conn)
 	}
@@ -179,7 +180,8 @@ func (v *framesView) fieldsPane(a area) pane {
 			lines, name = append(lines, "  "+v.dim.Render(fit(name, nameWidth))+" "+part), ""
 		}
 	}
-	if lines = indented(lines); v.fields == nil {
+	lines = indented(lines)
+	if v.fields == nil {
 		return pane{title: "Fields", lines: lines}
 	}
 	return v.scrollPane(v.fields, "Fields", lines, a)

@@ -6,12 +6,14 @@ import (
 	"strings"
 
 	"charm.land/bubbles/v2/key"
+
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // heatView is the map of who talks to whom. Where there are more nodes than
 // rows, a cell stands for a block of them, and can be opened.
 type heatView struct {
-	*scene
+	*viewData
 	totals bool
 	// opened has the parts of the map that the user has zoomed into, the innermost last.
 	opened []zoom
@@ -24,8 +26,8 @@ type heatView struct {
 // A zoom is a square of the map, which may reach past the last node.
 type zoom struct{ row, column, nodes int }
 
-// A nodeRun is the nodes from first up to end.
-type nodeRun struct{ first, end int }
+// A nodeRange is the nodes from first up to end.
+type nodeRange struct{ first, end int }
 
 // A heatCell is the traffic of one block of pairs.
 type heatCell struct{ bytes, lost float64 }
@@ -47,27 +49,27 @@ func (v *heatView) shown() zoom {
 	return v.opened[len(v.opened)-1]
 }
 
-// runs divides the side of the map that starts at a node.
-func (v *heatView) runs(first int) (runs []nodeRun) {
+// ranges divides one axis of the map, starting at node first, into the nodes of each cell.
+func (v *heatView) ranges(first int) (ranges []nodeRange) {
 	end, group := min(first+v.shown().nodes, len(v.nodes)), max(v.group, 1)
 	for ; first < end; first += group {
-		runs = append(runs, nodeRun{first, min(first+group, end)})
+		ranges = append(ranges, nodeRange{first, min(first+group, end)})
 	}
-	return runs
+	return ranges
 }
 
-// place returns which of the runs has a node, or else the nearest.
-func (v *heatView) place(runs []nodeRun, node int) int {
-	return min(max(node-runs[0].first, 0)/max(v.group, 1), len(runs)-1)
+// place returns the index of the range that has a node, or else of the nearest.
+func (v *heatView) place(ranges []nodeRange, node int) int {
+	return min(max(node-ranges[0].first, 0)/max(v.group, 1), len(ranges)-1)
 }
 
-// step returns the run that is so many on from the one with a node.
-func (v *heatView) step(first, node, by int) nodeRun {
-	runs := v.runs(first)
-	return runs[min(max(v.place(runs, node)+by, 0), len(runs)-1)]
+// step returns the range that is by places after the one that has node.
+func (v *heatView) step(first, node, by int) nodeRange {
+	ranges := v.ranges(first)
+	return ranges[min(max(v.place(ranges, node)+by, 0), len(ranges)-1)]
 }
 
-func (v *heatView) selected() (from, to nodeRun) {
+func (v *heatView) selected() (from, to nodeRange) {
 	return v.step(v.shown().row, v.row, 0), v.step(v.shown().column, v.column, 0)
 }
 
@@ -95,8 +97,8 @@ func (v *heatView) target() (target, bool) {
 	if len(v.nodes) == 0 {
 		return target{}, false
 	}
-	names := func(run nodeRun) (names []string) {
-		for _, node := range v.nodes[run.first:run.end] {
+	names := func(nodes nodeRange) (names []string) {
+		for _, node := range v.nodes[nodes.first:nodes.end] {
 			names = append(names, node.Name)
 		}
 		return names
@@ -118,9 +120,9 @@ func (v *heatView) hints() []key.Binding {
 
 func (v *heatView) draw(a area) string { return v.box(v.pane(a, true), a) }
 
-func (v *heatView) showsTotals() bool { return v.totals || v.still }
+func (v *heatView) showsTotals() bool { return v.totals || v.ended }
 
-func (v *heatView) add(from, to nodeRun) (cell heatCell) {
+func (v *heatView) add(from, to nodeRange) (cell heatCell) {
 	totals := v.showsTotals()
 	for _, sender := range v.pairs[from.first:from.end] {
 		for i := to.first; i < min(to.end, len(sender)); i++ {
@@ -136,16 +138,16 @@ func (v *heatView) add(from, to nodeRun) (cell heatCell) {
 
 func (v *heatView) amount(bytes float64) string {
 	if v.showsTotals() {
-		return size(bytes)
+		return number.Size(bytes)
 	}
-	return byteRate(v.perSecond(bytes, window))
+	return number.ByteRate(v.perSecond(bytes, window))
 }
 
-func (v *heatView) runName(run nodeRun) string {
-	if run.end-run.first == 1 {
-		return v.nodeName(run.first)
+func (v *heatView) rangeName(nodes nodeRange) string {
+	if nodes.end-nodes.first == 1 {
+		return v.nodeName(nodes.first)
 	}
-	return v.nodeName(run.first) + "…" + v.nodeName(run.end-1)
+	return v.nodeName(nodes.first) + "…" + v.nodeName(nodes.end-1)
 }
 
 func (v *heatView) pane(a area, focused bool) pane {
@@ -157,7 +159,7 @@ func (v *heatView) pane(a area, focused bool) pane {
 	}
 	across := min(room.height, room.width/2)
 	v.group = (shown.nodes + across - 1) / across
-	grid := v.grid(v.runs(shown.row), v.runs(shown.column), room, focused)
+	grid := v.grid(v.ranges(shown.row), v.ranges(shown.column), room, focused)
 
 	p.remark, p.foot = v.dim.Render("now"), v.dim.Render("rows send to columns")
 	if v.showsTotals() {
@@ -175,18 +177,18 @@ func (v *heatView) pane(a area, focused bool) pane {
 	return p
 }
 
-func (v *heatView) describe(from, to nodeRun) string {
+func (v *heatView) describe(from, to nodeRange) string {
 	cell := v.add(from, to)
-	receivers := v.runName(to)
+	receivers := v.rangeName(to)
 	if from == to && from.end-from.first == 1 {
 		receivers = anyNode // as in a trace.Pair
 	}
-	words := []string{bold.Render(v.runName(from) + " → " + receivers), v.amount(cell.bytes)}
+	words := []string{bold.Render(v.rangeName(from) + " → " + receivers), v.amount(cell.bytes)}
 	switch {
 	case cell.lost > 0 && v.showsTotals():
-		words = append(words, v.bad.Render(count(uint64(cell.lost))+" lost"))
+		words = append(words, v.bad.Render(number.Compact(uint64(cell.lost))+" lost"))
 	case cell.lost > 0:
-		words = append(words, v.bad.Render(roughly(max(v.perSecond(cell.lost, window), 1))+" lost/s"))
+		words = append(words, v.bad.Render(number.Rough(max(v.perSecond(cell.lost, window), 1))+" lost/s"))
 	}
 	return strings.Join(words, "   ")
 }

@@ -10,7 +10,7 @@ import (
 // A heatGrid is the map, measured for one drawing.
 type heatGrid struct {
 	*heatView
-	from, to []nodeRun
+	from, to []nodeRange
 	cells    [][]heatCell
 	peak     float64
 	// cell is the size of each. One that is tall enough has its figure beneath it.
@@ -21,7 +21,7 @@ type heatGrid struct {
 	shaded map[shading]string
 }
 
-func (v *heatView) grid(from, to []nodeRun, room area, focused bool) *heatGrid {
+func (v *heatView) grid(from, to []nodeRange, room area, focused bool) *heatGrid {
 	const widest, tallest = 28, 12
 	g := &heatGrid{heatView: v, from: from, to: to, atRow: -1, atColumn: -1, shaded: map[shading]string{}}
 	g.cell = area{min(room.width/len(to), widest), min(room.height/len(from), tallest)}

@@ -8,8 +8,8 @@ import (
 )
 
 // hint describes keys for the footer and the help page. The views match keys by name.
-func hint(keys, does string) key.Binding {
-	return key.NewBinding(key.WithKeys(keys), key.WithHelp(keys, does))
+func hint(keys, action string) key.Binding {
+	return key.NewBinding(key.WithKeys(keys), key.WithHelp(keys, action))
 }
 
 type helpSection struct {

@@ -11,11 +11,12 @@ import (
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
-// ladderView draws the frames of one conversation between two rails.
+// ladderView draws the frames of one conversation as arrows between its two nodes.
 type ladderView struct {
-	*scene
+	*viewData
 	like trace.Frame
 	run  time.Time
 	list frameList
@@ -23,7 +24,7 @@ type ladderView struct {
 
 func (v *ladderView) refresh() {
 	if !v.list.held {
-		v.list.follow(v.rungs(v.log.entries), v.scene)
+		v.list.follow(v.rungs(v.log.entries), v.viewData)
 	}
 }
 
@@ -39,24 +40,24 @@ func (v *ladderView) holdAt(e *entry, held []frameRow) {
 			}
 		}
 	}
-	v.list.follow(v.rungs(entries), v.scene)
+	v.list.follow(v.rungs(entries), v.viewData)
 	v.list.at, v.list.held = slices.Index(v.list.rows, frameRow{entry: e}), true
 }
 
-// rungs picks out the conversation. Frames are numbered as they are sent and listed
-// as they end, so only a number that is nowhere in the list makes a gap.
+// rungs returns the rows of the conversation. Frames are numbered when sent but listed when they
+// arrive or are lost, so they can be out of order. Only a number that is absent altogether is a gap.
 func (v *ladderView) rungs(entries []*entry) (rows []frameRow) {
-	var talk []*entry
+	var conversation []*entry
 	var numbers []int
 	for _, e := range entries {
 		if e.With(&v.like) && e.run.Equal(v.run) {
-			talk, numbers = append(talk, e), append(numbers, e.Number)
+			conversation, numbers = append(conversation, e), append(numbers, e.Number)
 		}
 	}
 	slices.Sort(numbers)
 	numbers = slices.Compact(numbers)
 	marked := make([]bool, len(numbers))
-	for _, e := range talk {
+	for _, e := range conversation {
 		i, _ := slices.BinarySearch(numbers, e.Number)
 		missing := e.Number - 1
 		if i > 0 {
@@ -84,12 +85,12 @@ func (v *ladderView) pane(a area, focused bool) pane {
 		v.list.timeColumn(v.theme),
 		{title: spread(left, right, width), width: width, cell: func(r frameRow, _ int) string {
 			if r.gap > 0 {
-				return rail + centre(v.dim.Render("⋯ "+counted(r.gap, "frame")+" not seen"), ui.LadderWidth) + rail
+				return rail + centre(v.dim.Render("⋯ "+number.Of(r.gap, "frame")+" not seen"), ui.LadderWidth) + rail
 			}
 			return rail + v.fate(&r.Frame).Render(ui.NewRung(&r.Frame).Arrow()) + rail
 		}},
 		{width: min(max(a.width-width-17, 0), 20), grow: 1, cell: ofFrame(func(r frameRow) string { return v.note(&r.Frame) })},
-		{grow: 3, from: 130, cell: ofFrame(func(r frameRow) string { return v.dim.Render(r.says()) })},
+		{grow: 3, from: 130, cell: ofFrame(func(r frameRow) string { return v.dim.Render(r.summaryText()) })},
 	}
 	title := fmt.Sprintf("Ladder of %s and %s", left, right)
 	if conn := v.like.Match.Conn; conn != 0 {

@@ -10,7 +10,7 @@ import (
 // markedRules bounds the work on a recording, which may have a rule for each of many thousand frames.
 const markedRules = 200
 
-// mark notes a rule's action on the nodes and links that it singles out.
+// mark records a rule's action for the FAULTS column of each node and link that the rule names.
 func (s *stats) mark(rule *faults.Rule) {
 	var keys [][2]string
 	for _, name := range slices.Concat(rule.From, rule.To, rule.Between, rule.Crash, rule.Pause, smallest(rule.Partition)) {
@@ -32,7 +32,7 @@ func (s *stats) mark(rule *faults.Rule) {
 	}
 }
 
-// smallest returns the group that a partition is seen as cutting off.
+// smallest returns a partition's smallest group, which is the one shown as cut off.
 func smallest(groups [][]string) []string {
 	if len(groups) == 0 {
 		return nil

@@ -12,7 +12,7 @@ import (
 // noticeTime is how long a notice stays, unless a key clears it first.
 const noticeTime = 5 * time.Second
 
-// A notice answers a key, on the bottom line.
+// A notice is a message on the bottom line, in reply to a key.
 type notice struct {
 	words string
 	bad   bool
@@ -20,7 +20,7 @@ type notice struct {
 
 // The messages besides a sample.
 type (
-	// gone says that the cluster is no more, and brings its last frames.
+	// gone says that the cluster has gone away, and carries its last frames.
 	gone struct{ frames frameLog }
 	// expired ends the notice with that number.
 	expired int
@@ -29,15 +29,15 @@ type (
 // model is the whole screen.
 type model struct {
 	area
-	theme theme
-	scene *scene
-	views []view
-	tab   int
+	theme    theme
+	viewData *viewData
+	views    []view
+	tab      int
 
-	// edits takes changes of rules. If it is nil, locked says why there can be none.
-	edits  chan<- edit
-	locked string
-	gone   bool
+	// edits takes changes of rules. If it is nil, readOnly says why there can be none.
+	edits    chan<- edit
+	readOnly string
+	gone     bool
 	// run is nil unless a scenario is being watched.
 	run *runView
 
@@ -49,19 +49,19 @@ type model struct {
 }
 
 func newModel() *model {
-	m := &model{theme: neutralTheme, locked: "there is no network yet"}
+	m := &model{theme: neutralTheme, readOnly: "there is no network yet"}
 	m.reset()
 	return m
 }
 
 // reset clears the views for another network.
 func (m *model) reset() {
-	s := &scene{theme: &m.theme, stats: &stats{}, log: &frameLog{}}
+	s := &viewData{theme: &m.theme, stats: &stats{}, log: &frameLog{}}
 	frames := newFramesView(s)
 	if len(m.views) > 0 {
 		frames.list.filter = m.frames().list.filter
 	}
-	m.scene, m.views = s, []view{newOverview(s), &heatView{scene: s, column: 1}, newConnectionsView(s), frames, newFaultsView(s)}
+	m.viewData, m.views = s, []view{newOverview(s), &heatView{viewData: s, column: 1}, newConnectionsView(s), frames, newFaultsView(s)}
 	if m.run != nil {
 		m.views = append(m.views, m.run)
 	}
@@ -80,7 +80,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.area = area{msg.Width, msg.Height}
 	case tea.BackgroundColorMsg:
-		if m.theme = lightTheme; msg.IsDark() {
+		m.theme = lightTheme
+		if msg.IsDark() {
 			m.theme = darkTheme
 		}
 	case tea.KeyPressMsg:
@@ -92,7 +93,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case sample:
 		cmd = m.take(msg)
 	case gone:
-		m.scene.log.take(msg.frames)
+		m.viewData.log.take(msg.frames)
 		m.end("the cluster has gone")
 		m.gone = true
 	case expired:
@@ -100,28 +101,28 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.notice = notice{}
 		}
 	case runEvent:
-		cmd = msg.happen(m)
+		cmd = msg.apply(m)
 	}
 	m.view().refresh()
 	return m, cmd
 }
 
-func (m *model) take(news sample) tea.Cmd {
-	m.scene.add(news.snapshot, news.atLeast)
-	m.scene.log.take(news.frames)
+func (m *model) take(next sample) tea.Cmd {
+	m.viewData.add(next.snapshot, next.atLeast)
+	m.viewData.log.take(next.frames)
 	if m.run != nil {
-		m.run.pace.observe(news.snapshot.Frames.Delivered + news.snapshot.Frames.Lost())
+		m.run.pace.observe(next.snapshot.Frames.Delivered + next.snapshot.Frames.Lost())
 	}
-	if news.said.words == "" {
+	if next.notice.words == "" {
 		return nil
 	}
-	return m.say(news.said)
+	return m.notify(next.notice)
 }
 
-// end leaves the last of a network on the screen.
-func (m *model) end(why string) { m.edits, m.locked, m.scene.still = nil, why, true }
+// end keeps the final state of a network on the screen, and refuses further edits.
+func (m *model) end(why string) { m.edits, m.readOnly, m.viewData.ended = nil, why, true }
 
-func (m *model) say(n notice) tea.Cmd {
+func (m *model) notify(n notice) tea.Cmd {
 	m.notice = n
 	m.notices++
 	number := expired(m.notices)
@@ -137,7 +138,7 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	case key == "ctrl+z":
 		return tea.Suspend
 	case m.prompt != nil:
-		return m.answer(msg)
+		return m.promptKey(msg)
 	case m.help != nil && (key == "?" || key == "esc"):
 		m.help = nil
 	case key == "?":
@@ -148,7 +149,7 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		m.tab, m.help = (m.tab+1)%len(m.views), nil
 	case key == "shift+tab":
 		m.tab, m.help = (m.tab+len(m.views)-1)%len(m.views), nil
-	case m.run != nil && m.run.steer(key):
+	case m.run != nil && m.run.control(key):
 	case m.help != nil:
 		scroll(m.help, key)
 	case isFaultKey(key):
@@ -173,20 +174,20 @@ func (m *model) fault(key string) tea.Cmd {
 	case key == "X":
 		return m.submit(removeAll)
 	case !selected:
-		return m.say(notice{words: "select a node, a link or a connection first", bad: true})
+		return m.notify(notice{words: "select a node, a link or a connection first", bad: true})
 	}
-	return m.submit(map[string]func() edit{"l": t.addLoss, "d": t.addDelay, "p": t.toggleCut, "x": t.heal}[key]())
+	return m.submit(map[string]func() edit{"l": t.addLoss, "d": t.addDelay, "p": t.toggleCut, "x": t.removeRules}[key]())
 }
 
 func (m *model) submit(change edit) tea.Cmd {
 	if m.edits == nil {
-		return m.say(notice{words: "the rules cannot change: " + m.locked, bad: true})
+		return m.notify(notice{words: "the rules cannot change: " + m.readOnly, bad: true})
 	}
 	select {
 	case m.edits <- change:
 		return nil
 	default:
-		return m.say(notice{words: "the network has yet to take the last changes", bad: true})
+		return m.notify(notice{words: "the network has yet to take the last changes", bad: true})
 	}
 }
 

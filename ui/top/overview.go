@@ -10,7 +10,7 @@ import (
 
 // overview shows throughput, loss, nodes and links and, given room, a little of the other views.
 type overview struct {
-	*scene
+	*viewData
 	nodeTable table[*nodeRow]
 	linkTable table[*linkRow]
 	onLinks   bool
@@ -20,8 +20,8 @@ type overview struct {
 	recent *framesView
 }
 
-func newOverview(s *scene) *overview {
-	v := &overview{scene: s, heat: heatView{scene: s}, faults: newFaultsView(s), recent: newFramesView(s)}
+func newOverview(s *viewData) *overview {
+	v := &overview{viewData: s, heat: heatView{viewData: s}, faults: newFaultsView(s), recent: newFramesView(s)}
 	v.nodeTable.words = func(n *nodeRow) string { return n.Name + " " + n.IP.String() + " " + s.marked([2]string{n.Name}) }
 	v.nodeTable.orders = []order[*nodeRow]{
 		{"traffic", func(n *nodeRow) float64 { return s.rate(&n.sent) + s.rate(&n.received) }},
@@ -110,7 +110,7 @@ func (v *overview) draw(a area) string {
 }
 
 func (v *overview) charts(a area, lossWidth int) string {
-	if v.advising() && a.width < wide && v.latest.Frames.Lost() == 0 {
+	if v.suggestsTraffic() && a.width < wide && v.latest.Frames.Lost() == 0 {
 		return v.box(v.throughputPane(a), a) // the commands are long
 	}
 	left, right := area{a.width - lossWidth, a.height}, area{lossWidth, a.height}

@@ -10,12 +10,12 @@ import (
 	"github.com/vianet/vianet/units"
 )
 
-// A gauge is what the tables of nodes and links have in common, so that their columns line up.
-type gauge struct{ names, marks int }
+// sharedWidths are the column widths that the node and link tables share, so that they line up.
+type sharedWidths struct{ names, marks int }
 
 func (v *overview) columns() ([]column[*nodeRow], []column[*linkRow]) {
 	const longestName, longestMarks = 24, 15
-	g := gauge{names: max(v.nameWidth, len("NODE")), marks: len("FAULTS")}
+	g := sharedWidths{names: max(v.nameWidth, len("NODE")), marks: len("FAULTS")}
 	for _, l := range v.links {
 		g.names = min(max(g.names, len(l.Endpoints[0])+len(l.Endpoints[1])+3), longestName)
 	}
@@ -25,20 +25,20 @@ func (v *overview) columns() ([]column[*nodeRow], []column[*linkRow]) {
 	return v.nodeColumns(g), v.linkColumns(g)
 }
 
-// flow is the two columns of one meter: its rate, and its sparkline. A table has one peak, so that its rows can be compared.
-func flow[T any](s *scene, title string, peak float64, colour lipgloss.Style, of func(T) *meter) (rate, chart column[T]) {
+// rateColumns returns the two columns of a meter: its rate and its sparkline. All rows are scaled to one peak, so they can be compared.
+func rateColumns[T any](s *viewData, title string, peak float64, colour lipgloss.Style, of func(T) *meter) (rate, chart column[T]) {
 	return column[T]{title: title, width: 9, right: true, cell: func(row T, _ int) string { return s.speed(s.rate(of(row))) }},
 		column[T]{grow: 1, cell: func(row T, width int) string { return spark(s.rates(width, of(row)), peak, colour) }}
 }
 
-func (v *overview) nodeColumns(g gauge) []column[*nodeRow] {
+func (v *overview) nodeColumns(g sharedWidths) []column[*nodeRow] {
 	type row = *nodeRow
 	peak := 0.0
 	for _, n := range v.nodes {
 		peak = max(peak, v.peak(&n.sent), v.peak(&n.received))
 	}
-	sends, sent := flow(v.scene, "SENDS", peak, v.accent, func(n row) *meter { return &n.sent })
-	receives, received := flow(v.scene, "RECEIVES", peak, v.second, func(n row) *meter { return &n.received })
+	sends, sent := rateColumns(v.viewData, "SENDS", peak, v.accent, func(n row) *meter { return &n.sent })
+	receives, received := rateColumns(v.viewData, "RECEIVES", peak, v.second, func(n row) *meter { return &n.received })
 	return []column[row]{
 		{title: "NODE", width: g.names, cell: func(n row, _ int) string { return text.Printable(n.Name) }},
 		{title: "INTERFACE", width: 17, from: 115, cell: func(n row, _ int) string { return v.dim.Render(n.settings()) }},
@@ -49,14 +49,14 @@ func (v *overview) nodeColumns(g gauge) []column[*nodeRow] {
 	}
 }
 
-func (v *overview) linkColumns(g gauge) []column[*linkRow] {
+func (v *overview) linkColumns(g sharedWidths) []column[*linkRow] {
 	type row = *linkRow
 	peak := 0.0
 	for _, l := range v.links {
 		peak = max(peak, v.peak(&l.from[0]), v.peak(&l.from[1]))
 	}
-	out, outChart := flow(v.scene, "──▶", peak, v.accent, func(l row) *meter { return &l.from[0] })
-	back, backChart := flow(v.scene, "◀──", peak, v.second, func(l row) *meter { return &l.from[1] })
+	out, outChart := rateColumns(v.viewData, "──▶", peak, v.accent, func(l row) *meter { return &l.from[0] })
+	back, backChart := rateColumns(v.viewData, "◀──", peak, v.second, func(l row) *meter { return &l.from[1] })
 	return []column[row]{
 		{title: "LINK", width: g.names, cell: func(l row, _ int) string { return l.name() }},
 		{title: "SETTINGS", width: 17, from: 115, cell: func(l row, _ int) string { return v.dim.Render(l.settings()) }},

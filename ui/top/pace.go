@@ -21,11 +21,11 @@ const (
 	firstPace = 3
 	// simulatedEvery is how often a simulation is sampled. A key shows its effect at the next sample.
 	simulatedEvery = 125 * time.Millisecond
-	// The pace rises after so many samples, and skips ahead after so many without a frame.
+	// The pace rises every samplesToRise samples. After samplesToSkip without a frame, the run jumps to the next frame.
 	samplesToRise, samplesToSkip = 10, 3
 )
 
-// A pace steers a simulation. Runs last from microseconds to minutes, and nothing
+// A pace controls the speed of a simulation. Runs last from microseconds to minutes, and nothing
 // tells which beforehand, so it starts slowly and doubles about every second until
 // the user chooses a speed. At any speed it jumps over time in which no frame moves.
 type pace struct {
@@ -33,21 +33,21 @@ type pace struct {
 	pacer watch.Pacer
 	// level is an index into paces.
 	level int
-	// chosen is set once the user has changed the speed, and hurried while the rest of a case goes flat out.
-	chosen, hurried, paused bool
+	// chosen is set once the user has changed the speed, and finishing while the rest of a case goes flat out.
+	chosen, finishing, paused bool
 
-	// ended counts the frames that have ended, and skipping is set while the run jumps to the next.
-	ended            uint64
-	skipping         bool
-	samples, silence int
+	// ended counts the frames that have arrived or been lost, and skipping is set while the run jumps to the next.
+	ended                uint64
+	skipping             bool
+	samples, idleSamples int
 }
 
-// start takes over a run. One that repeats the last case goes on at its speed.
+// start takes control of a new run. If it repeats the last case (again), it keeps the current speed.
 func (p *pace) start(pacer watch.Pacer, again bool) {
 	if !again && !p.chosen {
 		p.level = firstPace
 	}
-	p.pacer, p.hurried, p.ended, p.samples = pacer, p.hurried && again, 0, 0
+	p.pacer, p.finishing, p.ended, p.samples = pacer, p.finishing && again, 0, 0
 	p.apply()
 }
 
@@ -55,14 +55,15 @@ func (p *pace) speed() time.Duration {
 	switch {
 	case p.paused:
 		return 0
-	case p.hurried:
+	case p.finishing:
 		return flatOut
 	}
 	return paces[p.level]
 }
 
 func (p *pace) apply() {
-	if p.skipping, p.silence = false, 0; p.pacer != nil {
+	p.skipping, p.idleSamples = false, 0
+	if p.pacer != nil {
 		p.pacer.SetPace(p.speed())
 	}
 }
@@ -70,7 +71,8 @@ func (p *pace) apply() {
 // observe takes each sample's count of the frames that have ended.
 func (p *pace) observe(ended uint64) {
 	moved := ended != p.ended
-	if p.ended = ended; p.pacer == nil || p.speed() <= 0 {
+	p.ended = ended
+	if p.pacer == nil || p.speed() <= 0 {
 		return
 	}
 	p.samples++
@@ -81,16 +83,17 @@ func (p *pace) observe(ended uint64) {
 	case moved && p.skipping:
 		p.apply()
 	case moved:
-		p.silence = 0
+		p.idleSamples = 0
 	case !p.skipping:
-		if p.silence++; p.silence == samplesToSkip {
+		p.idleSamples++
+		if p.idleSamples == samplesToSkip {
 			p.skipping = true
 			p.pacer.Step()
 		}
 	}
 }
 
-// press obeys a key, and reports whether it is one that steers.
+// press handles the keys that change the speed, and reports whether key is one.
 func (p *pace) press(key string) bool {
 	switch key {
 	case "space":
@@ -107,9 +110,9 @@ func (p *pace) press(key string) bool {
 	case "+", "=":
 		p.level, p.chosen = min(p.level+1, len(paces)-1), true
 	case "-":
-		p.level, p.chosen, p.hurried = max(p.level-1, 0), true, false
+		p.level, p.chosen, p.finishing = max(p.level-1, 0), true, false
 	case "n":
-		p.hurried, p.paused = true, false
+		p.finishing, p.paused = true, false
 	default:
 		return false
 	}
@@ -119,7 +122,7 @@ func (p *pace) press(key string) bool {
 
 func (p *pace) String() string {
 	words := paces[p.level].String() + "/s"
-	if p.hurried || paces[p.level] == flatOut {
+	if p.finishing || paces[p.level] == flatOut {
 		return "flat out"
 	}
 	if !p.chosen && !p.paused {

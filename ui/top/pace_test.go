@@ -61,9 +61,9 @@ func TestPaceLeftAloneEndsFlatOut(t *testing.T) {
 }
 
 func TestAVerdictStaysWhilePaused(t *testing.T) {
-	d, release := hostileDesk(t, 2), make(chan struct{})
-	d.keys("space").Update(judged{scenarios.CaseResult{Outcome: scenarios.Pass, OK: true}, release})
-	d.Update(lingered{release})
+	d, release := hostileHarness(t, 2), make(chan struct{})
+	d.keys("space").Update(runJudged{scenarios.CaseResult{Outcome: scenarios.Pass, OK: true}, release})
+	d.Update(verdictShown{release})
 	d.shows(": passes", "n goes on")
 	select {
 	case <-release:
@@ -72,6 +72,6 @@ func TestAVerdictStaysWhilePaused(t *testing.T) {
 	}
 	d.keys("space")
 	<-release
-	d.Update(began{})
+	d.Update(runStarted{})
 	d.shows("second", "!passes")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/watch"
 )
 
@@ -58,17 +59,18 @@ func (p Printer) Print(ctx context.Context, network watch.Network) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var s stats
-	write := func(news sample) {
-		if err = p.write(&s, news); err != nil || p.Count > 0 && s.taken >= p.Count {
+	write := func(next sample) {
+		err = p.write(&s, next)
+		if err != nil || p.Count > 0 && s.taken >= p.Count {
 			stop()
 		}
 	}
 	write(first)
-	lost := source.follow(ctx, steadily(p.Every), write)
+	readErr := source.follow(ctx, fixedInterval(p.Every), write)
 	_, closeErr := source.close()
-	if unanswered(lost) {
-		return lost
-	} else if lost != nil {
+	if timedOut(readErr) {
+		return readErr
+	} else if readErr != nil {
 		return ErrGone
 	}
 	return errors.Join(err, closeErr)
@@ -83,16 +85,16 @@ func (p Printer) Watch(c scenarios.Case, network watch.Network) (done func() err
 	// Like any progress, lines that cannot be written are no reason to stop the run.
 	_, _ = fmt.Fprintf(p.Out, "case %s, seed %d\n", text.Printable(c.Name), c.Seed)
 	var s stats
-	write := func(news sample) { _ = p.write(&s, news) }
+	write := func(next sample) { _ = p.write(&s, next) }
 	write(first)
-	return source.followRun(steadily(p.Every), write), nil
+	return source.followRun(fixedInterval(p.Every), write), nil
 }
 
-// write has only a heading to give for the first sample, from which the rest count.
-func (p Printer) write(s *stats, news sample) (err error) {
+// write prints the line for a sample. The first sample is only the baseline for rates, so it prints the heading.
+func (p Printer) write(s *stats, next sample) (err error) {
 	const format = "%8s %10s %9s %8s %8s %8s %10s %8s %6s  %s"
 	first := s.nodes == nil
-	s.add(news.snapshot, news.atLeast)
+	s.add(next.snapshot, next.atLeast)
 	var row string
 	switch frames := &s.latest.Frames; {
 	case first && p.JSON:
@@ -102,9 +104,9 @@ func (p Printer) write(s *stats, news sample) (err error) {
 	case p.JSON:
 		return json.NewEncoder(p.Out).Encode(s.lastLine())
 	default:
-		row = fmt.Sprintf(format, span(s.latest.Elapsed), byteRate(s.over(&s.bytes, 1)), roughly(s.over(&s.frames, 1)),
-			count(frames.Lost()), count(frames.Dropped), count(frames.Overflowed), count(frames.Unplanned), count(frames.Retransmitted),
-			count(uint64(s.openConnections())), s.ruleCounts()+rareLosses(frames))
+		row = fmt.Sprintf(format, number.Duration(s.latest.Elapsed), number.ByteRate(s.over(&s.bytes, 1)), number.Rough(s.over(&s.frames, 1)),
+			number.Compact(frames.Lost()), number.Compact(frames.Dropped), number.Compact(frames.Overflowed), number.Compact(frames.Unplanned), number.Compact(frames.Retransmitted),
+			number.Compact(uint64(s.openConnections())), s.ruleCounts()+rareLosses(frames))
 	}
 	_, err = fmt.Fprintln(p.Out, strings.TrimRight(row, " "))
 	return err
@@ -114,7 +116,7 @@ func (s *stats) ruleCounts() string {
 	const listed = 5
 	var words []string
 	for _, rule := range s.rules[:min(len(s.rules), listed)] {
-		words = append(words, text.Printable(rule.Name)+"="+count(rule.Applied))
+		words = append(words, text.Printable(rule.Name)+"="+number.Compact(rule.Applied))
 	}
 	if more := len(s.rules) - listed; more > 0 {
 		words = append(words, fmt.Sprintf("and %d more", more))
@@ -125,10 +127,10 @@ func (s *stats) ruleCounts() string {
 // rareLosses names the causes that have no column, if they have lost any frames.
 func rareLosses(frames *fabric.Counters) (words string) {
 	if n := frames.Unroutable; n > 0 {
-		words += " [" + count(n) + " no route]"
+		words += " [" + number.Compact(n) + " no route]"
 	}
 	if n := frames.Oversized; n > 0 {
-		words += " [" + count(n) + " over MTU]"
+		words += " [" + number.Compact(n) + " over MTU]"
 	}
 	return words
 }

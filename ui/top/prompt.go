@@ -37,7 +37,7 @@ func filterPrompt(f *filter) *prompt {
 
 // rulePrompt starts a rule that selects the target.
 func rulePrompt(t target) *prompt {
-	start := does(t.selects)
+	start := ruleText(t.selects)
 	if start != "" {
 		start += ", "
 	}
@@ -46,7 +46,8 @@ func rulePrompt(t target) *prompt {
 
 func (p *prompt) update(msg tea.Msg) {
 	p.input, _ = p.input.Update(msg) // its commands blink the cursor and read the clipboard
-	if p.problem = ""; p.filter != nil {
+	p.problem = ""
+	if p.filter != nil {
 		*p.filter = parseFilter(p.input.Value())
 	}
 }
@@ -60,8 +61,8 @@ func (p *prompt) lines(th *theme, width int) []string {
 	return []string{th.dim.Render(" Type " + p.example), p.input.View()}
 }
 
-// answer gives a key to the prompt.
-func (m *model) answer(msg tea.KeyPressMsg) tea.Cmd {
+// promptKey gives a key to the prompt.
+func (m *model) promptKey(msg tea.KeyPressMsg) tea.Cmd {
 	switch p, key := m.prompt, msg.String(); {
 	case key == "esc" && p.filter != nil:
 		m.prompt, *p.filter = nil, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/ui"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // runView shows how far a scenario has come: the verdict of each case, and what the nodes log.
@@ -18,7 +19,7 @@ type runView struct {
 	scenario *scenarios.Scenario
 	live     bool
 	repeat   int
-	logs     *logBook
+	logs     *nodeLog
 	pace     pace
 
 	cases []*caseRow
@@ -26,11 +27,11 @@ type runView struct {
 	// current is the case that runs, or ran last.
 	current int
 	running bool
-	// release, unless nil, lets the next run start, which waits while a verdict is on show.
+	// release is non-nil while a verdict is on show. Closing it lets the next run start.
 	release chan<- struct{}
-	// lingered is set once that verdict has been on show for long enough.
-	lingered bool
-	over     bool
+	// verdictShown is set once that verdict has been on show for long enough.
+	verdictShown bool
+	over         bool
 }
 
 type caseRow struct {
@@ -41,7 +42,7 @@ type caseRow struct {
 }
 
 func newRunView(th *theme, s *scenarios.Scenario, options scenarios.Options) *runView {
-	v := &runView{theme: th, scenario: s, live: options.Live, repeat: max(options.Repeat, 1), logs: &logBook{}, pace: pace{level: firstPace}}
+	v := &runView{theme: th, scenario: s, live: options.Live, repeat: max(options.Repeat, 1), logs: &nodeLog{}, pace: pace{level: firstPace}}
 	for i := range s.Cases {
 		v.cases = append(v.cases, &caseRow{Case: &s.Cases[i]})
 	}
@@ -73,7 +74,8 @@ func (v *runView) target() (target, bool) { return target{}, false }
 func (v *runView) hints() []key.Binding   { return []key.Binding{hint("↑↓", "select a case")} }
 
 func (v *runView) refresh() {
-	if v.list.fill(v.cases); !v.list.chosen {
+	v.list.fill(v.cases)
+	if !v.list.chosen {
 		v.list.at = v.current
 	}
 }
@@ -110,7 +112,7 @@ func (v *runView) state() string {
 	return v.good.Render("▶ " + v.pace.String())
 }
 
-// banner has the keys that steer while a case runs, and then its verdict.
+// banner has the keys that control the speed while a case runs, and then its verdict.
 func (v *runView) banner(width int) string {
 	c := v.cases[v.current]
 	if v.over || v.release != nil {
@@ -190,7 +192,7 @@ func (v *runView) columns(a area) []column[*caseRow] {
 		figure("FRAMES", 60, func(r *scenarios.CaseResult) string { return v.figure(r.Frames.Sent, unstyled) }),
 		figure("LOST", 60, func(r *scenarios.CaseResult) string { return v.figure(r.Frames.Lost(), v.bad) }),
 		figure("RESENT", 70, func(r *scenarios.CaseResult) string { return v.figure(r.Frames.Retransmitted, v.warn) }),
-		figure("TIME", 70, func(r *scenarios.CaseResult) string { return span(r.Elapsed) }),
+		figure("TIME", 70, func(r *scenarios.CaseResult) string { return number.Duration(r.Elapsed) }),
 	}
 }
 

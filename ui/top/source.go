@@ -14,37 +14,37 @@ import (
 )
 
 const (
-	// sampleEvery is how often the screen gets news.
+	// sampleEvery is how often the screen gets a sample.
 	sampleEvery = 250 * time.Millisecond
-	// waitingEdits is how many keys may wait for the network to take their rules.
-	waitingEdits = 16
+	// maxQueuedEdits is how many keys may wait for the network to take their rules.
+	maxQueuedEdits = 16
 )
 
-// screenFeed is far more frames than anyone can read, and enough of each for its headers or a whole handshake.
+// screenFeed asks for 2000 frames a second, and enough bytes of each for its headers or a whole handshake frame.
 var screenFeed = watch.Options{Keep: 640, Most: 2000, Snapshots: true}
 
-// A rhythm says how long to rest after a snapshot that took so long.
-type rhythm func(took time.Duration) time.Duration
+// A samplePolicy returns how long to wait before the next snapshot, given how long the last one took.
+type samplePolicy func(took time.Duration) time.Duration
 
-// steadily keeps to an interval, whatever that costs the network.
-func steadily(every time.Duration) rhythm {
+// fixedInterval keeps to an interval, whatever that costs the network.
+func fixedInterval(every time.Duration) samplePolicy {
 	return func(took time.Duration) time.Duration { return every - took }
 }
 
-// gently samples a large network more seldom, so that snapshots take a small part of its time.
-func gently(every time.Duration) rhythm {
+// adaptiveInterval samples a large network less often, so that snapshots take a small part of its time.
+func adaptiveInterval(every time.Duration) samplePolicy {
 	const restRatio, longestRest = 25, 2 * time.Second
 	return func(took time.Duration) time.Duration { return max(every, min(restRatio*took, longestRest)) }
 }
 
-// A sample is the news since the last one.
+// A sample is a snapshot, with the frames that came since the last sample.
 type sample struct {
 	snapshot watch.Snapshot
-	// atLeast is how long the network's clock has surely run since the last snapshot.
+	// atLeast is a lower bound on the time since the last snapshot. stats.add uses it to detect a new run.
 	atLeast time.Duration
 	frames  frameLog
-	// said is what came of the edit before it, if there was one.
-	said notice
+	// notice is the outcome of the edit that prompted the sample, if any.
+	notice notice
 }
 
 // A source reads one network and changes its rules, so that the screen never waits for it.
@@ -58,9 +58,9 @@ type source struct {
 	mu     sync.Mutex
 	frames frameLog
 
-	// The rest belongs to whoever calls follow.
+	// Only the goroutine that calls follow uses the remaining fields.
 	latest watch.Snapshot
-	// answered is when the latest came, and took is how long it was waited for.
+	// answered is when the latest snapshot came, and took is how long it took.
 	answered time.Time
 	took     time.Duration
 	// edited is whether any rule was changed, and added has the names of those that are new.
@@ -68,13 +68,13 @@ type source struct {
 	added  map[string]bool
 }
 
-// open returns a source and its first sample, from which the rest count.
+// open returns a source and its first sample, which is the baseline for rates.
 func open(network watch.Network, options watch.Options) (*source, sample, error) {
 	feed, err := network.Watch(options)
 	if err != nil {
 		return nil, sample{}, err
 	}
-	s := &source{network: network, feed: feed, edits: make(chan edit, waitingEdits), drained: make(chan struct{}), added: map[string]bool{}}
+	s := &source{network: network, feed: feed, edits: make(chan edit, maxQueuedEdits), drained: make(chan struct{}), added: map[string]bool{}}
 	go s.read()
 	first, err := s.sample()
 	if err != nil {
@@ -132,28 +132,28 @@ func (s *source) sample() (sample, error) {
 
 // follow sends a sample at intervals, and after each edit. It returns an error if
 // the network goes before the context ends.
-func (s *source) follow(ctx context.Context, rest rhythm, send func(sample)) error {
+func (s *source) follow(ctx context.Context, rest samplePolicy, send func(sample)) error {
 	for ctx.Err() == nil {
-		var said notice
+		var notice notice
 		select {
 		case <-ctx.Done():
 			return nil
 		case change := <-s.edits:
-			said = s.apply(change)
+			notice = s.apply(change)
 		case <-time.After(rest(s.took)):
 		}
-		news, err := s.sample()
+		next, err := s.sample()
 		if err != nil {
 			return err
 		}
-		news.said = said
-		send(news)
+		next.notice = notice
+		send(next)
 	}
 	return nil
 }
 
-// unanswered reports whether follow ended on a network that is still there, but silent.
-func unanswered(lost error) bool { return errors.Is(lost, os.ErrDeadlineExceeded) }
+// timedOut reports whether follow ended on a network that is still there, but silent.
+func timedOut(readErr error) bool { return errors.Is(readErr, os.ErrDeadlineExceeded) }
 
 func (s *source) apply(change edit) notice {
 	e := editor{network: s.network, rules: s.latest.Rules}
@@ -171,11 +171,11 @@ func (s *source) apply(change edit) notice {
 	return notice{words: words}
 }
 
-// standing returns the rules that edits added, and that have not been seen to go.
-func (s *source) standing() []string { return slices.Sorted(maps.Keys(s.added)) }
+// addedRules returns the names of the rules that the user added and that are still in force.
+func (s *source) addedRules() []string { return slices.Sorted(maps.Keys(s.added)) }
 
 // followRun is follow for the length of a run. Done sends the last sample, and closes the source.
-func (s *source) followRun(rest rhythm, send func(sample)) (done func() error) {
+func (s *source) followRun(rest samplePolicy, send func(sample)) (done func() error) {
 	ctx, stop := context.WithCancel(context.Background())
 	var following sync.WaitGroup
 	// If the network goes, or a simulation is stuck, the run's own result says so better.
@@ -183,10 +183,11 @@ func (s *source) followRun(rest rhythm, send func(sample)) (done func() error) {
 	return func() error {
 		stop()
 		following.Wait()
-		news, lost := s.sample()
+		next, readErr := s.sample()
 		frames, err := s.close()
-		if news.frames.take(frames); lost == nil {
-			send(news)
+		next.frames.take(frames)
+		if readErr == nil {
+			send(next)
 		}
 		return err
 	}

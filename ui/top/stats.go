@@ -9,7 +9,7 @@ import (
 	"github.com/vianet/vianet/watch"
 )
 
-// stats is what the snapshots of one network add up to. A row keeps its address
+// stats accumulates the snapshots of one network. A row keeps its address
 // from one snapshot to the next, which is how a table keeps its selection.
 type stats struct {
 	timeline
@@ -24,9 +24,9 @@ type stats struct {
 	rules       []*ruleRow
 	// pairs is by sender and receiver. A node that has sent nothing has no entries.
 	pairs [][]pairRow
-	// marks names the actions of the rules that single out each node or link.
+	// marks names the actions of the rules that name each node or link.
 	marks map[[2]string][]string
-	// nameWidth is that of the longest name of a node, within reason.
+	// nameWidth is that of the longest name of a node, up to a limit.
 	nameWidth int
 
 	knownConnections map[connectionKey]*connectionRow
@@ -77,15 +77,16 @@ type pairRow struct {
 	recentBytes, recentLost [window]float32
 }
 
-// add takes in a snapshot. The network's clock has run for at least so long since
-// the last, so if it shows less, a new run has set it and the counters back to zero.
+// add takes in a snapshot that was made atLeast after the last one. If the network's
+// clock has advanced by less, a new run has reset the clock and the counters.
 func (s *stats) add(snapshot watch.Snapshot, atLeast time.Duration) {
 	after := snapshot.Elapsed - s.latest.Elapsed
-	if s.restarted = after < atLeast; s.restarted {
+	s.restarted = after < atLeast
+	if s.restarted {
 		after = snapshot.Elapsed
 	}
 	if s.nodes == nil {
-		s.layOut(&snapshot.Status)
+		s.createRows(&snapshot.Status)
 		after = 0
 	}
 	s.latest = snapshot
@@ -105,7 +106,7 @@ func (s *stats) add(snapshot watch.Snapshot, atLeast time.Duration) {
 	s.addRules()
 }
 
-func (s *stats) layOut(status *watch.Status) {
+func (s *stats) createRows(status *watch.Status) {
 	const longestName = 16
 	for _, node := range status.Nodes {
 		s.nodes = append(s.nodes, &nodeRow{})
@@ -129,8 +130,8 @@ func (s *stats) addPairs() {
 		}
 		row := &s.pairs[pair.From][pair.To]
 		if s.taken > 0 {
-			row.recentBytes[slot] += s.gain(row.bytes, pair.Bytes)
-			row.recentLost[slot] += s.gain(row.lost, pair.Lost)
+			row.recentBytes[slot] += s.delta(row.bytes, pair.Bytes)
+			row.recentLost[slot] += s.delta(row.lost, pair.Lost)
 		}
 		row.bytes, row.lost = pair.Bytes, pair.Lost
 		sent[pair.From] += pair.Bytes

@@ -13,7 +13,7 @@ import (
 // A column draws one cell of each row that is on the screen.
 type column[T any] struct {
 	title string
-	// width is the least. A column that grows takes so many shares of the room that is left.
+	// width is the minimum. grow is the column's weight when spare width is shared out.
 	width, grow int
 	right       bool
 	// from is the width of the narrowest table that has room for the column.
@@ -30,7 +30,7 @@ type order[T any] struct {
 // A cursor is a place in a list that may be longer than the screen.
 type cursor struct{ at, top, page int }
 
-// move obeys a key in a list of n, and reports whether it is one that moves.
+// move handles a key in a list of n rows, and reports whether it is a movement key.
 func (c *cursor) move(key string, n int) bool {
 	by, ok := map[string]int{
 		"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -c.page, "pgdown": c.page, "home": -n, "g": -n, "end": n, "G": n,
@@ -56,9 +56,9 @@ type table[T comparable] struct {
 	// words returns the text of a row that a filter searches.
 	words  func(T) string
 	orders []order[T]
-	// sorted counts from 1 among the orders. Zero leaves the rows as they come.
+	// sorted is 1 + the index of the order in use, or 0 for unsorted.
 	sorted int
-	// chosen is set once the user has picked a row, which the cursor then stays on when it moves.
+	// chosen is set once the user has picked a row. The cursor then follows that row if the order changes.
 	chosen bool
 }
 
@@ -104,7 +104,7 @@ func (t *table[T]) press(key string) bool {
 	return moved
 }
 
-// pane draws the table within an area's border, or else the lines that stand for an empty one.
+// pane formats only the rows that fit the area. A table with no rows shows the empty lines instead.
 func (t *table[T]) pane(th *theme, title string, columns []column[T], a area, focused bool, empty ...string) pane {
 	p, in := pane{title: title, focused: focused}, a.inside()
 	var remarks []string
@@ -140,14 +140,14 @@ func (t *table[T]) pane(th *theme, title string, columns []column[T], a area, fo
 // arrange returns the columns that a table of some width has room for, with the
 // widths that they get, and what goes between them.
 func arrange[T any](columns []column[T], width int) ([]column[T], string) {
-	const leastShare = 6
+	const minShare = 6
 	columns = slices.DeleteFunc(columns, func(c column[T]) bool { return c.from > width })
 	spare, shares := width-1, 0
 	for _, c := range columns {
 		spare, shares = spare-c.width-1, shares+c.grow
 	}
 	gap := " "
-	if spare-len(columns)+1 >= leastShare*shares {
+	if spare-len(columns)+1 >= minShare*shares {
 		gap, spare = "  ", spare-len(columns)+1
 	}
 	for i := range columns {

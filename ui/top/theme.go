@@ -4,6 +4,8 @@ import (
 	"image/color"
 
 	"charm.land/lipgloss/v2"
+
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // Nothing is said by colour alone, since Bubble Tea removes colours where they are not wanted.
@@ -58,7 +60,7 @@ func (t *theme) figure(n uint64, in lipgloss.Style) string {
 	if n == 0 {
 		in = t.dim
 	}
-	return in.Render(count(n))
+	return in.Render(number.Compact(n))
 }
 
 // speed writes bytes a second, or a faint dash for none.
@@ -66,5 +68,5 @@ func (t *theme) speed(perSecond float64) string {
 	if perSecond == 0 {
 		return t.dim.Render("-")
 	}
-	return byteRate(perSecond)
+	return number.ByteRate(perSecond)
 }

@@ -19,29 +19,29 @@ func Interactive(out *os.File) bool {
 	return term.IsTerminal(int(out.Fd())) && term.IsTerminal(int(os.Stdin.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
-// Show draws a live cluster on the terminal until the user quits. Advice lists
-// commands that would start traffic. It returns the names of the rules that the
+// Show draws a live cluster on the terminal until the user quits. While the cluster is
+// idle, it suggests trafficCommands. It returns the names of the rules that the
 // user added and left in force.
-func Show(ctx context.Context, out *os.File, network watch.Network, advice []string) (added []string, err error) {
+func Show(ctx context.Context, out *os.File, network watch.Network, trafficCommands []string) (added []string, err error) {
 	source, first, err := open(network, screenFeed)
 	if err != nil {
 		return nil, err
 	}
 	m := newModel()
-	m.edits, m.scene.idleAdvice = source.edits, advice
+	m.edits, m.viewData.trafficCommands = source.edits, trafficCommands
 	m.Update(first)
 	program := newProgram(ctx, m, out)
 
 	following, stop := context.WithCancel(ctx)
 	stopped := make(chan struct{})
-	var silence error
+	var timeout error
 	go func() {
 		defer close(stopped)
-		lost := source.follow(following, gently(sampleEvery), func(news sample) { program.Send(news) })
-		if unanswered(lost) {
-			silence = lost
+		readErr := source.follow(following, adaptiveInterval(sampleEvery), func(next sample) { program.Send(next) })
+		if timedOut(readErr) {
+			timeout = readErr
 			program.Quit()
-		} else if lost != nil {
+		} else if readErr != nil {
 			frames, _ := source.close() // there is no one left to tell of an error
 			program.Send(gone{frames})
 		}
@@ -50,15 +50,16 @@ func Show(ctx context.Context, out *os.File, network watch.Network, advice []str
 	stop()
 	// Closing first ends a snapshot that a stopped cluster would never answer.
 	_, closeErr := source.close()
-	if <-stopped; m.gone {
+	<-stopped
+	if m.gone {
 		return nil, err
 	}
-	return source.standing(), errors.Join(err, silence, closeErr)
+	return source.addedRules(), errors.Join(err, timeout, closeErr)
 }
 
 func newProgram(ctx context.Context, m *model, out *os.File) *tea.Program {
-	const mostRedraws = 30 // a second, while keys are pressed
-	options := []tea.ProgramOption{tea.WithContext(ctx), tea.WithOutput(out), tea.WithFPS(mostRedraws)}
+	const maxFPS = 30
+	options := []tea.ProgramOption{tea.WithContext(ctx), tea.WithOutput(out), tea.WithFPS(maxFPS)}
 	// Any value asks for no colour, but Bubble Tea knows only those that mean true.
 	if os.Getenv("NO_COLOR") != "" {
 		options = append(options, tea.WithColorProfile(colorprofile.ASCII))

@@ -2,25 +2,25 @@ package top
 
 import "charm.land/bubbles/v2/key"
 
-// A scene is what every view draws from.
-type scene struct {
+// A viewData is the state that all views share.
+type viewData struct {
 	*theme
 	*stats
 	log *frameLog
-	// idleAdvice tells how to start traffic, where that is up to the user.
-	idleAdvice []string
-	// still is set once the network has ended, and rates are a thing of the past.
-	still bool
+	// trafficCommands are suggested to the user while the network is idle.
+	trafficCommands []string
+	// ended is set once the network has stopped. The map then shows totals in place of rates.
+	ended bool
 }
 
 // A view is one tab.
 type view interface {
 	name() string
-	// refresh follows a change in the scene or in the view's filter.
+	// refresh rebuilds the rows after the data or the view's filter has changed.
 	refresh()
 	// draw returns a block that fills the area exactly.
 	draw(area) string
-	// press obeys a key, and reports whether it is one of the view's own.
+	// press handles a key, and reports whether it is one of the view's own.
 	press(key string) bool
 	// filtered returns the filter of the list that has the focus, or nil if there is none.
 	filtered() *filter

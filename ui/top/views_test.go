@@ -11,8 +11,8 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-func busy(t *testing.T, nodes int) *desk {
-	return newDesk(t, allToAll(nodes, nodes, 10), allToAll(nodes, nodes, 11))
+func busy(t *testing.T, nodes int) *harness {
+	return newHarness(t, allToAll(nodes, nodes, 10), allToAll(nodes, nodes, 11))
 }
 
 func TestRatesCountFromTheFirstSample(t *testing.T) {
@@ -21,13 +21,13 @@ func TestRatesCountFromTheFirstSample(t *testing.T) {
 	restarted := allToAll(3, 3, 5)
 	restarted.Elapsed = time.Second
 	d.Update(sample{snapshot: restarted})
-	if got := d.scene.rates(2, &d.scene.bytes); !slices.Equal(got, []float64{6000, 30000}) {
+	if got := d.viewData.rates(2, &d.viewData.bytes); !slices.Equal(got, []float64{6000, 30000}) {
 		t.Errorf("rates %v", got)
 	}
 	// So does one that shows only in a clock that has run too little.
 	restarted.Elapsed = 2 * time.Second
 	d.Update(sample{snapshot: restarted, atLeast: 3 * time.Second})
-	if got := d.scene.over(&d.scene.bytes, 1); got != 15000 {
+	if got := d.viewData.over(&d.viewData.bytes, 1); got != 15000 {
 		t.Errorf("rate %v", got)
 	}
 }
@@ -35,18 +35,18 @@ func TestRatesCountFromTheFirstSample(t *testing.T) {
 func TestANodeReceivesOnlyWhatArrives(t *testing.T) {
 	s := allToAll(2, 0, 1)
 	s.Pairs[0].Arrived = 250
-	newDesk(t, allToAll(2, 0, 0), s).shows("n2 1.00 kB/s ▇ 250 B/s")
+	newHarness(t, allToAll(2, 0, 0), s).shows("n2 1.00 kB/s ▇ 250 B/s")
 }
 
 func TestLossByCause(t *testing.T) {
 	s := allToAll(2, 0, 1)
 	s.Frames.Sent, s.Frames.Dropped, s.Frames.Overflowed, s.Frames.Unplanned, s.Frames.Unroutable, s.Frames.Oversized = 1000, 11, 12, 13, 14, 15
-	newDesk(t, s).shows("6.50%", "by a rule 11", "overflow 12", "unplanned 13", "no route 14", "over MTU 15")
+	newHarness(t, s).shows("6.50%", "by a rule 11", "overflow 12", "unplanned 13", "no route 14", "over MTU 15")
 }
 
 func TestAdviceShowsOnlyWhileIdle(t *testing.T) {
-	d := newDesk(t, allToAll(2, 0, 0))
-	d.scene.idleAdvice = []string{"vianet ping"}
+	d := newHarness(t, allToAll(2, 0, 0))
+	d.viewData.trafficCommands = []string{"vianet ping"}
 	d.shows("No traffic", "vianet ping")
 	d.Update(sample{snapshot: allToAll(2, 0, 1)})
 	d.shows("!No traffic")
@@ -73,7 +73,7 @@ func TestKeysMakeRules(t *testing.T) {
 	} {
 		var got []string
 		for _, rule := range busy(t, 3).keys(keys).rules {
-			got = append(got, does(rule.Rule))
+			got = append(got, ruleText(rule.Rule))
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%q made %q, want %q", keys, got, want)
@@ -102,7 +102,7 @@ func TestSelectionStaysOnItsRowWhenTheOrderChanges(t *testing.T) {
 func TestMapOfManyNodesZoomsToOnePair(t *testing.T) {
 	s := allToAll(250, 0, 2)
 	s.Pairs[slices.IndexFunc(s.Pairs, func(p trace.Pair) bool { return p.From == 16 && p.To == 33 })].Lost = 3
-	d := newDesk(t, allToAll(250, 0, 1), s).keys("2").shows("16 nodes each", "n1…n16 → n1…n16 240 kB/s", "█×█")
+	d := newHarness(t, allToAll(250, 0, 1), s).keys("2").shows("16 nodes each", "n1…n16 → n1…n16 240 kB/s", "█×█")
 	d.keys("down right right").shows("n17…n32 → n33…n48 256 kB/s 3 lost/s")
 	d.keys("enter right").shows("n17 → n34 1.00 kB/s 3 lost/s", "!nodes each")
 	d.keys("t").shows("n17 → n34 2.00 kB 3 lost")
@@ -126,7 +126,7 @@ func TestFramesFollowHoldAndFilter(t *testing.T) {
 	for i := range 3 {
 		d.feed(0, slices.Repeat([]trace.Sighting{data(i)}, keptFrames/2)...)
 	}
-	if n := len(d.scene.log.entries); n != keptFrames {
+	if n := len(d.viewData.log.entries); n != keptFrames {
 		t.Errorf("%d frames are kept", n)
 	}
 }
@@ -156,7 +156,7 @@ func TestAFrameForNoNodeSaysWhyItWasLost(t *testing.T) {
 func TestFramesForNoNodeAreInTheRatesAndOnTheMap(t *testing.T) {
 	s := allToAll(2, 0, 1)
 	s.Frames.Sent, s.Frames.Unroutable, s.Pairs = 5, 5, []trace.Pair{{Frames: 5, Bytes: 500, Lost: 5}}
-	d := newDesk(t, allToAll(2, 0, 0), s).shows("500 B/s 5 frames/s", "▸n1 500 B/s")
+	d := newHarness(t, allToAll(2, 0, 0), s).shows("500 B/s 5 frames/s", "▸n1 500 B/s")
 	d.keys("2 left").shows("n1 → * 500 B/s 5 lost/s")
 }
 

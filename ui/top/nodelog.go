@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // keptLines is how much of what nodes log is kept until the screen closes.
@@ -20,17 +21,17 @@ type logLine struct {
 
 func (l logLine) String() string {
 	const longest = 500 // characters, which is wider than a screen
-	return text.Printable(fmt.Sprintf("%s %s: %s", span(l.at), l.node, text.Shorten(l.words, longest)))
+	return text.Printable(fmt.Sprintf("%s %s: %s", number.Duration(l.at), l.node, text.Shorten(l.words, longest)))
 }
 
-// A logBook keeps the latest lines that nodes log, which would tear the screen if they were printed.
-type logBook struct {
+// A nodeLog keeps the latest lines that nodes log, which would tear the screen if they were printed.
+type nodeLog struct {
 	mu    sync.Mutex
 	lines []logLine
 	total int
 }
 
-func (b *logBook) write(node string, at time.Duration, words string) {
+func (b *nodeLog) write(node string, at time.Duration, words string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.lines = last(append(b.lines, logLine{node, at, words}), keptLines)
@@ -38,7 +39,7 @@ func (b *logBook) write(node string, at time.Duration, words string) {
 }
 
 // latest returns at most n lines, and how many came before them.
-func (b *logBook) latest(n int) (lines []logLine, earlier int) {
+func (b *nodeLog) latest(n int) (lines []logLine, earlier int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	lines = slices.Clone(last(b.lines, n))

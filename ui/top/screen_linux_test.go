@@ -61,7 +61,7 @@ func TestLogIsShownAsTextAndPassedOnOnceTheScreenHasClosed(t *testing.T) {
 	testenv.Must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
-	result, err := Theatre{Screen: tty, Remarks: io.Discard}.Play(ctx, s, options,
+	result, err := Screen{Terminal: tty, Stderr: io.Discard}.Run(ctx, s, options,
 		func(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (scenarios.Result, error) {
 			return s.Run(ctx, options)
 		})

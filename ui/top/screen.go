@@ -14,50 +14,51 @@ import (
 
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/watch"
 )
 
 // ErrQuit says that the user quit before a scenario had its result.
 var ErrQuit = errors.New("stopped before the end, so there is no result")
 
-// A Player runs a scenario, as its Run method does.
-type Player func(context.Context, *scenarios.Scenario, scenarios.Options) (scenarios.Result, error)
+// A RunFunc runs a scenario, as its Run method does.
+type RunFunc func(context.Context, *scenarios.Scenario, scenarios.Options) (scenarios.Result, error)
 
-// A Theatre shows scenarios on a terminal while they run.
-type Theatre struct {
-	Screen *os.File
-	// Remarks takes what must be said of a result, once the screen has closed.
-	Remarks io.Writer
-	// Locked, unless empty, is why the user may not change the rules.
-	Locked string
+// A Screen shows scenarios on a terminal while they run.
+type Screen struct {
+	Terminal *os.File
+	// Stderr takes notes about the result, once the screen has closed.
+	Stderr io.Writer
+	// ReadOnly, unless empty, is why the user may not change the rules.
+	ReadOnly string
 }
 
-// Play shows what play runs, and returns its result once the user has quit. A case
+// Run calls run and shows its progress. It returns its result once the user has quit. A case
 // whose rules the user changed is inconclusive. What the nodes log is held back until then.
-func (t Theatre) Play(ctx context.Context, s *scenarios.Scenario, options scenarios.Options, play Player) (scenarios.Result, error) {
+func (screen Screen) Run(ctx context.Context, s *scenarios.Scenario, options scenarios.Options, run RunFunc) (scenarios.Result, error) {
 	m := newModel()
 	m.run = newRunView(&m.theme, s, options)
 	m.reset()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	p := &performance{program: newProgram(ctx, m, t.Screen), quit: ctx.Done(), locked: t.Locked, edited: map[string]bool{}, judged: options.Judged}
+	p := &runObserver{program: newProgram(ctx, m, screen.Terminal), quit: ctx.Done(), readOnly: screen.ReadOnly, edited: map[string]bool{}, judged: options.Judged}
 	log := options.Log
 	options.Watchers, options.Judged, options.Log = append(slices.Clip(options.Watchers), p.watch), p.judge, m.run.logs.write
 
 	var result scenarios.Result
 	var err error
-	var playing sync.WaitGroup
-	playing.Go(func() {
-		result, err = play(ctx, s, options)
+	var running sync.WaitGroup
+	running.Go(func() {
+		result, err = run(ctx, s, options)
 		p.program.Send(finished{err})
 	})
 	drawErr := draw(p.program)
 	cancel()
-	playing.Wait()
+	running.Wait()
 
 	lines, earlier := m.run.logs.latest(keptLines)
 	if earlier > 0 {
-		_, _ = fmt.Fprintf(t.Remarks, "(%s of the log left out)\n", counted(earlier, "earlier line"))
+		_, _ = fmt.Fprintf(screen.Stderr, "(%s of the log left out)\n", number.Of(earlier, "earlier line"))
 	}
 	for _, line := range lines {
 		if log != nil {
@@ -72,39 +73,41 @@ func (t Theatre) Play(ctx context.Context, s *scenarios.Scenario, options scenar
 	}
 	for i := range result.Cases {
 		if c := &result.Cases[i]; p.edited[c.Name] {
-			void(c)
+			markInconclusive(c)
 			result.OK = false
-			_, _ = fmt.Fprintf(t.Remarks, "Case %s is inconclusive, since its rules were changed by hand.\n", text.Quote(c.Name))
+			_, _ = fmt.Fprintf(screen.Stderr, "Case %s is inconclusive, since its rules were changed by hand.\n", text.Quote(c.Name))
 		}
 	}
 	return result, nil
 }
 
-// void takes back the verdict of a run that was no longer the one that its file describes.
-func void(r *scenarios.CaseResult) { r.Outcome, r.OK, r.Digest = scenarios.Inconclusive, false, "" }
+// markInconclusive withdraws the verdict of a run whose rules the user changed.
+func markInconclusive(r *scenarios.CaseResult) {
+	r.Outcome, r.OK, r.Digest = scenarios.Inconclusive, false, ""
+}
 
-// A performance tells the screen of each run. It belongs to the goroutine that plays.
-type performance struct {
-	program *tea.Program
-	quit    <-chan struct{}
-	locked  string
+// A runObserver sends the events of each run to the screen. Only the goroutine that runs the scenario uses it.
+type runObserver struct {
+	program  *tea.Program
+	quit     <-chan struct{}
+	readOnly string
 	// edited has the names of the cases whose rules the user changed.
 	edited map[string]bool
 	judged func(scenarios.CaseResult)
 }
 
-func (p *performance) watch(c scenarios.Case, network watch.Network) (func() error, error) {
+func (p *runObserver) watch(c scenarios.Case, network watch.Network) (func() error, error) {
 	pacer, simulated := network.(watch.Pacer)
 	feed := screenFeed
 	if simulated {
-		feed.Most *= 10 // so that a run of a few thousand frames is whole, even flat out
+		feed.Most *= 10 // so that no frame of a short run is skipped, even at full speed
 	}
 	source, first, err := open(network, feed)
 	if err != nil {
 		return nil, err
 	}
-	event, every := began{locked: p.locked}, sampleEvery
-	if p.locked == "" {
+	event, every := runStarted{readOnly: p.readOnly}, sampleEvery
+	if p.readOnly == "" {
 		event.edits = source.edits
 	}
 	if simulated {
@@ -113,13 +116,13 @@ func (p *performance) watch(c scenarios.Case, network watch.Network) (func() err
 	}
 	p.program.Send(event)
 	p.program.Send(first)
-	done := source.followRun(gently(every), func(news sample) { p.program.Send(news) })
+	done := source.followRun(adaptiveInterval(every), func(next sample) { p.program.Send(next) })
 	return func() error {
 		err := done()
 		p.edited[c.Name] = p.edited[c.Name] || source.edited
 		if !simulated {
 			// The cluster may outlive the run. A rule that has gone already is as good as removed.
-			for _, name := range source.standing() {
+			for _, name := range source.addedRules() {
 				_ = network.RemoveRule(name)
 			}
 		}
@@ -127,15 +130,15 @@ func (p *performance) watch(c scenarios.Case, network watch.Network) (func() err
 	}, nil
 }
 
-func (p *performance) judge(result scenarios.CaseResult) {
+func (p *runObserver) judge(result scenarios.CaseResult) {
 	if p.judged != nil {
 		p.judged(result)
 	}
 	if p.edited[result.Name] {
-		void(&result)
+		markInconclusive(&result)
 	}
 	release := make(chan struct{})
-	p.program.Send(judged{result, release})
+	p.program.Send(runJudged{result, release})
 	select {
 	case <-release:
 	case <-p.quit:
