@@ -87,7 +87,6 @@ var (
 	microseconds = unit{"µs", true}
 	mebibytes    = unit{"MiB", true}
 	megabytes    = unit{"MB/s", false}
-	percent      = unit{"%", false}
 	perSecond    = unit{"a second", false}
 )
 

@@ -76,14 +76,13 @@ func streamOn(flags, under string) figure {
 
 // watchedStreams give the cost of looking at a cluster.
 func watchedStreams() (rows []row) {
-	// A capture skips what it cannot keep up with, so its cost alone would flatter it.
-	kept := func(r readings) float64 { return 100 * field("captured")(r) / (r["captured"] + r["skipped"]) }
+	// Skipped frames do not count, so that a binary which skips them gains nothing by it.
+	written := func(r readings) float64 { return bandwidth(r) * field("captured")(r) / (r["captured"] + r["skipped"]) }
 	for _, nic := range nics {
 		unwatched, captured := streamOn("--nic "+nic, "").as("unwatched"), streamOn("--nic "+nic, "capturing")
 		rows = append(rows,
 			row{work: "64 KiB bandwidth under `top`, " + nic, unit: megabytes, target: times(0.9), subject: streamOn("--nic "+nic, underTop), base: unwatched},
-			row{work: "64 KiB bandwidth under `capture -w`, " + nic, unit: megabytes, target: times(0.9), subject: captured, base: unwatched},
-			row{work: "frames that `capture -w` keeps of that stream, " + nic, unit: percent, subject: captured.gives(kept)},
+			row{work: "64 KiB stream captured by `capture -w`, " + nic, unit: megabytes, subject: captured.gives(written), base: unwatched},
 		)
 	}
 	return rows

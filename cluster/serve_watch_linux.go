@@ -73,7 +73,11 @@ func (s *supervisor) watch(call *control.Call, options watch.Options) (watching,
 		s.viewers.leave()
 		return watching{}, err
 	}
-	detach := s.loop.Attach(feed.NewRingWriter(memory, feed.NewSampler(options.Most)), options)
+	ring := feed.NewRingWriter(memory, feed.NewSampler(options.Most))
+	if options.Backpressure {
+		ring = feed.NewLosslessWriter(memory)
+	}
+	detach := s.loop.Attach(ring, options)
 	call.AnswerFiles = []*os.File{file}
 	call.Then = func() {
 		s.serveSnapshots(call.Conn)

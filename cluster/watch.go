@@ -36,13 +36,13 @@ type snapshotReply struct {
 	Rules, Pairs []byte
 }
 
-// partingPatience is how long Close waits for the supervisor's last frames.
-const partingPatience = 2 * time.Second
+// closeTimeout is how long Close waits for more of the supervisor's last frames.
+const closeTimeout = 2 * time.Second
 
 var _ watch.Network = (*Cluster)(nil)
 
-// Watch starts a feed of the cluster's frames. The cluster never waits for it:
-// frames that find its buffer full are skipped.
+// Watch starts a feed of the cluster's frames. Frames that find its buffer full
+// are skipped, unless the options ask for Backpressure.
 func (c *Cluster) Watch(options watch.Options) (watch.Feed, error) {
 	answer, conn, files, err := opWatch.Open(c.address, options)
 	if err != nil {
@@ -79,7 +79,7 @@ type liveFeed struct {
 	asked bool
 
 	mu sync.Mutex
-	// Close moves what is left of the ring to rest and skipped, and makes it nil.
+	// Close moves what is left of the ring to rest and skipped, and then makes it nil.
 	ring    *feed.RingReader
 	rest    []byte
 	skipped uint64
@@ -108,11 +108,11 @@ func (f *liveFeed) Take(b []byte) (more []byte, skipped uint64, ended bool) {
 	}
 	select {
 	case <-f.hungUp:
-		ended = true
+		f.ring.WriterGone = true
 	default:
 	}
 	more, skipped = f.ring.Take(b, feed.Chunk)
-	return more, skipped, ended
+	return more, skipped, f.ring.WriterGone
 }
 
 func (f *liveFeed) Snapshot() (watch.Snapshot, error) {
@@ -149,15 +149,26 @@ func (f *liveFeed) awaitReply() (snapshotReply, error) {
 }
 
 func (f *liveFeed) Close() error {
-	// Either fails only if the connection has already ended.
-	_, _ = f.conn.SetReadDeadline(time.Now().Add(partingPatience)), f.conn.CloseWrite()
-	<-f.hungUp
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.ring == nil {
 		return nil
 	}
-	f.rest, f.skipped = f.ring.Take(nil, math.MaxInt)
+	// These calls on conn fail only if it has already ended.
+	_, _ = f.conn.SetReadDeadline(time.Now().Add(closeTimeout)), f.conn.CloseWrite()
+	// The supervisor may have more records than the ring holds, so keep emptying it.
+	for gone := false; !gone; {
+		select {
+		case <-f.hungUp:
+			gone, f.ring.WriterGone = true, true
+		case <-time.After(time.Millisecond):
+		}
+		rest, skipped := f.ring.Take(f.rest, math.MaxInt)
+		if len(rest) > len(f.rest) {
+			_ = f.conn.SetReadDeadline(time.Now().Add(closeTimeout))
+		}
+		f.rest, f.skipped = rest, f.skipped+skipped
+	}
 	f.ring = nil
 	return errors.Join(f.unmap(), f.conn.Close())
 }

@@ -35,8 +35,12 @@ type Options struct {
 	// Most, unless zero, is how many frames a second the viewer wants at most.
 	// The rest are skipped, and those that were lost or faulted go last.
 	Most int
-	// Lossless makes a simulation wait for the viewer. A live cluster never waits.
+	// Lossless makes a simulation wait for the viewer. It has no effect on a live cluster.
 	Lossless bool
+	// Backpressure makes a live cluster slow its senders rather than skip frames. The
+	// cluster gives up if the viewer then reads nothing for 2 s, or falls 512 MiB behind
+	// senders that cannot be slowed. From then on it skips every frame.
+	Backpressure bool
 	// Snapshots has the network count the traffic of pairs and connections.
 	Snapshots bool
 }

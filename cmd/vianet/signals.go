@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -30,11 +29,3 @@ func interruptible(cmd *cobra.Command) {
 // surviveClosedPipes turns the signal of a closed standard output into an error.
 // To ignore it would pass that on to the commands of a run.
 func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
-
-// unlessPipeClosed passes over the error of a reader that has seen enough.
-func unlessPipeClosed(err error) error {
-	if errors.Is(err, syscall.EPIPE) {
-		return nil
-	}
-	return err
-}

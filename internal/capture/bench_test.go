@@ -20,8 +20,8 @@ import (
 func BenchmarkViewers(b *testing.B) {
 	testenv.Live(b)
 	path := filepath.Join(b.TempDir(), "frames.pcapng")
-	kinds := []string{"none", "watch", "capture", "greedy"}
-	watchers := map[string][]scenarios.Watcher{"watch": {glance}, "capture": {toFile(path, false)}, "greedy": {toFile(path, true)}}
+	kinds := []string{"none", "watch", "skipping", "lossless"}
+	watchers := map[string][]scenarios.Watcher{"watch": {glance}, "skipping": {toFile(path, false)}, "lossless": {toFile(path, true)}}
 	for nic, count := range map[string]string{"veth": "5000", "emu": "20000"} {
 		b.Run(nic, func(b *testing.B) {
 			file := "{nic: " + nic + ", workload: {name: stream, size: 64KiB, count: " + count + "}}"
@@ -42,10 +42,10 @@ func BenchmarkViewers(b *testing.B) {
 	}
 }
 
-func toFile(path string, greedy bool) scenarios.Watcher {
+func toFile(path string, lossless bool) scenarios.Watcher {
 	return func(_ scenarios.Case, network watch.Network) (func() error, error) {
 		file := must.Get(os.Create(path))
-		running, err := capture.Start(network, capture.Pcapng(file), capture.Options{Greedy: greedy})
+		running, err := capture.Start(network, capture.Pcapng(file), capture.Options{Lossless: lossless})
 		return func() error {
 			_, err := running.Stop()
 			return cmp.Or(err, file.Close(), os.Remove(path))

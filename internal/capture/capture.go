@@ -37,10 +37,11 @@ type Options struct {
 	Nodes []string
 	// Faulted keeps only the frames that were lost, or that a rule acted on.
 	Faulted bool
-	// Greedy lets a live capture take whatever processor time it needs.
-	Greedy bool
-	// Skipping, if set, hears of frames as they are skipped.
-	Skipping func(frames uint64)
+	// Lossless makes a live cluster wait for the capture, as a simulation always does.
+	// If the cluster gives up waiting, the capture fails.
+	Lossless bool
+	// Skipping, if set, is told the total each time that frames are skipped.
+	Skipping func(total uint64)
 }
 
 // Totals count the frames that were written, and those that were skipped
@@ -52,20 +53,21 @@ type Capture struct {
 	feed    watch.Feed
 	out     Output
 	options Options
-	// stopping is closed by Stop, and ended once totals and err are final.
+	// Stop closes stopping. The capture closes ended once it has its Count, has failed
+	// or has outlasted its network, and totals and err are then final.
 	stopping, ended chan struct{}
 	totals          Totals
 	err             error
 }
 
-// Start starts a capture. A simulation waits for it, and a live cluster does not.
+// Start starts a capture.
 func Start(network watch.Network, out Output, options Options) (*Capture, error) {
-	feed, err := network.Watch(watch.Options{Keep: options.Snap, Lossless: true})
+	feed, err := network.Watch(watch.Options{Keep: options.Snap, Lossless: true, Backpressure: options.Lossless})
 	if err != nil {
 		return nil, err
 	}
 	if _, simulated := network.(watch.Pacer); simulated {
-		options.Greedy = true
+		options.Lossless = true
 	}
 	c := &Capture{feed: feed, out: out, options: options, stopping: make(chan struct{}), ended: make(chan struct{})}
 	go func() {
@@ -74,9 +76,6 @@ func Start(network watch.Network, out Output, options Options) (*Capture, error)
 	}()
 	return c, nil
 }
-
-// Ended is closed when the capture has its Count, has failed, or has outlasted its network.
-func (c *Capture) Ended() <-chan struct{} { return c.ended }
 
 // Stop returns when the frames that had ended by now have been written. Call it once.
 func (c *Capture) Stop() (Totals, error) {
@@ -87,24 +86,25 @@ func (c *Capture) Stop() (Totals, error) {
 }
 
 func (c *Capture) run() error {
-	runtime.LockOSThread() // the allowance is a thread's
-	defer runtime.UnlockOSThread()
-	allowed := newAllowance()
-	for err := c.out.begin(c.options.Run); !c.full(); err = c.copyBatch() {
-		if errors.Is(err, io.EOF) {
-			break
-		}
+	var budget *cpuBudget
+	if !c.options.Lossless {
+		runtime.LockOSThread() // the budget measures one thread
+		defer runtime.UnlockOSThread()
+		budget = newCPUBudget()
+	}
+	for err := c.out.begin(c.options.Run); !c.full() && !errors.Is(err, io.EOF); err = c.copyBatch() {
 		if err = cmp.Or(err, c.out.flush()); err != nil {
 			return err
 		}
-		if rest := allowed.overdrawn(); rest > 0 && !c.options.Greedy {
-			select {
-			case <-time.After(rest):
-			case <-c.stopping:
-			}
+		if budget != nil {
+			budget.wait(c.stopping)
 		}
 	}
-	return cmp.Or(c.out.end(c.totals), c.out.flush())
+	err := cmp.Or(c.out.end(c.totals), c.out.flush())
+	if err == nil && c.options.Lossless && c.totals.Skipped > 0 && !c.full() {
+		return errSkipped
+	}
+	return err
 }
 
 func (c *Capture) full() bool { return c.options.Count != 0 && c.totals.Frames == c.options.Count }
@@ -118,8 +118,14 @@ func (c *Capture) copyBatch() error {
 			}
 		}
 	}
-	if c.totals.Skipped += batch.Skipped; batch.Skipped > 0 && c.options.Skipping != nil {
-		c.options.Skipping(batch.Skipped)
+	c.totals.Skipped += batch.Skipped
+	switch {
+	case batch.Skipped == 0:
+	case c.options.Lossless:
+		// The cluster has given up. What it had kept until then can still be read.
+		return cmp.Or(err, c.feed.Close())
+	case c.options.Skipping != nil:
+		c.options.Skipping(c.totals.Skipped)
 	}
 	return err
 }

@@ -79,7 +79,7 @@ func TestAFileCountsItsSkipsAndBoundsItsInterfaces(t *testing.T) {
 	}
 	var file bytes.Buffer
 	var heard uint64
-	totals := must.Get(play(capture.Pcapng(&file), capture.Options{Skipping: func(frames uint64) { heard += frames }}, batch, watch.Batch{Skipped: 4}))
+	totals := must.Get(play(capture.Pcapng(&file), capture.Options{Skipping: func(total uint64) { heard = total }}, batch, watch.Batch{Skipped: 4}))
 	reader := must.Get(pcapgo.NewNgReader(&file, pcapgo.DefaultNgReaderOptions))
 	for i := range batch.Frames {
 		if _, _, options, err := reader.ReadPacketDataWithOptions(); err != nil || !slices.Equal(options.Comments, []string{fmt.Sprint("dropped by rule", i)}) {

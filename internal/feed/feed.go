@@ -16,6 +16,9 @@ func Check(options watch.Options) error {
 	if options.Keep < 0 || options.Most < 0 {
 		return errors.New("a feed's Keep and Most cannot be negative")
 	}
+	if options.Backpressure && options.Most != 0 {
+		return errors.New("a feed with Backpressure takes every frame, so it cannot have a Most")
+	}
 	return nil
 }
 

@@ -18,9 +18,11 @@ type ring struct {
 
 type ringHeader struct {
 	written, skipped atomic.Uint64
-	_                [48]byte // each side has a cache line of its own
-	read             atomic.Uint64
-	_                [56]byte
+	// spilled counts the frames that wait in the writer's own memory for room.
+	spilled atomic.Uint64
+	_       [40]byte // each side has a cache line of its own
+	read    atomic.Uint64
+	_       [56]byte
 }
 
 // newRing takes memory that is aligned to 8 bytes, and all zeros at first.
@@ -31,11 +33,13 @@ func newRing(memory []byte) ring {
 // A RingWriter is a fabric.Sink that skips what does not fit its ring.
 type RingWriter struct {
 	ring
+	backpressure
 	sampler Sampler
 	place   int
-	// room is as of the last Flush, and told is the sum of the counts then.
-	room int
-	told uint64
+	// room is as of the last Flush. published is the sum of the counts that it
+	// stored, so that an idle Flush leaves the reader's cache alone.
+	room      int
+	published uint64
 }
 
 // NewRingWriter returns the writing side of the ring in memory.
@@ -46,8 +50,8 @@ func NewRingWriter(memory []byte, sampler Sampler) *RingWriter {
 
 // Wants is that of a fabric.Sink.
 func (w *RingWriter) Wants(now sched.Time, notable bool) bool {
-	// The last of the room is for the frames that a viewer would miss most.
-	if (notable || w.room > len(w.bytes)/16) && w.sampler.Takes(now, notable) {
+	// The last sixteenth of the ring is kept for lost and faulted frames.
+	if w.lossless || !w.abandoned && (notable || w.room > len(w.bytes)/16) && w.sampler.Takes(now, notable) {
 		return true
 	}
 	w.skipped++
@@ -56,12 +60,15 @@ func (w *RingWriter) Wants(now sched.Time, notable bool) bool {
 
 // Put is that of a fabric.Sink. The reader sees the record after Flush.
 func (w *RingWriter) Put(head, data []byte) {
-	if len(head)+len(data) > w.room {
+	switch {
+	case len(head)+len(data) <= w.room && len(w.spill) == 0:
+		w.write(head)
+		w.write(data)
+	case w.lossless:
+		w.spillRecord(head, data)
+	default:
 		w.skipped++
-		return
 	}
-	w.write(head)
-	w.write(data)
 }
 
 func (w *RingWriter) write(b []byte) {
@@ -74,27 +81,33 @@ func (w *RingWriter) write(b []byte) {
 
 // Flush tells the reader what has been put and skipped, and learns what it has read.
 func (w *RingWriter) Flush() {
-	if sum := w.count + w.skipped; sum != w.told {
-		w.told = sum
+	w.unspill()
+	if sum := w.count + w.skipped + uint64(w.spillFrames); sum != w.published {
+		w.published = sum
 		w.shared.written.Store(w.count)
+		w.shared.spilled.Store(uint64(w.spillFrames))
 		w.shared.skipped.Store(w.skipped)
 	}
-	// Whatever the reader writes here, it spoils only its own feed.
+	// The reader is not trusted, so its count is clamped.
 	w.room = len(w.bytes) - int(min(w.count-w.shared.read.Load(), uint64(len(w.bytes))))
 }
 
 // A RingReader is the other side of a RingWriter.
-type RingReader struct{ ring }
+type RingReader struct {
+	ring
+	// WriterGone makes the frames that never reached the ring count as skipped.
+	WriterGone bool
+}
 
 // NewRingReader returns the reading side of the ring in memory.
-func NewRingReader(memory []byte) *RingReader { return &RingReader{newRing(memory)} }
+func NewRingReader(memory []byte) *RingReader { return &RingReader{ring: newRing(memory)} }
 
 // Take appends at most so many bytes to b, and returns how many frames were
 // skipped since the last call.
 func (r *RingReader) Take(b []byte, most int) (more []byte, skipped uint64) {
 	waiting := r.shared.written.Load() - r.count
 	if waiting > uint64(len(r.bytes)) {
-		waiting = 0 // no RingWriter says so
+		waiting = 0 // the header is damaged
 	}
 	length := min(int(waiting), most)
 	first := r.bytes[r.count%uint64(len(r.bytes)):]
@@ -103,6 +116,9 @@ func (r *RingReader) Take(b []byte, most int) (more []byte, skipped uint64) {
 	r.count += uint64(length)
 	r.shared.read.Store(r.count)
 	skipped = r.shared.skipped.Load() - r.skipped
+	if r.WriterGone {
+		skipped += r.shared.spilled.Load()
+	}
 	r.skipped += skipped
 	return b, skipped
 }

@@ -83,6 +83,12 @@ func (r *Ring) Ahead(frames int) (ifindex int, filled bool) {
 	return int(s.from.Ifindex), true
 }
 
+// HalfFull reports whether frames wait in more than half of the slots.
+func (r *Ring) HalfFull() bool {
+	_, filled := r.Ahead(len(r.memory) / blockBytes * (blockBytes / r.slotBytes) / 2)
+	return filled
+}
+
 // Pop hands the slot of the frame that waits back to the kernel.
 func (r *Ring) Pop() {
 	atomic.StoreUint32(&r.front().Status, unix.TP_STATUS_KERNEL)

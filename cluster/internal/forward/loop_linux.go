@@ -3,6 +3,8 @@ package forward
 import (
 	"errors"
 	"os"
+	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -51,6 +53,8 @@ type Loop struct {
 	portBytes int
 	settling  []*settler
 	feeds     []*feed.RingWriter
+	// trickleAt is when a throttled loop next takes frames from every sender.
+	trickleAt sched.Time
 }
 
 // Start starts to forward between nodes. After an error the process must exit.
@@ -134,13 +138,8 @@ func (l *Loop) run() {
 		if len(l.jobs) > 0 {
 			(<-l.jobs)()
 		}
-		for i := range l.inlets {
-			l.take(&l.inlets[i])
-		}
-		for _, k := range l.links {
-			l.takeLink(k)
-		}
-		retry := l.channels.take(l.fabric)
+		behind, hold := l.throttled()
+		retry := l.takeFrames(hold)
 		l.fabric.Advance(sched.Real().Now())
 		l.flushFeeds()
 		l.channels.flush()
@@ -150,10 +149,33 @@ func (l *Loop) run() {
 			l.offloaded.flush()
 		}
 		l.checkSettled()
-		if len(l.jobs) == 0 {
+		switch {
+		case len(l.jobs) > 0:
+		case !behind:
 			l.waiter.Wait(min(retry, l.fabric.Next()))
+		case !slices.ContainsFunc(l.rings, l.urgent):
+			time.Sleep(min(throttleSleep, l.fabric.Next().Sub(sched.Real().Now())))
 		}
 	}
+}
+
+// takeFrames gives each ring a turn, or with hold only the urgent ones. It returns
+// when the first emulated NIC that waits for its link can go on.
+func (l *Loop) takeFrames(hold bool) (retry sched.Time) {
+	for i := range l.inlets {
+		if in := &l.inlets[i]; !hold || l.urgent(in) {
+			l.take(in)
+		}
+	}
+	for _, k := range l.links {
+		if !hold || l.urgent(&k.inlet) {
+			l.takeLink(k)
+		}
+	}
+	if hold {
+		return sched.Never
+	}
+	return l.channels.take(l.fabric)
 }
 
 // Do runs job between two rounds of forwarding, and waits for it.
@@ -184,6 +206,9 @@ func (l *Loop) Stop() {
 	stopped := make(chan struct{})
 	l.jobs <- func() {
 		var group errgroup.Group
+		for _, ring := range l.feeds {
+			group.Go(func() error { ring.Drain(); return nil })
+		}
 		for _, in := range l.rings {
 			group.Go(func() error { return errors.Join(in.ring.Close(), in.socket.Close()) })
 		}
