@@ -31,7 +31,7 @@ func FuzzOutputs(f *testing.F) {
 		s.Data, s.Size = data, len(data)+int(missing)
 		var line, object bytes.Buffer
 		for _, out := range []capture.Output{capture.Lines(&line), capture.JSON(&object), capture.Pcapng(io.Discard)} {
-			must.Get(play(out, capture.Options{Greedy: true}, watch.Batch{Frames: []trace.Sighting{s}}))
+			must.Get(play(out, capture.Options{Lossless: true}, watch.Batch{Frames: []trace.Sighting{s}}))
 		}
 		said := strings.TrimSuffix(line.String(), "\n") + strings.TrimSuffix(object.String(), "\n")
 		if text.Printable(said) != said || !json.Valid(object.Bytes()) {
