@@ -65,7 +65,7 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 	if err := r.direct(ctx); err != nil {
 		return node.Report{}, Status{}, err
 	}
-	status, err = c.Status()
+	status, err = c.RunStatus()
 	return r.report, status, err
 }
 
@@ -116,7 +116,8 @@ func (r *programRun) direct(ctx context.Context) error {
 	defer cancel()
 	r.began = time.Now()
 	err := r.runBarriers(running)
-	r.report.Failure, r.report.Elapsed = cmp.Or(r.report.Failure, r.barrier.Failure()), time.Since(r.began)
+	r.report.Elapsed = time.Since(r.began)
+	r.barrier.Conclude(&r.report, func(node int) string { return r.program.Nodes[node] })
 	if err != nil && ctx.Err() == nil && running.Err() != nil {
 		r.report.Failure = &node.Failure{Kind: node.Timeout, Detail: fmt.Sprintf("not finished after %v", timeout)}
 		return nil

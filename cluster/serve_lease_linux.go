@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/sched"
@@ -10,24 +11,23 @@ import (
 )
 
 func (s *supervisor) serveLeases(server control.Server) {
-	leased := false // like the fabric, it belongs to the loop
 	opLease.Handle(server, func(call *control.Call, terms Terms) (control.None, error) {
 		return control.None{}, s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
-			if leased {
+			if s.edits != nil {
 				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it or stop it; without --name, a scenario gets a cluster of its own", s.name)
 			}
-			leased = true
+			s.edits = &ruleEdits{added: map[string]*faults.Edit{}}
 			f.KeepRules(true)
 			f.SetRings(terms.Rings)
 			f.Trace(terms.Trace)
 			call.Then = func() {
 				control.AwaitHangUp(call.Conn)
 				_ = s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
-					leased = false
 					f.KeepRules(false)
 					f.SetRings(nil)
 					f.Trace(trace.Off)
 					f.RemoveRules(now, terms.Rules)
+					s.edits = nil
 					for _, rule := range terms.Restore {
 						_, _ = f.AddRule(now, rule) // it was in force here before
 					}

@@ -6,7 +6,6 @@ import (
 	"os"
 
 	"github.com/vianet/vianet/cluster/internal/machine"
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/feed"
@@ -73,35 +72,18 @@ func (s *supervisor) begin(_ *control.Call, asked beginning) (control.None, erro
 		err := f.Begin(now, asked.Seed, asked.Faults)
 		if err == nil {
 			s.seed.Store(asked.Seed)
+			s.edits.begin(asked.Faults)
 		}
 		return err
 	})
 }
 
-func (s *supervisor) addRule(_ *control.Call, rule faults.Rule) (name string, err error) {
-	err = s.loop.Do(func(f *fabric.Fabric, now sched.Time) (err error) {
-		name, err = f.AddRule(now, rule)
-		return err
-	})
-	return name, err
-}
-
-func (s *supervisor) removeRule(_ *control.Call, name string) (control.None, error) {
-	return control.None{}, s.loop.Do(func(f *fabric.Fabric, now sched.Time) error { return f.RemoveRule(now, name) })
-}
-
-func (s *supervisor) clearRules(*control.Call, control.None) (control.None, error) {
-	return control.None{}, s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
-		f.ClearRules(now)
-		return nil
-	})
-}
-
-func (s *supervisor) status(*control.Call, control.None) (statusReply, error) {
+func (s *supervisor) status(_ *control.Call, asked statusRequest) (statusReply, error) {
 	status := feed.Describe(s.layout)
 	status.Name, status.Seed = s.name, s.seed.Load()
-	err := s.loop.DoCounted(func(f *fabric.Fabric, _ sched.Time) error {
-		feed.Count(&status, f)
+	err := s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
+		feed.Count(&status, f, now)
+		status.Rules = s.edits.annotate(status.Rules, asked.Removed)
 		return nil
 	})
 	halts, _ := s.halts.current()

@@ -9,7 +9,9 @@ import (
 	"github.com/vianet/vianet/watch"
 )
 
-const opStatus control.Op[control.None, statusReply] = "status"
+const opStatus control.Op[statusRequest, statusReply] = "status"
+
+type statusRequest struct{ Removed bool }
 
 // statusReply adds the rules themselves, which the JSON of a Status leaves out.
 type statusReply struct {
@@ -27,8 +29,14 @@ type (
 )
 
 // Status reads the kernel's drop counters first, so unplanned loss is current.
-func (c *Cluster) Status() (Status, error) {
-	reply, err := opStatus.Call(c.address, control.None{})
+func (c *Cluster) Status() (Status, error) { return c.status(statusRequest{}) }
+
+// RunStatus is Status for the end of a run that has a Lease. Its Rules also list
+// those that were removed during the run.
+func (c *Cluster) RunStatus() (Status, error) { return c.status(statusRequest{Removed: true}) }
+
+func (c *Cluster) status(asked statusRequest) (Status, error) {
+	reply, err := opStatus.Call(c.address, asked)
 	c.complete(&reply.Status, reply.Rules)
 	return reply.Status, err
 }

@@ -22,6 +22,9 @@ const supervisorName = "vianet-supervisor"
 
 // supervisor is the state of the process that is a cluster.
 type supervisor struct {
+	// edits is nil unless a run has the lease.
+	edits *ruleEdits
+
 	name string
 	// lifeline is closed by the death of the process that made the cluster.
 	lifeline *net.UnixConn

@@ -39,7 +39,7 @@ func TestRatesOfRandomFaults(t *testing.T) {
 				}
 			}
 			near(t, rule.String(), float64(hits), samples*p, samples*p*(1-p))
-			if s := e.Rules()[0]; s.Matched != samples || s.Applied != uint64(hits) {
+			if s := e.Rules(0)[0]; s.Matched != samples || s.Applied != uint64(hits) {
 				t.Errorf("%v: counted %d and %d for %d hits", rule, s.Matched, s.Applied, hits)
 			}
 		}

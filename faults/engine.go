@@ -15,18 +15,6 @@ import (
 	"github.com/vianet/vianet/topology"
 )
 
-// Status is a rule with what it has done so far.
-type Status struct {
-	Name string `json:"name"`
-	// Matched counts the frames that the rule selected. For a crash or a pause,
-	// it is at least the number of times that the rule has started.
-	Matched uint64 `json:"matched"`
-	// Applied counts those that it did something to. A frame that is dropped
-	// counts only for the first rule that drops it.
-	Applied uint64 `json:"applied"`
-	Rule    Rule   `json:"-"`
-}
-
 // An Engine holds the rules of one run. It does no I/O, reads no clock, and is
 // not safe for concurrent use.
 type Engine struct {
@@ -209,15 +197,6 @@ func (e *Engine) dropIndex() {
 		e.index.dissolve()
 		e.index = nil
 	}
-}
-
-// Rules returns the rules in force, in the order that they were added.
-func (e *Engine) Rules() []Status {
-	statuses := make([]Status, len(e.rules))
-	for i, r := range e.rules {
-		statuses[i] = Status{Name: r.rule.Name, Matched: max(r.matched, r.firings), Applied: max(r.applied, r.firings), Rule: r.rule}
-	}
-	return statuses
 }
 
 // NextChange returns the first time after now that a rule starts or ends, or

@@ -113,7 +113,7 @@ func TestEveryRuleCountsAndTheFirstDropIsCharged(t *testing.T) {
 		faults.Rule{Name: "third", Drop: true, Match: faults.Match{Every: 3}})
 	drops(e, 12)
 	var got string
-	for _, s := range e.Rules() {
+	for _, s := range e.Rules(0) {
 		got += fmt.Sprintln(s.Name, s.Matched, s.Applied)
 	}
 	if want := "copy 12 1\neven 6 6\nthird 4 2\n"; got != want {
@@ -206,7 +206,7 @@ func TestARuleMatchesInACrowdWhatItMatchesAlone(t *testing.T) {
 			}
 		}
 		for i, alone := range engines[1:] {
-			if got, want := engines[0].Rules()[i].Matched, alone.Rules()[0].Matched; got != want {
+			if got, want := engines[0].Rules(0)[i].Matched, alone.Rules(0)[0].Matched; got != want {
 				t.Fatalf("%v matches %d frames, but %d alone", all[i], got, want)
 			}
 		}

@@ -42,7 +42,7 @@ func TestLateDriverMissesNoHalt(t *testing.T) {
 		}
 	}
 	for i, want := range []uint64{1, 3, 1} {
-		if got := engine.Rules()[i]; got.Matched != want {
+		if got := engine.Rules(0)[i]; got.Matched != want {
 			t.Errorf("%s matched %d times, want %d", got.Name, got.Matched, want)
 		}
 	}

@@ -43,7 +43,9 @@ type Failure struct {
 	Node string `json:"node,omitempty"`
 	// Command is the command that failed, in a workload of commands.
 	Command string `json:"command,omitempty"`
-	Detail  string `json:"detail"`
+	// Status is that command's exit status, or 128 plus the signal that ended it.
+	Status int    `json:"status,omitempty"`
+	Detail string `json:"detail"`
 	// Output is what that command printed.
 	Output string `json:"-"`
 	// Files is the folder in which the run's files were kept, if they were.

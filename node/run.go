@@ -52,7 +52,11 @@ const DefaultTimeout = time.Minute
 type Report struct {
 	// Failure is nil if the program passed.
 	Failure *Failure
-	Metrics map[string]float64
+	// Unfinished names the nodes that crashed for good before their programs had finished.
+	Unfinished []string
+	// Incomplete, if set, says how crashes or pauses kept the run from checking what it should.
+	Incomplete string
+	Metrics    map[string]float64
 	// Elapsed is virtual when simulated.
 	Elapsed time.Duration
 }

@@ -71,15 +71,16 @@ func (d *draft) fillNodes() {
 func (d *draft) resolved() Case {
 	d.fillNodes()
 	c := Case{
-		Name:        d.Name,
-		Description: d.Description,
-		Seed:        *cmp.Or(d.Seed, new(uint64(defaultSeed))),
-		Topology:    d.Config,
-		Faults:      slices.Clone(d.Faults),
-		Workload:    d.Workload.WithDefaults(),
-		Timeout:     cmp.Or(d.Timeout, node.DefaultTimeout),
-		Expect:      *cmp.Or(d.Expect, &Expect{}),
-		Found:       d.Found,
+		Name:          d.Name,
+		Description:   d.Description,
+		Seed:          *cmp.Or(d.Seed, new(uint64(defaultSeed))),
+		Topology:      d.Config,
+		Faults:        slices.Clone(d.Faults),
+		CommandFaults: d.CommandFaults,
+		Workload:      d.Workload.WithDefaults(),
+		Timeout:       cmp.Or(d.Timeout, node.DefaultTimeout),
+		Expect:        *cmp.Or(d.Expect, &Expect{}),
+		Found:         d.Found,
 	}
 	c.Topology.Nodes = slices.Clone(d.Nodes)
 	return c

@@ -38,11 +38,12 @@ type settings struct {
 	Description string  `json:"description" help:"any text"`
 	Seed        *uint64 `json:"seed" help:"decides every random draw"`
 	topology.Config
-	Faults   []faults.Rule    `json:"faults" help:"rules that drop, delay or change frames"`
-	Workload workloads.Config `json:"workload" help:"what runs on the nodes"`
-	Timeout  time.Duration    `json:"timeout" file:"nonzero" help:"how long the workload may take: 60s"`
-	Expect   *Expect          `json:"expect" help:"pass, fail, a kind of failure, or {kind, node, output}"`
-	Found    *Found           `json:"found" help:"the failure that was recorded, which replay checks"`
+	Faults        []faults.Rule    `json:"faults" help:"rules that drop, delay or change frames"`
+	CommandFaults []faults.Rule    `json:"command_faults" help:"rules that the workload added itself when this was recorded, and will add again"`
+	Workload      workloads.Config `json:"workload" help:"what runs on the nodes"`
+	Timeout       time.Duration    `json:"timeout" file:"nonzero" help:"how long the workload may take: 60s"`
+	Expect        *Expect          `json:"expect" help:"pass, fail, a kind of failure, or {kind, node, status, output}"`
+	Found         *Found           `json:"found" help:"the failure that was recorded, which replay checks"`
 }
 
 // codec knows the types that are not written in the usual way.
@@ -230,7 +231,7 @@ func decodeExpect(c *yamldoc.Codec, n *yamldoc.Node, e *Expect) error {
 }
 
 func encodeExpect(c *yamldoc.Codec, e Expect) *yamldoc.Node {
-	if e.Node == "" && e.Output == nil {
+	if e.Node == "" && e.Status == 0 && e.Output == nil {
 		return yamldoc.Encode(c, e.String())
 	}
 	return yamldoc.Encode(c, usualExpect(e))

@@ -190,11 +190,12 @@ func TestWorkloadsReportACrash(t *testing.T) {
 
 func TestARunWhoseEveryWorkerDiesDoesNotPass(t *testing.T) {
 	bothDrivers(t, 3, func(t *testing.T, options scenarios.Options) {
-		requireOK(t, runFile(t, `
-faults: [{at: 1ms, crash: [n1, n2]}]
-workload: {name: pingpong, count: 1000000}
+		const file = "faults: [{at: 1ms, crash: [n1, n2]}]\nworkload: {name: pingpong, count: 1000000}\n"
+		if all := runFile(t, file+"expect: fail", options)[0]; all.Outcome != scenarios.Inconclusive || len(all.Unfinished) != 2 {
+			t.Errorf("got %+v", all)
+		}
+		requireOK(t, runFile(t, file+`
 cases:
-  - {name: all, expect: {kind: signal, output: every node crashed}}
   - {name: bystanders, nodes: 4, expect: connection-lost}
   - {name: stream, nodes: 3, workload: {name: stream}, expect: connection-lost}
 `, options))

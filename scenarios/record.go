@@ -1,20 +1,17 @@
 package scenarios
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
 )
-
-const longestDetail = 200 // characters
 
 // recording returns a case that repeats a traced run of c without chance: each
 // drop, overflow, copy, corruption and reordering is a rule of its own. If the
@@ -53,44 +50,76 @@ func (c Case) Recordings(run CaseResult) []Case {
 		c.Found = c.FoundAs(run.Failure)
 	}
 	c.Seed, c.Expect = run.Seed, Expect{}
+	kept, byWorkload, single := c.sortOut(run)
+	c.CommandFaults = byWorkload
 	placed, queued := c.WithoutFaults(), c
-	placed.Faults = recordedRules(c.Faults, run.Trace.Faults)
-	queued.Faults = recordedRules(c.Faults, slices.DeleteFunc(slices.Clone(run.Trace.Faults), func(f trace.Fault) bool { return f.Overflow }))
+	placed.Faults = recordedRules(kept, single)
+	queued.Faults = recordedRules(kept, slices.DeleteFunc(slices.Clone(single), func(f trace.Fault) bool { return f.Overflow }))
 	return []Case{placed, queued, c}
 }
 
-// FoundAs describes a failure of c, with the output pattern that c knows it by, if any.
-func (c Case) FoundAs(failure *node.Failure) *Found {
-	detail, _, _ := strings.Cut(failure.Detail, "\n")
-	found := &Found{Kind: failure.Kind, Node: failure.Node, Command: failure.Command, Detail: text.Shorten(detail, longestDetail)}
-	if c.Found != nil && c.Found.Matches(failure) {
-		found.Output = c.Found.Output
-	} else if c.Expect.matches(failure) {
-		found.Output = c.Expect.Output
-	}
-	return found
-}
-
-// recordedRules returns what is kept of the rules, and then the placed ones,
-// each named after the rule that it came from.
-func recordedRules(rules []faults.Rule, placed []trace.Fault) []faults.Rule {
-	recorded, taken, counts := []faults.Rule{}, map[string]bool{}, map[string]int{}
-	for _, rule := range rules {
-		if kept, acts := rule.Recorded(); acts {
-			recorded, taken[kept.Name] = append(recorded, kept), true
+// sortOut divides what the rules of a run did into the rules that a recording
+// keeps, those that the workload will add again, and faults on single frames.
+func (c Case) sortOut(run CaseResult) (kept, byWorkload []faults.Rule, single []trace.Fault) {
+	whole, idle := map[string]bool{}, map[string]bool{}
+	for _, status := range c.ownRules(run) {
+		switch rule, lasted := timed(status); {
+		case status.Added != nil && status.Added.ByWorkload:
+			byWorkload, whole[rule.Name] = append(byWorkload, rule), true
+		case status.Added == nil && status.Removed != nil && status.Removed.ByWorkload:
+			// The workload will remove it by its name, which must end all that it does.
+			kept, whole[rule.Name] = append(kept, status.Rule), true
+		case lasted:
+			if rule, acts := rule.Recorded(); acts {
+				kept, idle[rule.Name] = append(kept, rule), status.Matched == 0
+			}
 		}
 	}
-	for _, fault := range placed {
-		counts[fault.Rule.Name]++
+	single = slices.DeleteFunc(slices.Clone(run.Trace.Faults), func(f trace.Fault) bool { return !f.Overflow && whole[f.Rule.Name] })
+	if len(single) == 0 && (run.Outcome == Pass || run.Failure != nil) {
+		// Rules that never fired would make the replay inconclusive, though the run was not.
+		kept = slices.DeleteFunc(kept, func(r faults.Rule) bool { return idle[r.Name] })
 	}
-	numbers := map[string]int{}
-	for _, fault := range placed {
-		rule, origin := fault.Rule, fault.Rule.Name
-		for clash := counts[origin] > 1 || taken[origin]; clash; clash = taken[rule.Name] {
+	return kept, byWorkload, single
+}
+
+// timed returns a rule that starts and ends by itself when this one was added and
+// removed. It reports false if the rule was removed before it started.
+func timed(status faults.Status) (rule faults.Rule, lasted bool) {
+	rule = status.Rule
+	if status.Added != nil {
+		rule.At += status.Added.At.Round(time.Microsecond)
+	}
+	if status.Removed == nil || rule.Period != 0 {
+		return rule, true
+	}
+	left := status.Removed.At.Round(time.Microsecond) - rule.At
+	if left > 0 {
+		rule.For = min(cmp.Or(rule.For, left), left)
+	}
+	return rule, left > 0
+}
+
+// recordedRules returns the kept rules and then the placed ones, each of those
+// named after the rule that it came from.
+func recordedRules(kept []faults.Rule, placed []trace.Fault) []faults.Rule {
+	recorded, taken, counts, numbers := []faults.Rule{}, map[string]bool{}, map[string]int{}, map[string]int{}
+	add := func(rule faults.Rule, numbered bool) {
+		origin := rule.Name
+		for clash := numbered || taken[origin]; clash; clash = taken[rule.Name] {
 			numbers[origin]++
 			rule.Name = fmt.Sprintf("%.90s-%d", origin, numbers[origin])
 		}
 		recorded, taken[rule.Name] = append(recorded, rule), true
+	}
+	for _, rule := range kept {
+		add(rule, false)
+	}
+	for _, fault := range placed {
+		counts[fault.Rule.Name]++
+	}
+	for _, fault := range placed {
+		add(fault.Rule, counts[fault.Rule.Name] > 1)
 	}
 	return recorded
 }

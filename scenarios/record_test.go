@@ -55,7 +55,7 @@ func TestRecordingHasTheSameDigestAndNoChance(t *testing.T) {
 		for i := range rapid.IntRange(1, 4).Draw(t, "rules") {
 			rules = append(rules, fmt.Sprintf("{name: r%d, %s%s%s}", i,
 				pick("", "", "from: n1, ", "between: [n1, n2], ", "link: [n1, s1], ", "link: [n2, s1], ", "match: {type: ack}, "),
-				pick("", "", "at: 10us, for: 1ms, "),
+				pick("", "", "at: 10us, for: 1ms, ", "at: 1h, "),
 				pick("loss: 10%", "loss: {rate: 10%, burst: 3}", "reorder: 20%", "reorder: 10%, gap: 1, delay: 5us", "corrupt: 10%", "jitter: 20us, loss: 5%",
 					"duplicate: 20%", "duplicate: {rate: 10%, after: 1ms}", "hold: 30us, count: 3", "drop: true, count: 2", "rate: 1gbit")))
 		}
@@ -66,7 +66,7 @@ func TestRecordingHasTheSameDigestAndNoChance(t *testing.T) {
 
 		run, recording := record(t, path, file, scenarios.Options{})
 		again := replay(t, recording, false)
-		if again.Digest != run.Digest || run.Failure != nil && !again.OK || (run.Failure == nil) != (recording.Found == nil) {
+		if again.Digest != run.Digest || run.Outcome != scenarios.Inconclusive && !again.OK || (run.Failure == nil) != (recording.Found == nil) {
 			t.Fatalf("the run was %+v, and its replay %+v", run, again)
 		}
 		if written, _ := os.ReadFile(path); strings.Contains(strings.ReplaceAll(string(written), "100%", ""), "%") {

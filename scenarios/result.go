@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"slices"
 	"time"
 
 	"github.com/vianet/vianet/faults"
@@ -17,8 +16,7 @@ type Outcome string
 const (
 	Pass Outcome = "pass"
 	Fail Outcome = "fail"
-	// Inconclusive meets no expectation. It is a pass in which no rule matched
-	// anything, or a failure while frames were lost that no rule asked for.
+	// Inconclusive meets no expectation: the run did not test what the case describes.
 	Inconclusive Outcome = "inconclusive"
 )
 
@@ -50,6 +48,12 @@ type CaseResult struct {
 	OK      bool          `json:"ok"`
 	Digest  string        `json:"digest,omitzero"`
 	Failure *node.Failure `json:"failure,omitzero"`
+	// Why says what made the run inconclusive.
+	Why string `json:"why,omitzero"`
+	// Unfinished names the nodes that crashed for good before their programs had finished.
+	Unfinished []string `json:"unfinished,omitzero"`
+	// InForce names the partitions, crashes and other outages that had not healed when the run ended.
+	InForce []string `json:"in_force,omitzero"`
 
 	Frames  sim.Counters       `json:"frames"`
 	Rules   []faults.Status    `json:"rules"`
@@ -72,33 +76,6 @@ type Repeats struct {
 	Unexpected int `json:"unexpected"`
 }
 
-// judge makes the result of one run.
-func (c Case) judge(report node.Report, frames sim.Counters, rules []faults.Status, options Options) CaseResult {
-	r := CaseResult{
-		Name: c.Name, Seed: c.Seed, Expect: c.Expect.String(), Failure: report.Failure,
-		Frames: frames, Rules: append([]faults.Status{}, rules...), Elapsed: report.Elapsed, Metrics: report.Metrics,
-	}
-	if r.Metrics == nil {
-		r.Metrics = map[string]float64{}
-	}
-	// A cluster that was already up may have rules besides the case's, which come first.
-	own := rules[:min(len(c.Faults), len(rules))]
-	idle := len(own) > 0 && !slices.ContainsFunc(own, func(s faults.Status) bool { return s.Matched > 0 })
-	switch failure := report.Failure; {
-	case failure == nil && idle, failure != nil && frames.Unplanned > 0:
-		r.Outcome = Inconclusive
-	case failure == nil:
-		r.Outcome, r.OK = Pass, !c.Expect.Fail
-	default:
-		r.Outcome, r.OK = Fail, c.Expect.matches(failure)
-	}
-	if options.Replay && c.Found != nil {
-		r.Expect, r.OK = string(c.Found.Kind), r.Outcome == Fail && c.Found.Matches(r.Failure)
-	}
-	return r
-}
-
-func (e Expect) matches(failure *node.Failure) bool {
-	return e.Fail && (e.Kind == "" || e.Kind == failure.Kind) && (e.Node == "" || e.Node == failure.Node) &&
-		(e.Output == nil || e.Output.MatchString(failure.Detail) || failure.Output != "" && e.Output.MatchString(failure.Output))
-}
+// Failed reports whether the program failed, and this machine is not to blame.
+// Unlike the Outcome, it does not depend on what the case expects.
+func (r CaseResult) Failed() bool { return r.Failure != nil && r.Frames.Unplanned == 0 }

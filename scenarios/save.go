@@ -41,7 +41,8 @@ func (s *Scenario) Save(path string, c Case) (err error) {
 }
 
 // Record is Run for a scenario of one case, which also saves a recording of it.
-// Of repeated runs, it records the one that the result shows.
+// Of repeated runs, it records the one that the result shows. If only the
+// recording fails, the result comes with the error.
 func (s *Scenario) Record(ctx context.Context, options Options, path string) (Result, error) {
 	c, err := s.Only()
 	if err != nil {
@@ -53,7 +54,7 @@ func (s *Scenario) Record(ctx context.Context, options Options, path string) (Re
 		return Result{}, err
 	}
 	if c, err = c.recording(ctx, result.Cases[0], options); err != nil {
-		return Result{}, err
+		return result, err
 	}
 	return result, s.Save(path, c)
 }

@@ -33,8 +33,10 @@ type Case struct {
 	Seed        uint64
 	Topology    topology.Config
 	// Faults all have names, and no two the same.
-	Faults   []faults.Rule
-	Workload workloads.Config
+	Faults []faults.Rule
+	// CommandFaults are those that the workload added itself in a recorded run. A run leaves them to it.
+	CommandFaults []faults.Rule
+	Workload      workloads.Config
 	// Folder is that of the case's file, if it has commands. Empty is the working directory.
 	Folder  string
 	Timeout time.Duration
@@ -43,29 +45,13 @@ type Case struct {
 	Found *Found
 }
 
-// Found describes a failure well enough to know it again: by its kind, its
-// command and its output. Node and Detail are for people, since they can
-// differ between drivers, and change as faults are taken away.
-type Found struct {
-	Kind    node.Kind      `json:"kind" file:"required" help:"the kind of failure"`
-	Node    string         `json:"node,omitzero" help:"the node that fails"`
-	Command string         `json:"command,omitzero" help:"the command that failed"`
-	Output  *regexp.Regexp `json:"output,omitzero" help:"a regular expression, looked for in the failure's detail and output"`
-	Detail  string         `json:"detail,omitzero" help:"what the failure said"`
-}
-
-// Matches reports whether failure, which may be nil, is the one that was found.
-func (f *Found) Matches(failure *node.Failure) bool {
-	return failure != nil && Expect{Fail: true, Kind: f.Kind, Output: f.Output}.matches(failure) &&
-		(f.Command == "" || f.Command == failure.Command)
-}
-
 // Expect is the outcome that a case should have. The zero value is a pass.
 type Expect struct {
 	Fail bool `json:"-"`
-	// Kind, Node and Output, where they are set, say which failure.
-	Kind node.Kind `json:"kind,omitzero" help:"the kind of failure"`
-	Node string    `json:"node,omitzero" help:"the node that fails"`
+	// Kind, Node, Status and Output, where they are set, say which failure.
+	Kind   node.Kind `json:"kind,omitzero" help:"the kind of failure"`
+	Node   string    `json:"node,omitzero" help:"the node that fails"`
+	Status int       `json:"status,omitzero" file:"nonzero" help:"the command's exit status, or 128 plus its signal"`
 	// Output is matched against the failure's detail, and its command's output.
 	Output *regexp.Regexp `json:"output,omitzero" help:"a regular expression, looked for in the failure's detail and output"`
 }

@@ -130,7 +130,8 @@ func (s *simulation) run() Result {
 	for !s.barrier.AllFinished() && s.report.Failure == nil && !s.abandoned.Load() {
 		s.step()
 	}
-	s.report.Failure, s.report.Elapsed = cmp.Or(s.report.Failure, s.barrier.Failure()), s.now.Sub(0)
+	s.report.Elapsed = s.now.Sub(0)
+	s.barrier.Conclude(&s.report, func(node int) string { return s.hosts[node].Name })
 	result := s.result(s.report)
 	result.Digest = fmt.Sprintf("%016x", s.digest)
 	s.unwind()
@@ -138,7 +139,7 @@ func (s *simulation) run() Result {
 }
 
 func (s *simulation) result(report node.Report) Result {
-	return Result{Report: report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(), Trace: s.fabric.Traced()}
+	return Result{Report: report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(s.now), Trace: s.fabric.Traced()}
 }
 
 // step halts nodes, moves the fabric or runs one task, whichever is due first.

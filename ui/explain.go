@@ -52,7 +52,7 @@ func replayVerdict(found *scenarios.Found, run scenarios.CaseResult) string {
 		return "the failure reproduces" + repeats(run)
 	case run.Repeats != nil && run.Repeats.Unexpected < run.Repeats.Runs:
 		return fmt.Sprintf("the failure reproduces in only %d of %d runs", run.Repeats.Runs-run.Repeats.Unexpected, run.Repeats.Runs)
-	case run.Outcome == scenarios.Fail:
+	case run.Failure != nil && !found.Matches(run.Failure):
 		return fmt.Sprintf("FAILS DIFFERENTLY than the %s that was found", found.Kind)
 	}
 	return fmt.Sprintf("the %s DOES NOT REPRODUCE", found.Kind)
@@ -92,6 +92,12 @@ func ruleLines(rules []faults.Status) (lines []string) {
 		if rule.Applied > 1 && len(rule.Rule.Pause) == 0 {
 			line += "  hit " + text.Count(rule.Applied, "frame")
 		}
+		if rule.Added != nil {
+			line += fmt.Sprintf("  added at %v", Rounded(rule.Added.At))
+		}
+		if rule.Removed != nil {
+			line += fmt.Sprintf("  removed at %v", Rounded(rule.Removed.At))
+		}
 		lines = append(lines, line)
 	}
 	return shorten(lines)
@@ -115,6 +121,8 @@ func WriteSearch(w io.Writer, result search.Result, unit string) error {
 		}
 	case find.Unplaced:
 		lines = append(lines, fmt.Sprintf("Seed %d fails, but NOT ALL OF ITS FAULTS COULD BE PLACED: random rules or queues remain (%s).", find.Seed, covered))
+	case find.Faults == 0 && len(find.Case.CommandFaults) > 0 && !result.Interrupted:
+		lines = append(lines, fmt.Sprintf("It fails with only the faults that its own commands add, on seed %d.", find.Seed))
 	case find.Faults == 0 && !result.Interrupted:
 		lines = append(lines, fmt.Sprintf("It fails with no faults at all, on seed %d.", find.Seed))
 	default:
@@ -134,6 +142,9 @@ func WriteSearch(w io.Writer, result search.Result, unit string) error {
 	}
 	if n := result.Inconclusive; n > 0 {
 		lines = append(lines, text.Count(n, "run")+" failed while this machine was losing frames by itself, which proves nothing.")
+	}
+	if n := result.Unfinished; n > 0 {
+		lines = append(lines, text.Count(n, "run")+" CHECKED NOTHING, because a node crashed for good before its program had finished.")
 	}
 	if result.Find != nil {
 		lines = append(lines, account(result.Run)...)

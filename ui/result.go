@@ -111,14 +111,19 @@ func shorten(rules []string) []string {
 	if len(rules) <= listedRules {
 		return rules
 	}
-	return append(rules[:listedRules], fmt.Sprintf("and %d more; --json lists them", len(rules)-listedRules))
+	return append(rules[:listedRules:listedRules], fmt.Sprintf("and %d more; --json lists them", len(rules)-listedRules))
 }
 
-func failureLines(failure *node.Failure) (lines []string) {
-	if failure != nil {
-		for line := range strings.Lines(failure.Error()) {
-			lines = append(lines, text.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
-		}
+func failureLines(failure *node.Failure) []string {
+	if failure == nil {
+		return nil
+	}
+	return printableLines(failure.Error())
+}
+
+func printableLines(s string) (lines []string) {
+	for line := range strings.Lines(s) {
+		lines = append(lines, text.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
 	}
 	return lines
 }
@@ -138,6 +143,17 @@ func otherLosses(c scenarios.CaseResult) (lines []string) {
 
 // remarks are what a user must know of any run.
 func remarks(c scenarios.CaseResult) (lines []string) {
+	if c.Why != "" {
+		lines = printableLines("inconclusive: " + c.Why)
+	}
+	if len(c.Unfinished) > 0 {
+		lines = append(lines, "never finished, because of a crash: "+strings.Join(shorten(c.Unfinished), ", "))
+	}
+	var inForce []string
+	for _, name := range c.InForce {
+		inForce = append(inForce, "rule "+text.Quote(name)+" was still in force when the run ended")
+	}
+	lines = append(lines, shorten(inForce)...)
 	if n := c.Frames.Unplanned; n > 0 {
 		lines = append(lines, text.Count(n, "frame")+" lost because this machine fell behind, not by any rule")
 	}

@@ -71,7 +71,7 @@ func TestAFindIsSavedAndStaysRedUntilItIsFixed(t *testing.T) {
 }
 
 func TestMistakesAreNamed(t *testing.T) {
-	folder, idle := t.TempDir(), "USER_SCENARIO=faults: [{match: {proto: tcp}, drop: true}]"
+	folder, idle := t.TempDir(), "USER_SCENARIO=faults: [{match: {proto: tcp}, loss: 5%}]"
 	user(t, folder, []string{"USER_SCENARIO=faults: [{loss: 5}]"}, nil, false, `Scenario:1:\d+: faults\[0\]\.loss`)
 	user(t, folder, []string{"USER_PROGRAM=other"}, nil, false, `"other" is not such a name`)
 	user(t, folder, []string{idle}, nil, false, `INCONCLUSIVE`)

@@ -62,17 +62,20 @@ func playCommand(cmd *cobra.Command, replay bool, show func(io.Writer, string, *
 		if options.Live || len(f.written) > 0 {
 			interruptible(cmd) // so that the run's rules are cleared away, and no file is left half written
 		}
-		result, err := play(cmd.Context(), scenario, *options)
+		result, failed := play(cmd.Context(), scenario, *options)
 		if cmd.Context().Err() != nil {
 			return exitError{status: statusInterrupted}
-		} else if err != nil {
-			return err
+		} else if failed != nil && len(result.Cases) == 0 {
+			return failed
+		} else if failed != nil {
+			f.output = "" // the verdicts stand, but a file was not written, so suggest no replay of it
 		}
 		if f.asJSON {
 			err = printJSON(f.results(cmd), result)
 		} else {
 			err = show(f.results(cmd), args[0], f, scenario, result)
 		}
+		err = errors.Join(failed, err)
 		if err == nil && !result.OK {
 			return exitError{status: statusFailed}
 		}

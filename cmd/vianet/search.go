@@ -44,25 +44,33 @@ func (f *searchFlags) run(cmd *cobra.Command, source, unit string,
 	show, done := ui.SearchProgress(os.Stderr)
 	f.search.Run, f.search.Progress = f.options, show
 	result, err = find(cmd.Context(), c, f.search)
-	if done(); err != nil {
-		return result, err
-	}
-	saved := ""
-	if result.Found && f.output != "" {
-		if err := scenario.Save(f.output, result.Case); err != nil {
+	done()
+	if !result.Found {
+		if err != nil {
 			return result, err
 		}
-		saved = f.output
+		return result, f.print(cmd, result, unit, "")
 	}
+	// A find may have taken hours, so it is saved and shown whatever went wrong after it.
+	saved := f.output
+	if saved != "" {
+		if failed := scenario.Save(saved, result.Case); failed != nil {
+			saved, err = "", errors.Join(err, failed)
+		}
+	}
+	return result, errors.Join(err, f.print(cmd, result, unit, saved))
+}
+
+func (f *searchFlags) print(cmd *cobra.Command, result search.Result, unit, saved string) error {
 	out := f.results(cmd)
 	if f.asJSON {
-		return result, printJSON(out, struct {
+		return printJSON(out, struct {
 			search.Result
 			File string `json:"file,omitzero"`
 		}{result, saved})
 	}
-	if err := ui.WriteSearch(out, result, unit); err != nil || !result.Found {
-		return result, err
+	if err := ui.WriteSearch(out, result, unit); err != nil || !result.Found || saved != f.output {
+		return err
 	}
-	return result, ui.WriteNext(out, ui.AfterSearch(saved, f.options.Live))
+	return ui.WriteNext(out, ui.AfterSearch(saved, f.options.Live))
 }

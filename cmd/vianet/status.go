@@ -79,7 +79,11 @@ func ruleLines(rules []faults.Status) []string {
 	}
 	lines := []string{"RULE\tMATCHED\tAPPLIED\tDOES"}
 	for _, r := range rules {
-		lines = append(lines, fmt.Sprintf("%s\t%d\t%d\t%s", r.Name, r.Matched, r.Applied, does(r.Rule)))
+		line := fmt.Sprintf("%s\t%d\t%d\t%s", r.Name, r.Matched, r.Applied, does(r.Rule))
+		if r.State != faults.Active {
+			line += "  # " + string(r.State) // as a comment, so that the rule can still be pasted
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }

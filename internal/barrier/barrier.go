@@ -77,13 +77,18 @@ func (b *Barrier) Crash(node int, staysDown bool) {
 // AllFinished reports whether the run is over.
 func (b *Barrier) AllFinished() bool { return b.finished == len(b.members) }
 
-// Failure returns the failure of a run that ended because every node crashed
-// for good, and so checked nothing. Otherwise it returns nil.
-func (b *Barrier) Failure() *node.Failure {
-	if slices.ContainsFunc(b.members, func(m member) bool { return !m.dead }) {
-		return nil
+// Conclude adds to a report the nodes that crashed for good. If all did, the run
+// checked nothing, and must not look like a pass.
+func (b *Barrier) Conclude(report *node.Report, name func(node int) string) {
+	for i, m := range b.members {
+		if m.dead {
+			report.Unfinished = append(report.Unfinished, name(i))
+		}
 	}
-	return &node.Failure{Kind: node.Signal, Detail: "every node crashed and stays down, so no program finished"}
+	if report.Failure == nil && len(report.Unfinished) == len(b.members) {
+		report.Incomplete = "every node crashed and stays down, so no program finished"
+		report.Failure = &node.Failure{Kind: node.Signal, Detail: report.Incomplete}
+	}
 }
 
 // Complete reports whether the waiting nodes may go on.

@@ -4,7 +4,7 @@
 // A Fabric owns no goroutine, socket or clock, and is not safe for concurrent
 // use. Its driver calls Send for each frame that a node sends, and Advance when
 // the time reaches Next. Any method that takes the time may deliver frames,
-// except Room and NextRuleChange.
+// except Room, Rules and NextRuleChange.
 package fabric
 
 import (
@@ -207,7 +207,7 @@ func (f *Fabric) ClearRules(now sched.Time) {
 }
 
 // Rules returns the rules in force, in order, with their counters.
-func (f *Fabric) Rules() []faults.Status { return f.rules.Rules() }
+func (f *Fabric) Rules(now sched.Time) []faults.Status { return f.rules.Rules(now) }
 
 // NextRuleChange is the NextChange of the rules in force.
 func (f *Fabric) NextRuleChange(from, now sched.Time) sched.Time {

@@ -148,7 +148,7 @@ func (r *rig) expectCounters(want Counters) {
 
 func (r *rig) expectRule(index int, matched, applied uint64) {
 	r.t.Helper()
-	if s := r.Rules()[index]; s.Matched != matched || s.Applied != applied {
+	if s := r.Rules(r.now)[index]; s.Matched != matched || s.Applied != applied {
 		r.t.Errorf("%s matched %d and applied %d, want %d and %d", s.Name, s.Matched, s.Applied, matched, applied)
 	}
 }

@@ -49,7 +49,7 @@ func stir(t *rapid.T, r *rig, rules []faults.Rule, frames int, also func(now sch
 	now := sched.Time(0)
 	for i := range frames {
 		now += sched.Time(rapid.IntRange(0, 10_000).Draw(t, "pause"))
-		switch current := r.Rules(); {
+		switch current := r.Rules(r.now); {
 		case i%8 == 0:
 			_, err := r.AddRule(now, rapid.SampledFrom(rules).Draw(t, "rule"))
 			r.must(err)

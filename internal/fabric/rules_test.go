@@ -186,7 +186,7 @@ func TestRulesReadIPAndIgnoreAForgedSource(t *testing.T) {
 		send(6, 0, 53)
 	}
 	r.expectRule(0, 1, 1)
-	if s := r.Rules()[1]; s.Matched != 400 || s.Applied < 160 || s.Applied > 240 {
+	if s := r.Rules(r.now)[1]; s.Matched != 400 || s.Applied < 160 || s.Applied > 240 {
 		t.Errorf("lost %d of %d equal TCP frames", s.Applied, s.Matched)
 	}
 }

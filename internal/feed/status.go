@@ -26,8 +26,8 @@ func Describe(layout *topology.Topology) watch.Status {
 }
 
 // Count brings up to date a status that Describe made.
-func Count(status *watch.Status, f *fabric.Fabric) {
-	status.Frames, status.Rules = f.Counters(), append([]faults.Status{}, f.Rules()...)
+func Count(status *watch.Status, f *fabric.Fabric, now sched.Time) {
+	status.Frames, status.Rules = f.Counters(), append([]faults.Status{}, f.Rules(now)...)
 	status.EarlierUnplanned = f.EarlierUnplanned()
 	for i := range status.Nodes {
 		status.Nodes[i].Frames = f.NodeCounters(i)
@@ -39,7 +39,7 @@ func Count(status *watch.Status, f *fabric.Fabric) {
 
 // Snap is Count for a whole snapshot, whose memory it uses again.
 func Snap(s *watch.Snapshot, f *fabric.Fabric, now sched.Time) {
-	Count(&s.Status, f)
+	Count(&s.Status, f, now)
 	s.Elapsed = now.Sub(f.Origin())
 	s.Pairs, s.Connections = f.Traffic(s.Pairs[:0], s.Connections[:0])
 }

@@ -54,7 +54,7 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 		r.log(name, warning)
 	}
 	if err = r.direct(ctx); err == nil {
-		status, err = on.Status()
+		status, err = on.RunStatus()
 	}
 	r.stop()
 	if r.report.Failure == nil || err != nil || config.Discard {

@@ -195,12 +195,12 @@ func TestFailures(t *testing.T) {
 			`{node: n2, run: [sh, -c, 'touch $VIANET_DIR/data; printf "a\33[2J\n"; echo b >&2; exit 3']}`,
 			node.Failure{
 				Kind: node.Exit, Node: "n2", Command: `sh -c touch $VIANET_DIR/data; printf "a\33[2J\n"; echo b >&2; exit 3`,
-				Detail: "sh exited with status 3\n| a\\x1b[2J\n| b", Output: "a\x1b[2J\nb\n",
+				Status: 3, Detail: "sh exited with status 3\n| a\\x1b[2J\n| b", Output: "a\x1b[2J\nb\n",
 			},
 		},
 		"signal in the background": {
 			`{node: n2, background: true, run: [sh, -c, 'kill -9 $$']}, {node: n3, run: [sleep, 999]}`,
-			node.Failure{Kind: node.Signal, Node: "n2", Command: "sh -c kill -9 $$", Detail: "sh was ended by a signal: killed"},
+			node.Failure{Kind: node.Signal, Node: "n2", Command: "sh -c kill -9 $$", Status: 137, Detail: "sh was ended by a signal: killed"},
 		},
 		"not finished": {
 			`{node: n2, run: [sleep, 999]}`,

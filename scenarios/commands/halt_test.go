@@ -3,6 +3,7 @@ package commands_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -53,11 +54,11 @@ func TestNodeThatStaysDownIsNotWaitedFor(t *testing.T) {
 faults: [{crash: n2}]
 workload:
   commands:
-    - {node: n2, ready: {output: up}, run: [sh, -c, 'echo up; sleep 999']}
+    - {node: [n2, n3], ready: {output: up}, run: [sh, -c, 'echo up; test $VIANET_NODE = n3 || sleep 999']}
     - {node: n1, run: [sh, -c, 'echo $VIANET_NODE >> ran']}
 `)
-	if rule := f.pass().Rules[0]; rule.Matched != 1 {
-		t.Errorf("%+v", rule)
+	if result := f.pass(); result.Rules[0].Matched != 1 || !slices.Equal(result.Unfinished, n2) {
+		t.Errorf("%+v", result)
 	}
 	f.holds("ran", "n1\n")
 }
@@ -119,8 +120,8 @@ workload:
 
 func TestACaseWhoseOnlyCheckDiesDoesNotPass(t *testing.T) {
 	const file = "faults: [{crash: n2, at: 20ms}]\nworkload:\n  commands:\n    - {node: n2, run: [sleep, 999]}\n"
-	if failure := setUp(t, file).run().Failure; failure == nil || failure.Kind != node.Signal || failure.Node != "n2" {
-		t.Errorf("got %v", failure)
+	if result := setUp(t, file+"expect: fail").run(); result.Outcome != scenarios.Inconclusive || !slices.Equal(result.Unfinished, n2) {
+		t.Errorf("got %+v", result)
 	}
 }
 
@@ -136,9 +137,8 @@ workload:
     - {node: n1, run: ["true"]}
 `)
 		result := f.run()
-		if got := result.Failure; result.OK || got == nil || got.Kind != node.Error || got.Node != "n2" ||
-			!strings.HasPrefix(got.Detail, "echo never started, and its node is "+c.state+"\n") {
-			t.Errorf("%+v: %s, with %v", c, result.Outcome, got)
+		if result.Outcome != scenarios.Inconclusive || !strings.Contains(result.Why, "(echo) never started on n2, and its node is "+c.state+"\n") {
+			t.Errorf("%+v: %s, because %s", c, result.Outcome, result.Why)
 		}
 	}
 }

@@ -210,8 +210,10 @@ func (r *run) ended(e exit) (err error) {
 		return r.askHalts() // so that it does not start ahead of others that died with it
 	case e.Signal != 0:
 		r.report.Failure = j.failure(node.Signal, "was ended by a signal: "+e.Signal.String())
+		r.report.Failure.Status = 128 + int(e.Signal)
 	case e.Code != 0:
 		r.report.Failure = j.failure(node.Exit, fmt.Sprintf("exited with status %d", e.Code))
+		r.report.Failure.Status = e.Code
 	case !j.Background && j.startingUp():
 		if err = j.probe(r.cluster); !j.ready && !r.begun {
 			r.report.Failure = j.failure(node.Exit, "exited before it was ready")

@@ -5,37 +5,51 @@ import (
 	"slices"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/node"
 )
 
-// conclude fails a case that did not run what it says. In one that has failed
-// already, it tells of the jobs that a halt kept from starting, which may be why.
+// conclude notes what halts kept the case from running. In one that has failed,
+// it tells of the jobs that never started, which may be why.
 func (r *run) conclude() {
+	for _, j := range r.jobs {
+		if !j.Background && j.state != exited && r.excused(j) && !slices.Contains(r.report.Unfinished, j.node) {
+			r.report.Unfinished = append(r.report.Unfinished, j.node)
+		}
+	}
 	if r.report.Failure == nil {
-		r.report.Failure = r.shortfall()
+		r.report.Incomplete = r.shortfall()
 		return
 	}
 	_ = r.askHalts() // the watch may lag; the caller's next call fails if this did
 	for _, j := range r.jobs {
 		if halt := r.haltOf(j); !j.started && halt != "" {
-			r.log(j.node, fmt.Sprintf("workload.commands[%d] (%s) never started%s", j.index, j.Run[0], halt))
+			r.log(j.node, j.label()+" never started"+halt)
 		}
 	}
 }
 
-// shortfall returns nil if every job has started, and some foreground one has finished.
-func (r *run) shortfall() *node.Failure {
-	foreground := slices.DeleteFunc(slices.Clone(r.jobs), func(j *job) bool { return j.Background })
-	if !slices.ContainsFunc(foreground, func(j *job) bool { return j.state == exited }) {
-		return foreground[0].failure(node.Signal, "is on a node that has crashed for good, and no other command finished")
+// shortfall returns nothing if every job has started, and each foreground command has finished on some node.
+func (r *run) shortfall() string {
+	finished := map[int]bool{}
+	for _, j := range r.jobs {
+		finished[j.index] = finished[j.index] || j.state == exited
 	}
 	for _, j := range r.jobs {
 		if !j.started {
-			return j.failure(node.Error, "never started"+r.haltOf(j)+
-				"\nhint: give it a 'ready', so that the rules wait for it, or give the rule a later 'at'")
+			return j.label() + " never started on " + j.node + r.haltOf(j) +
+				"\nhint: give it a 'ready', so that the rules wait for it, or give the rule a later 'at'"
+		}
+		if !j.Background && !finished[j.index] {
+			return j.label() + " finished on none of its nodes, which crashed for good" +
+				"\nhint: give the crash a 'for', or mark the command as 'background' if it checks nothing"
 		}
 	}
-	return nil
+	return ""
+}
+
+func (j *job) label() string {
+	return fmt.Sprintf("workload.commands[%d] (%s)", j.index, text.Printable(j.Run[0]))
 }
 
 // timeOut blames the first job that the run waits for.

@@ -23,8 +23,8 @@ func Hunt(ctx context.Context, c scenarios.Case, options Options) (Result, error
 	if found != nil {
 		err = s.pursue(ctx, found)
 	}
-	// A case with rules of its own has said which faults can happen to it.
-	if find := s.result.Find; err == nil && find != nil && s.mixes(c) && !s.Run.Live && !find.Unrepeatable && !find.Unplaced {
+	// Where the case's own rules caused the failure, it has said which faults can happen to it.
+	if find := s.result.Find; err == nil && find != nil && len(found.Faults) > len(c.Faults) && s.mixes(c) && !s.Run.Live && !find.Unrepeatable && !find.Unplaced {
 		err = s.replace(ctx)
 	}
 	return s.conclude(ctx, err)
@@ -37,7 +37,7 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 	}
 	try := func(t *trial) (err error) {
 		t.run, err = t.Run(ctx, options)
-		t.hit = t.run.Outcome == scenarios.Fail
+		t.hit = t.run.Failed()
 		return err
 	}
 	clean := &trial{Case: c.WithoutFaults()}
@@ -48,6 +48,16 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 		return clean, nil
 	}
 	s.Progress(Progress{Stage: Passed})
+	if s.mixes(c) && len(c.Faults) > 0 {
+		// The mix could hide a failure that the case's own rules cause.
+		clean = &trial{Case: c}
+		if err := try(clean); err != nil {
+			return nil, err
+		} else if clean.hit {
+			s.result.Runs = 1
+			return clean, nil
+		}
+	}
 
 	var placeErr error
 	cases, total := s.seeds(c, (c.Timeout-clean.run.Elapsed)/2)
@@ -60,8 +70,11 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 	}
 	matched := false
 	found, err := s.first(s.within(cases), try, func(t *trial) {
-		if t.run.Outcome == scenarios.Inconclusive && t.run.Failure != nil {
+		if t.run.Failure != nil && !t.run.Failed() {
 			s.result.Inconclusive++
+		}
+		if t.run.Outcome == scenarios.Inconclusive && len(t.run.Unfinished) > 0 {
+			s.result.Unfinished++
 		}
 		for _, rule := range t.run.Rules {
 			if rule.Matched > 0 {
@@ -121,7 +134,7 @@ func (s *searcher) seeds(c scenarios.Case, lasts time.Duration) (cases iter.Seq[
 		for i := start; seeds == 0 || i < seeds; i += step {
 			seeded := c
 			if seeded.Seed = (c.Seed + uint64(i)) % (scenarios.MaxSeed + 1); s.mixes(c) {
-				seeded.Faults = mixOf(seeded.Seed, lasts)
+				seeded.Faults = withMix(c.Faults, seeded.Seed, lasts)
 			}
 			if !yield(seeded) {
 				return

@@ -1,14 +1,35 @@
 package search
 
 import (
+	"slices"
 	"time"
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/units"
 )
 
-// mixOf returns the faults of a hunt's run when the case has none. Each kind is
+// mixes reports whether a hunt of c chooses faults itself. Only a case with random
+// rules has said which faults to try; shaping and timed or placed rules are the
+// background to the mix.
+func (s *searcher) mixes(c scenarios.Case) bool {
+	return s.Exhaustive == 0 && !slices.ContainsFunc(c.Faults, faults.Rule.Random)
+}
+
+// withMix returns a case's own rules, and then the seed's mix.
+func withMix(own []faults.Rule, seed uint64, lasts time.Duration) []faults.Rule {
+	rules := slices.Clip(own)
+	for _, rule := range mixOf(seed, lasts) {
+		for slices.ContainsFunc(own, func(r faults.Rule) bool { return r.Name == rule.Name }) {
+			rule.Name = "mix-" + rule.Name
+		}
+		rules = append(rules, rule)
+	}
+	return rules
+}
+
+// mixOf returns the faults that a hunt chooses for one run. Each kind is
 // in half of the runs, since one kind can hide the bugs that another would
 // show. None is so harsh that a sound protocol has to give up, and all end in
 // time for a program that they merely slow down to finish.

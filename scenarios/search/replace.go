@@ -3,8 +3,6 @@ package search
 import (
 	"cmp"
 	"context"
-
-	"github.com/vianet/vianet/scenarios"
 )
 
 // replaceBudget bounds the frames that replace simulates, to about a second's worth.
@@ -42,6 +40,3 @@ func affordable(frames int) (faults int) {
 	}
 	return faults
 }
-
-// mixes reports whether a hunt of c chooses the faults itself.
-func (s *searcher) mixes(c scenarios.Case) bool { return len(c.Faults) == 0 && s.Exhaustive == 0 }

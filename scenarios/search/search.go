@@ -64,6 +64,8 @@ type Result struct {
 	Unmatched []string `json:"unmatched,omitzero"`
 	// Inconclusive counts the live runs that failed during unplanned loss, and so prove nothing.
 	Inconclusive int `json:"inconclusive,omitzero"`
+	// Unfinished counts the runs in which crashes kept the checks from finishing.
+	Unfinished int `json:"unfinished,omitzero"`
 	*Find
 }
 

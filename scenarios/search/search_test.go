@@ -92,7 +92,7 @@ func TestShrinkingKeepsTheSameFailure(t *testing.T) {
 		}
 		return nil
 	}
-	for expect, want := range map[string]int{"fail": 2, "{output: many}": 4} {
+	for expect, want := range map[string]int{"fail": 4, "{output: many}": 4, "{output: many|some}": 2} {
 		result := must.Get(search.Shrink(t.Context(), caseOf("faults: [{match: {type: data}, loss: 30%}]\nexpect: "+expect), burst(50, judge)))
 		if result.Faults != want || result.Case.Found.Kind != node.WrongData || result.Case.Expect.Fail {
 			t.Errorf("expect %s: %s", expect, result.Case.YAML())

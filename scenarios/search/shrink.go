@@ -39,7 +39,7 @@ func (s *searcher) repeat(ctx context.Context, t *trial) (err error) {
 		if t.run, err = t.Run(ctx, options); err != nil {
 			return err
 		}
-		if t.hit = t.run.Outcome == scenarios.Fail && (t.Found == nil || t.Found.Matches(t.run.Failure)); t.hit {
+		if t.hit = t.run.Failed() && (t.Found == nil || t.Found.Matches(t.run.Failure)); t.hit {
 			break
 		}
 	}
