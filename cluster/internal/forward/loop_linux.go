@@ -3,8 +3,6 @@ package forward
 import (
 	"errors"
 	"os"
-	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -138,8 +136,8 @@ func (l *Loop) run() {
 		if len(l.jobs) > 0 {
 			(<-l.jobs)()
 		}
-		behind, hold := l.throttled()
-		retry := l.takeFrames(hold)
+		throttle := l.nextThrottle()
+		retry := l.takeFrames(throttle)
 		l.fabric.Advance(sched.Real().Now())
 		l.flushFeeds()
 		l.channels.flush()
@@ -151,28 +149,28 @@ func (l *Loop) run() {
 		l.checkSettled()
 		switch {
 		case len(l.jobs) > 0:
-		case !behind:
+		case throttle == unthrottled:
 			l.waiter.Wait(min(retry, l.fabric.Next()))
-		case !slices.ContainsFunc(l.rings, l.urgent):
-			time.Sleep(min(throttleSleep, l.fabric.Next().Sub(sched.Real().Now())))
+		default:
+			l.waitThrottled(throttle)
 		}
 	}
 }
 
-// takeFrames gives each ring a turn, or with hold only the urgent ones. It returns
+// takeFrames gives each ring a turn, unless the throttle holds it. It returns
 // when the first emulated NIC that waits for its link can go on.
-func (l *Loop) takeFrames(hold bool) (retry sched.Time) {
+func (l *Loop) takeFrames(t throttle) (retry sched.Time) {
 	for i := range l.inlets {
-		if in := &l.inlets[i]; !hold || l.urgent(in) {
+		if in := &l.inlets[i]; t == unthrottled || !l.holds(t, in, false) {
 			l.take(in)
 		}
 	}
 	for _, k := range l.links {
-		if !hold || l.urgent(&k.inlet) {
+		if !l.holds(t, &k.inlet, true) {
 			l.takeLink(k)
 		}
 	}
-	if hold {
+	if t >= holdWindowed {
 		return sched.Never
 	}
 	return l.channels.take(l.fabric)
