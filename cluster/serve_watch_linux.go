@@ -44,7 +44,8 @@ func (v *viewers) join() (epoch time.Time, joined bool) {
 	if v.count == 0 {
 		v.epoch = time.Now().Add(-sched.Real().Now().Sub(0))
 	}
-	if joined = v.count < maxViewers; joined {
+	joined = v.count < maxViewers
+	if joined {
 		v.count++
 	}
 	return v.epoch, joined

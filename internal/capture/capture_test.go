@@ -22,17 +22,17 @@ import (
 	"github.com/vianet/vianet/watch"
 )
 
-// A tape is a network that has had these batches, and has gone.
-type tape struct {
+// A fakeNetwork is a network that has had these batches, and has gone.
+type fakeNetwork struct {
 	watch.Network
 	watch.Feed
 	batches []watch.Batch
 }
 
-func (t *tape) Watch(watch.Options) (watch.Feed, error) { return t, nil }
-func (*tape) Close() error                              { return nil }
+func (t *fakeNetwork) Watch(watch.Options) (watch.Feed, error) { return t, nil }
+func (*fakeNetwork) Close() error                              { return nil }
 
-func (t *tape) Read() (batch watch.Batch, err error) {
+func (t *fakeNetwork) Read() (batch watch.Batch, err error) {
 	if len(t.batches) == 0 {
 		return batch, io.EOF
 	}
@@ -41,7 +41,7 @@ func (t *tape) Read() (batch watch.Batch, err error) {
 }
 
 func play(out capture.Output, options capture.Options, batches ...watch.Batch) (capture.Totals, error) {
-	return must.Get(capture.Start(&tape{batches: batches}, out, options)).Stop()
+	return must.Get(capture.Start(&fakeNetwork{batches: batches}, out, options)).Stop()
 }
 
 func runt(from, to, droppedBy string) trace.Sighting {

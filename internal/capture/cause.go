@@ -12,8 +12,8 @@ var fates = [...]string{
 	trace.Unplanned: "unplanned", trace.Oversized: "oversized", trace.Unroutable: "unroutable",
 }
 
-// culprit returns the rule that dropped a frame, if one did. It is the last to hit it.
-func culprit(f *trace.Frame) string {
+// droppedBy returns the rule that dropped a frame, if one did. A drop is always a frame's last hit.
+func droppedBy(f *trace.Frame) string {
 	if last := len(f.Hits) - 1; last >= 0 && f.Hits[last].Action == trace.Drop {
 		return f.Hits[last].Rule
 	}
@@ -31,7 +31,7 @@ func story(f *trace.Frame) string {
 	if f.Late {
 		parts = append(parts, "late")
 	}
-	if f.Fate != trace.Delivered && culprit(f) == "" {
+	if f.Fate != trace.Delivered && droppedBy(f) == "" {
 		parts = append(parts, fates[f.Fate])
 	}
 	return strings.Join(parts, ", ")

@@ -1,5 +1,5 @@
-// Package capture shows frames to people and to Wireshark: as a line, as fields,
-// and as pcapng. docs/capture.md describes the files.
+// Package capture decodes frames, and writes those of a cluster or of a scenario's runs
+// as text, JSON or pcapng. docs/capture.md describes the files.
 package capture
 
 import (
@@ -15,11 +15,11 @@ import (
 	"github.com/vianet/vianet/via/wire"
 )
 
-// A Field is one thing that a frame's bytes say. Its text is safe to print.
+// A Field is one decoded field of a header. Its text is safe to print.
 type Field struct{ Layer, Name, Value string }
 
-// Fields decodes as much of a frame as was kept and makes sense, from the
-// Ethernet header inwards.
+// Fields decodes a frame from the Ethernet header inwards, until a header is cut
+// short or malformed.
 func Fields(s *trace.Sighting) []Field { return decode(s).fields }
 
 // Summary says on one line what a frame holds, and leaves out its nodes, time and fate.
@@ -31,6 +31,7 @@ type decoding struct {
 	summary string
 	layer   string
 	fields  []Field
+	size    int // of the whole frame, however much was captured
 }
 
 func (d *decoding) add(name, value string) { d.fields = append(d.fields, Field{d.layer, name, value}) }
@@ -39,32 +40,18 @@ func (d *decoding) number(name string, value uint64) { d.add(name, fmt.Sprint(va
 func (d *decoding) flag(name string, value bool)     { d.add(name, fmt.Sprint(value)) }
 
 func decode(s *trace.Sighting) *decoding {
-	d := &decoding{layer: "ethernet", summary: "runt"}
-	if len(s.Data) < nic.HeaderSize {
-		return d
-	}
-	etherType := layers.EthernetType(be.Uint16(s.Data[nic.HeaderSize-2:]))
-	d.add("destination", nic.Addr(s.Data).String())
-	d.add("source", nic.Addr(s.Data[6:]).String())
-	d.add("type", fmt.Sprintf("%#04x", uint16(etherType)))
-	d.summary = fmt.Sprintf("ethertype %#04x", uint16(etherType))
-	if etherType == wire.EtherType {
-		d.vi(s)
-	} else {
-		d.internet(etherType, s.Data[nic.HeaderSize:], s.Size-len(s.Data))
-	}
-	return d
-}
-
-// internet decodes the layers of an IP or ARP frame, of which so many bytes were not kept.
-func (d *decoding) internet(first layers.EthernetType, data []byte, missing int) {
-	// A layer that fails to decode may be listed all the same, but has no contents.
-	for _, layer := range gopacket.NewPacket(data, first, gopacket.NoCopy).Layers() {
+	d := &decoding{summary: "runt", size: s.Size}
+	for _, layer := range gopacket.NewPacket(s.Data, layers.LayerTypeEthernet, gopacket.NoCopy).Layers() {
 		if len(layer.LayerContents()) == 0 {
-			return
+			break // gopacket may list a layer that it failed to decode
 		}
-		payload := len(layer.LayerPayload())
 		switch l := layer.(type) {
+		case *layers.Ethernet:
+			if d.layer == "" { // and not in a tunnel
+				d.ethernet(l)
+			}
+		case *viLayer:
+			d.vi(l)
 		case *layers.Dot1Q:
 			d.layer = "vlan"
 			d.number("id", uint64(l.VLANIdentifier))
@@ -79,11 +66,26 @@ func (d *decoding) internet(first layers.EthernetType, data []byte, missing int)
 		case *layers.ICMPv4:
 			d.icmp(l)
 		case *layers.TCP:
-			d.tcp(l, payload+missing)
-			return
+			d.tcp(l, len(l.Payload)+s.Size-len(s.Data))
+			return d
 		case *layers.UDP:
 			d.udp(l)
-			return
+			return d
+		}
+	}
+	return d
+}
+
+func (d *decoding) ethernet(l *layers.Ethernet) {
+	etherType := fmt.Sprintf("%#04x", be.Uint16(l.Contents[nic.HeaderSize-2:])) // l has no type for a length
+	d.layer, d.summary = "ethernet", "ethertype "+etherType
+	d.add("destination", l.DstMAC.String())
+	d.add("source", l.SrcMAC.String())
+	d.add("type", etherType)
+	if l.EthernetType == wire.EtherType { // for a frame with no whole VI header
+		d.summary = "via"
+		if d.size < wire.HeaderSize {
+			d.summary = "via, malformed"
 		}
 	}
 }

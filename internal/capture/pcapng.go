@@ -20,13 +20,14 @@ import (
 const (
 	// bufferBytes holds a batch, so that each takes one system call.
 	bufferBytes = 512 << 10
-	// maxCauses bounds a run's interfaces. A recording has a rule for every drop.
+	// maxCauses bounds a run's interfaces, since a recording has a rule for every drop.
 	maxCauses = 256
-	// longestComment is in characters. An option holds 64 KiB, and any number of rules may hit a frame.
-	longestComment = 4096
+	// maxComment keeps a comment, in characters, within the 64 KiB of a pcapng option.
+	maxComment = 4096
 )
 
-// A cause is how frames ended. Each has an interface of its own in each run.
+// A cause is a fate, and the rule behind a drop. Each gets a pcapng interface in each run,
+// so that Wireshark can filter on it.
 type cause struct {
 	fate trace.Fate
 	rule string
@@ -40,9 +41,9 @@ type pcapng struct {
 	delivered  int
 	interfaces map[cause]int
 	latest     time.Time
-	// comment is the story of told, which the next frame often shares.
-	told    trace.Frame
-	comment []string
+	// comment caches the description of commented, since faulted frames come in runs.
+	commented trace.Frame
+	comment   []string
 }
 
 // Pcapng returns an Output for Wireshark.
@@ -69,7 +70,7 @@ func (p *pcapng) interfaceOf(f *trace.Frame) (id int, err error) {
 	if f.Fate == trace.Delivered {
 		return p.delivered, nil
 	}
-	c := cause{f.Fate, culprit(f)}
+	c := cause{f.Fate, droppedBy(f)}
 	id, known := p.interfaces[c]
 	if !known && len(p.interfaces) >= maxCauses {
 		c.rule = ""
@@ -93,9 +94,9 @@ func (p *pcapng) write(at time.Time, s *trace.Sighting) error {
 	}
 	var options pcapgo.NgPacketOptions
 	if s.Faulted() {
-		if t := &p.told; t.Fate != s.Fate || t.Late != s.Late || !slices.Equal(t.Hits, s.Hits) {
-			t.Fate, t.Late, t.Hits = s.Fate, s.Late, append(t.Hits[:0], s.Hits...)
-			p.comment = append(p.comment[:0], text.Shorten(story(t), longestComment))
+		if c := &p.commented; c.Fate != s.Fate || c.Late != s.Late || !slices.Equal(c.Hits, s.Hits) {
+			c.Fate, c.Late, c.Hits = s.Fate, s.Late, append(c.Hits[:0], s.Hits...)
+			p.comment = append(p.comment[:0], text.Shorten(story(c), maxComment))
 		}
 		options.Comments = p.comment
 	}

@@ -1,21 +1,17 @@
 package capture
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/bits"
-	"slices"
 
 	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/nic"
-	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via/wire"
 )
 
 var be = binary.BigEndian
 
-// The names of the numbers in a frame. The dissector has the same.
+// The names of a frame's enumerated fields. They must match those in via.lua.
 var (
 	operations = []string{"send", "write", "read", "atomic", "response"}
 	functions  = []string{"none", "add", "min", "max", "and", "or", "xor", "swap", "compare-and-swap"}
@@ -31,43 +27,18 @@ func name[T ~uint8](names []string, number T) string {
 	return fmt.Sprint(uint8(number))
 }
 
-// A viFrame has its full length, with zeros for the bytes that were not kept.
-type viFrame struct {
-	wire.Frame
-	kept int
-}
-
-// has reports whether so many bytes of the body were kept.
-func (f viFrame) has(n int) bool { return f.kept >= wire.HeaderSize+n }
-func (f viFrame) whole() bool    { return f.has(len(f.Body())) }
-
-// versionOf reads the magic and the version, with which every version's frames
-// start. It returns 0 if they are not there.
-func versionOf(frame []byte) uint8 {
-	if rest, ok := bytes.CutPrefix(frame[nic.HeaderSize:], []byte("VI")); ok && len(rest) > 0 {
-		return rest[0]
-	}
-	return 0
-}
-
-func (d *decoding) vi(s *trace.Sighting) {
-	data, version := s.Data, versionOf(s.Data)
-	if missing := s.Size - len(data); missing > 0 {
-		data = slices.Concat(data, make([]byte, missing))
-	}
-	frame, ok := wire.Parse(data)
-	f := viFrame{frame, len(s.Data)}
-	if d.layer = "via"; version != 0 {
-		d.number("version", uint64(version))
+func (d *decoding) vi(f *viLayer) {
+	d.layer = "via"
+	if f.version != 0 {
+		d.number("version", uint64(f.version))
 	}
 	switch {
-	case version > wire.Version:
-		d.summary = fmt.Sprintf("via, wire format %d (this vianet reads %d)", version, wire.Version)
+	case f.version > wire.Version:
+		d.summary = fmt.Sprintf("via, wire format %d (this vianet reads %d)", f.version, wire.Version)
 		return
-	case !f.has(0) && s.Size >= wire.HeaderSize:
-		d.summary = "via"
+	case !f.has(0):
 		return
-	case !ok:
+	case f.Frame == nil || len(f.Frame) > d.size:
 		d.summary = "via, malformed"
 		return
 	}
@@ -91,7 +62,7 @@ func (d *decoding) vi(s *trace.Sighting) {
 	}
 }
 
-func (d *decoding) body(f viFrame) {
+func (d *decoding) body(f *viLayer) {
 	switch f.Type() {
 	case wire.Data:
 		d.summary += fmt.Sprint(" ", f.Seq())
@@ -120,8 +91,9 @@ func (d *decoding) body(f viFrame) {
 	}
 }
 
-func (d *decoding) feedback(f viFrame) (feedback wire.Feedback, rest []byte, ok bool) {
-	if feedback, rest, ok = f.Feedback(); !ok || !f.has(wire.FeedbackSize) {
+func (d *decoding) feedback(f *viLayer) (feedback wire.Feedback, rest []byte, ok bool) {
+	feedback, rest, ok = f.Feedback()
+	if !ok || !f.has(wire.FeedbackSize) {
 		return feedback, nil, false
 	}
 	d.layer = "feedback"
@@ -137,12 +109,13 @@ func (d *decoding) bitmap(next wire.Seq, words []byte) {
 	for before := next % 64; len(words) >= 8; before, words = 0, words[8:] {
 		held += bits.OnesCount64(be.Uint64(words) >> before)
 	}
-	if d.number("held", uint64(held)); held > 0 {
+	d.number("held", uint64(held))
+	if held > 0 {
 		d.summary += fmt.Sprintf(", %d held", held)
 	}
 }
 
-func (d *decoding) fragment(f viFrame, b []byte) {
+func (d *decoding) fragment(f *viLayer, b []byte) {
 	var g wire.Fragment
 	payload, ok := g.Decode(b)
 	if !ok || !f.has(wire.FeedbackSize+g.Op.FragmentSize()) {

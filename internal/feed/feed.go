@@ -24,14 +24,14 @@ func Check(options watch.Options) error {
 
 // A Source is where a Reader finds the fabric's records.
 type Source interface {
-	// Take appends some bytes of them to b, if any wait, and returns how many frames
-	// were skipped since the last call. Ended is set once nothing more will come.
+	// Take appends waiting bytes to b, which may end within a record, and returns how many
+	// frames were skipped since the last call. Ended is set once the fabric will write no more.
 	Take(b []byte) (more []byte, skipped uint64, ended bool)
 }
 
-// lookEvery is how often a Reader with nothing to read looks again. To be woken
-// for each frame would cost the network more than the frame itself.
-const lookEvery = 10 * time.Millisecond
+// pollEvery is how often an idle Reader polls its Source. Waking it for each
+// frame would cost the fabric more than forwarding the frame.
+const pollEvery = 10 * time.Millisecond
 
 // A Reader makes batches of a Source's records.
 type Reader struct {
@@ -48,12 +48,13 @@ func NewReader(source Source, hosts []topology.Host, epoch time.Time) *Reader {
 	return &Reader{source: source, epoch: epoch, wake: make(chan struct{}, 1), decoder: fabric.Decoder{Hosts: hosts}}
 }
 
-// Read is that of a watch.Feed.
+// Read implements watch.Feed.
 func (r *Reader) Read() (watch.Batch, error) {
 	var skipped uint64
 	for drained, ended := false, false; ; {
 		frames, origin, rest, err := r.decoder.Decode(r.unread)
-		switch r.unread = rest; {
+		r.unread = rest
+		switch {
 		case err != nil:
 			return watch.Batch{}, err
 		case len(frames) > 0 || drained && skipped > 0:
@@ -61,11 +62,11 @@ func (r *Reader) Read() (watch.Batch, error) {
 		case drained && ended:
 			return watch.Batch{}, io.EOF
 		}
-		// Unless the last look found plenty, let a batch gather first.
+		// Unless the last poll found plenty, let a batch gather first.
 		if !ended && (drained || len(r.buffer) < Chunk/2) {
 			select {
 			case <-r.wake:
-			case <-time.After(lookEvery):
+			case <-time.After(pollEvery):
 			}
 		}
 		var more uint64
@@ -78,7 +79,7 @@ func (r *Reader) Read() (watch.Batch, error) {
 // the processor's cache while they are decoded and written.
 const Chunk = 256 << 10
 
-// Wake makes a Read look at once. It may be called from any goroutine.
+// Wake makes a Read poll at once. It may be called from any goroutine.
 func (r *Reader) Wake() {
 	select {
 	case r.wake <- struct{}{}:

@@ -19,10 +19,10 @@ import (
 
 const fuzzedBytes = 512
 
-// lastWords is a Source whose writer has gone. It gives records in pieces.
-type lastWords struct{ ring *RingReader }
+// endedSource is a Source whose writer has gone. It gives records in pieces.
+type endedSource struct{ ring *RingReader }
 
-func (s lastWords) Take(b []byte) (more []byte, skipped uint64, ended bool) {
+func (s endedSource) Take(b []byte) (more []byte, skipped uint64, ended bool) {
 	more, skipped = s.ring.Take(b, 100)
 	return more, skipped, true
 }
@@ -45,7 +45,7 @@ func readRing(layout *topology.Topology, records []byte, written uint64) (frames
 	ring := NewRingReader(make([]byte, unsafe.Sizeof(ringHeader{})+fuzzedBytes))
 	copy(ring.bytes, records)
 	ring.shared.written.Store(written)
-	for reader := NewReader(lastWords{ring}, layout.Hosts, time.Time{}); err == nil && frames <= fuzzedBytes; {
+	for reader := NewReader(endedSource{ring}, layout.Hosts, time.Time{}); err == nil && frames <= fuzzedBytes; {
 		reader.Wake() // or it would wait for a batch to gather
 		var batch watch.Batch
 		batch, err = reader.Read()

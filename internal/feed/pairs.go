@@ -6,7 +6,7 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-// AppendPairs packs pairs for a viewer in another process. There may be a
+// AppendPairs packs the counters of pairs of nodes for a viewer in another process. There may be a
 // million, which is too many for an encoder that works by reflection.
 func AppendPairs(b []byte, pairs []trace.Pair) []byte {
 	b = binary.AppendUvarint(b, uint64(len(pairs)))

@@ -30,12 +30,12 @@ func newRing(memory []byte) ring {
 	return ring{shared: (*ringHeader)(unsafe.Pointer(&memory[0])), bytes: memory[unsafe.Sizeof(ringHeader{}):]}
 }
 
-// A RingWriter is a fabric.Sink that skips what does not fit its ring.
+// A RingWriter is a fabric.Sink. It skips what does not fit its ring, unless it is lossless.
 type RingWriter struct {
 	ring
 	backpressure
 	sampler Sampler
-	place   int
+	offset  int
 	// room is as of the last Flush. published is the sum of the counts that it
 	// stored, so that an idle Flush leaves the reader's cache alone.
 	room      int
@@ -48,7 +48,7 @@ func NewRingWriter(memory []byte, sampler Sampler) *RingWriter {
 	return &RingWriter{ring: r, sampler: sampler, room: len(r.bytes)}
 }
 
-// Wants is that of a fabric.Sink.
+// Wants implements fabric.Sink.
 func (w *RingWriter) Wants(now sched.Time, notable bool) bool {
 	// The last sixteenth of the ring is kept for lost and faulted frames.
 	if w.lossless || !w.abandoned && (notable || w.room > len(w.bytes)/16) && w.sampler.Takes(now, notable) {
@@ -58,7 +58,7 @@ func (w *RingWriter) Wants(now sched.Time, notable bool) bool {
 	return false
 }
 
-// Put is that of a fabric.Sink. The reader sees the record after Flush.
+// Put implements fabric.Sink. The reader sees the record after Flush.
 func (w *RingWriter) Put(head, data []byte) {
 	switch {
 	case len(head)+len(data) <= w.room && len(w.spill) == 0:
@@ -72,9 +72,10 @@ func (w *RingWriter) Put(head, data []byte) {
 }
 
 func (w *RingWriter) write(b []byte) {
-	n := copy(w.bytes[w.place:], b)
-	if w.place += n; n < len(b) {
-		w.place = copy(w.bytes, b[n:])
+	n := copy(w.bytes[w.offset:], b)
+	w.offset += n
+	if n < len(b) {
+		w.offset = copy(w.bytes, b[n:])
 	}
 	w.count, w.room = w.count+uint64(len(b)), w.room-len(b)
 }
@@ -102,7 +103,7 @@ type RingReader struct {
 // NewRingReader returns the reading side of the ring in memory.
 func NewRingReader(memory []byte) *RingReader { return &RingReader{ring: newRing(memory)} }
 
-// Take appends at most so many bytes to b, and returns how many frames were
+// Take appends up to most bytes to b, and returns how many frames were
 // skipped since the last call.
 func (r *RingReader) Take(b []byte, most int) (more []byte, skipped uint64) {
 	waiting := r.shared.written.Load() - r.count

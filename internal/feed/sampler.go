@@ -6,9 +6,9 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// A Sampler keeps a feed to so many frames a second. It takes the first of each
-// quarter second, since frames in a row show more than scattered ones, and saves
-// a share for those that are notable. The zero value takes all.
+// A Sampler limits the frames a second of a feed. It takes the first frames of each
+// quarter second, since consecutive frames are easier to follow than scattered ones. A
+// quarter of its budget is kept for lost and faulted frames. The zero value takes all.
 type Sampler struct {
 	period       time.Duration
 	budget, used int

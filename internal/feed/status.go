@@ -25,7 +25,7 @@ func Describe(layout *topology.Topology) watch.Status {
 	return status
 }
 
-// Count brings up to date a status that Describe made.
+// Count updates the counters and rules of a status that Describe made.
 func Count(status *watch.Status, f *fabric.Fabric, now sched.Time) {
 	status.Frames, status.Rules = f.Counters(), append([]faults.Status{}, f.Rules(now)...)
 	status.EarlierUnplanned = f.EarlierUnplanned()
@@ -37,7 +37,7 @@ func Count(status *watch.Status, f *fabric.Fabric, now sched.Time) {
 	}
 }
 
-// Snap is Count for a whole snapshot, whose memory it uses again.
+// Snap updates a whole snapshot, and reuses its slices.
 func Snap(s *watch.Snapshot, f *fabric.Fabric, now sched.Time) {
 	Count(&s.Status, f, now)
 	s.Elapsed = now.Sub(f.Origin())

@@ -93,6 +93,18 @@ func Parse(b []byte) (Frame, bool) {
 	return b[:size], true
 }
 
+// Peek reads the start of a frame of any version, which may be cut short. It returns
+// the version and, if that is Version, the frame's full size. Each is 0 if b lacks it.
+func Peek(b []byte) (version uint8, size int) {
+	if len(b) <= offsetVersion || be.Uint16(b[offsetMagic:]) != magic {
+		return 0, 0
+	}
+	if b[offsetVersion] != Version || len(b) < HeaderSize {
+		return b[offsetVersion], 0
+	}
+	return Version, HeaderSize + int(be.Uint16(b[offsetLength:]))
+}
+
 // Begin writes h at the start of buffer. Append the body to the result, then Seal it.
 func Begin(buffer []byte, h *Header) Frame {
 	f := buffer[:HeaderSize]
