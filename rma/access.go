@@ -23,6 +23,7 @@ type Access struct {
 }
 
 // Strided is Blocks pieces of Length elements, such as the rows of a tile.
+// Any but the zero value needs both, unless the local slice is empty.
 type Strided struct {
 	Blocks, Length int
 	// Stride is from the start of one block to that of the next in the window,
@@ -82,6 +83,8 @@ func (w *Window) plan(local []byte, a Access) (p plan, err error) {
 		return p, fmt.Errorf("rma: %d bytes are not a whole number of elements of %s, which takes %d here", len(local), a.Type, size)
 	case s == Strided{}:
 		s = Strided{Blocks: 1, Length: len(local) / size}
+	case min(s.Blocks, s.Length) == 0 && len(local) > 0:
+		return p, fmt.Errorf("rma: %+v would move nothing: set both Blocks and Length", s)
 	}
 	if a.Raw {
 		p.ours = p.theirs

@@ -40,6 +40,11 @@ func TestBadCallsAreRefusedAndHarmNothing(t *testing.T) {
 			assert(errors.Is(err, rma.ErrRange), "%v", err)
 		}
 		refused(w.Put(data, rma.Access{Strided: rma.Strided{Blocks: 2, Length: 4, Stride: 3}}), "overlap")
+		for _, partial := range []rma.Strided{{Length: 4}, {Blocks: 4}, {Stride: 4}, {LocalStride: 4}, {Length: 4, Stride: 8}} {
+			refused(w.Put(data, rma.Access{Strided: partial}), "both Blocks and Length")
+			refused(w.Get(data, rma.Access{Strided: partial}), "both Blocks and Length")
+			refused(w.Accumulate(data, arch.Sum, rma.Access{Strided: partial}), "both Blocks and Length")
+		}
 		refused(w.Put(data, rma.Access{Strided: rma.Strided{Blocks: -1, Length: 4}}), "negative")
 		refused(w.Put(data[:7], rma.Access{Type: arch.Int32}), "whole number")
 		refused(w.Put(data, rma.Access{Type: 99}), "no type-99")
