@@ -75,6 +75,8 @@ func only() (*Cluster, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case len(all) == 0 && control.Enclosing() != "":
+		return Find(control.Enclosing())
 	case len(all) == 0:
 		return nil, control.Mark(ErrNotUp, "no cluster is up\n  hint: start one with 'vianet up'")
 	case len(all) == 1:

@@ -83,7 +83,7 @@ func supervisorCommand(name string, nameplate, lifeline *os.File) *exec.Cmd {
 	}
 	return &exec.Cmd{
 		Path:        self,
-		Args:        []string{supervisorName, name},
+		Args:        []string{control.SupervisorName, name},
 		Dir:         "/",
 		Stderr:      os.Stderr,
 		ExtraFiles:  []*os.File{nameplate, lifeline},

@@ -110,7 +110,7 @@ func (s *supervisor) halt(changes []fabric.Change) {
 		}
 		if err := obey(node, change); err != nil {
 			halt.Error = err.Error() // for status, since a detached cluster has no standard error
-			fmt.Fprintf(os.Stderr, "%s: node %s: %v\n", supervisorName, node.Host.Name, err)
+			fmt.Fprintf(os.Stderr, "%s: node %s: %v\n", control.SupervisorName, node.Host.Name, err)
 		}
 		h.nodes[node.Host.Name] = halt
 	}

@@ -34,8 +34,12 @@ func (s *supervisor) server() control.Server {
 	return server
 }
 
-func (s *supervisor) describe(*control.Call, control.None) (control.Description, error) {
-	return control.Description{Hosts: s.layout.Hosts, Seed: s.seed.Load()}, nil
+func (s *supervisor) describe(call *control.Call, _ control.None) (control.Description, error) {
+	description := control.Description{Hosts: s.layout.Hosts, Seed: s.seed.Load()}
+	if node := machine.NodeOf(s.nodes, call.PID); node != nil {
+		description.Node = node.Host.Name
+	}
+	return description, nil
 }
 
 func (s *supervisor) seat(call *control.Call, _ control.None) (control.None, error) {

@@ -17,9 +17,6 @@ import (
 	"github.com/vianet/vianet/topology"
 )
 
-// supervisorName is a supervisor's first argument.
-const supervisorName = "vianet-supervisor"
-
 // supervisor is the state of the process that is a cluster.
 type supervisor struct {
 	// edits is nil unless a run has the lease.
@@ -38,7 +35,7 @@ type supervisor struct {
 	halts    halts
 }
 
-func isSupervisor() bool { return os.Getpid() == 1 && len(os.Args) > 0 && os.Args[0] == supervisorName }
+func isSupervisor() bool { return os.Getpid() == 1 && len(os.Args) > 0 && os.Args[0] == control.SupervisorName }
 
 // Clients reach the supervisor through its main thread's /proc entry, so that
 // thread must never be one that enters a node. Only init is sure to run on it.
@@ -53,7 +50,7 @@ func superviseIfAsked() {
 		return
 	}
 	if err := supervise(); err != nil {
-		fmt.Fprintln(os.Stderr, supervisorName+":", err)
+		fmt.Fprintln(os.Stderr, control.SupervisorName+":", err)
 		os.Exit(1)
 	}
 	// Not os.Exit, after which the race detector would wait a second.

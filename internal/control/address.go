@@ -12,7 +12,8 @@ import (
 	"syscall"
 )
 
-// The environment of a process in a node.
+// The environment of a process in a node. Launchers copy it from one node to
+// another, and env -i clears it, so it does not prove where a process is.
 const (
 	EnvCluster = "VIANET_CLUSTER"
 	EnvNode    = "VIANET_NODE"
@@ -22,6 +23,9 @@ const (
 
 // EnvScope names a set of clusters that is apart from the user's others.
 const EnvScope = "VIANET_SCOPE"
+
+// SupervisorName is a supervisor's first argument. Its second is its cluster's name.
+const SupervisorName = "vianet-supervisor"
 
 // SocketName is the control socket, in the supervisor's working directory. That
 // is a file system of the supervisor's own, so it goes when the supervisor
@@ -82,24 +86,32 @@ func Locate(name string) (*Address, error) {
 	if err := Supported(); err != nil {
 		return nil, err
 	}
-	if name == os.Getenv(EnvCluster) && inside(name) {
+	// A node can hold a cluster that is named like its own. Only the environment tells which is meant.
+	own := name != "" && name == Enclosing()
+	if own && name == os.Getenv(EnvCluster) {
 		if address, err := Enter(name, 1); err == nil {
 			return address, nil
 		}
 	}
 	conn, pid, err := dial(name, Nameplate(name))
-	if err != nil {
+	if own && errors.Is(err, ErrNotUp) {
+		return Enter(name, 1)
+	} else if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
 	return Enter(name, pid)
 }
 
-// inside reports whether PID 1 bears the name, as a supervisor does in its last
-// argument. The environment alone may name any cluster.
-func inside(name string) bool {
+// Enclosing returns the name of the cluster that this process runs in, if any.
+// Its supervisor is PID 1.
+func Enclosing() string {
 	args, _ := os.ReadFile("/proc/1/cmdline") // a supervisor's can always be read
-	return strings.HasSuffix(string(args), "\x00"+name+"\x00")
+	name, ok := strings.CutPrefix(string(args), SupervisorName+"\x00")
+	if !ok {
+		return ""
+	}
+	return strings.TrimSuffix(name, "\x00")
 }
 
 // Enter returns the address of the supervisor that has the given process number.

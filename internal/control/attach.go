@@ -30,6 +30,8 @@ const (
 type Description struct {
 	Hosts []topology.Host
 	Seed  uint64
+	// Node is the one that the caller runs in, if any.
+	Node string
 }
 
 // PortRequest asks for a handle of a node's NIC.
@@ -69,24 +71,27 @@ type Attachment struct {
 	address *Address
 }
 
-// Attach finds this process's node from its environment.
+// Attach finds the node whose namespaces this process is in.
 func Attach() (*Attachment, error) {
-	name, node := os.Getenv(EnvCluster), os.Getenv(EnvNode)
-	if name == "" || node == "" {
+	name := Enclosing()
+	if name == "" {
 		return nil, errNotInNode
 	}
-	address, err := Locate(name)
+	address, err := Enter(name, 1)
 	if err != nil {
 		return nil, err
 	}
 	description, err := OpDescribe.Call(address, None{})
+	if err == nil && description.Node == "" {
+		err = errNotInNode
+	}
 	if err == nil {
 		err = address.avoidSeat()
 	}
 	if err != nil {
 		return nil, errors.Join(err, address.Close())
 	}
-	return &Attachment{node, description.Hosts, description.Seed, address}, nil
+	return &Attachment{description.Node, description.Hosts, description.Seed, address}, nil
 }
 
 // OpenDevice opens a new handle of the node's NIC.

@@ -94,7 +94,8 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 }
 
 func TestAttachOutsideANode(t *testing.T) {
-	t.Setenv(EnvNode, "")
+	t.Setenv(EnvCluster, "default")
+	t.Setenv(EnvNode, "n1")
 	if _, err := Attach(); !errors.Is(err, errNotInNode) {
 		t.Error(err)
 	}

@@ -13,7 +13,7 @@ import (
 
 // Version changes whenever a message does. The fields of request and reply
 // never do, so that any two versions can tell that they differ.
-const Version = 3
+const Version = 4
 
 // Patience is how long a supervisor may take over a call that waits for nothing.
 const Patience = 30 * time.Second

@@ -156,23 +156,50 @@ func (f *family) test() (has func(pid int) bool, err error) {
 			return false // the supervisor visits every node, and bears every mark in turn
 		}
 		m := markOf(pid)
-		return f.first <= m && m <= f.last || inAny("/proc/"+strconv.Itoa(pid), namespaces)
+		return f.first <= m && m <= f.last || inAny(pid, namespaces)
 	}, nil
 }
 
-func inAny(process string, namespaces map[string]fs.FileInfo) bool {
+func inAny(pid int, namespaces map[string]fs.FileInfo) bool {
 	for kind, wanted := range namespaces {
-		its, err := os.Stat(process + "/ns/" + kind)
-		if err != nil {
-			// Its first thread may have exited before the others.
-			threads, _ := filepath.Glob(process + "/task/*/ns/" + kind)
-			for i := 0; i < len(threads) && err != nil; i++ {
-				its, err = os.Stat(threads[i])
-			}
-		}
-		if err == nil && os.SameFile(its, wanted) {
+		if os.SameFile(namespaceOf(pid, kind), wanted) {
 			return true
 		}
 	}
 	return false
+}
+
+// namespaceOf returns nil for a process that has gone.
+func namespaceOf(pid int, kind string) fs.FileInfo {
+	process := "/proc/" + strconv.Itoa(pid)
+	namespace, err := os.Stat(process + "/ns/" + kind)
+	if err != nil {
+		// Its first thread may have exited before the others.
+		threads, _ := filepath.Glob(process + "/task/*/ns/" + kind)
+		for i := 0; i < len(threads) && err != nil; i++ {
+			namespace, err = os.Stat(threads[i])
+		}
+	}
+	return namespace
+}
+
+// NodeOf returns the node that a process runs in, or nil. That is the one whose
+// network it uses or, if it has made a network of its own, the one that it came from.
+func NodeOf(nodes []*Node, pid int) *Node {
+	if pid <= 1 {
+		return nil
+	}
+	network := namespaceOf(pid, "net")
+	for _, n := range nodes {
+		// A remote node has no namespace, which is an error here.
+		if its, err := n.network.Stat(); err == nil && os.SameFile(its, network) {
+			return n
+		}
+	}
+	for _, n := range nodes {
+		if has, err := n.family().test(); err == nil && has(pid) {
+			return n
+		}
+	}
+	return nil
 }
