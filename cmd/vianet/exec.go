@@ -31,19 +31,23 @@ and 127 if there is no such command.`,
 		Example: `  vianet exec n1 -- ping -c3 n2
   vianet exec n2 -- iperf3 --server --daemon
   vianet exec n1`,
-	}, func(words []string) []string { return words })
+	}, runOrShell)
 }
 
-// inNode makes cmd run, in the node that its first argument names, what command
-// makes of the other arguments, or a shell if there are none.
-func inNode(cmd *cobra.Command, command func(words []string) []string) *cobra.Command {
+// runOrShell runs a command in a node, or a shell if there is no command.
+func runOrShell(c *cluster.Cluster, node string, command []string) (cluster.Exit, error) {
+	if len(command) == 0 {
+		command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+	}
+	return console.Run(c, node, command)
+}
+
+// inNode makes cmd call start with its first argument and the others, and exit
+// as the command that this runs does.
+func inNode(cmd *cobra.Command, start func(c *cluster.Cluster, node string, words []string) (cluster.Exit, error)) *cobra.Command {
 	var exit cluster.Exit
 	run := onCluster(cmd, func(c *cluster.Cluster, args []string) (err error) {
-		line := []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
-		if len(args) > 1 {
-			line = command(args[1:])
-		}
-		exit, err = console.Run(c, args[0], line)
+		exit, err = start(c, args[0], args[1:])
 		return err
 	}).RunE
 	usage := func(cmd *cobra.Command, err error) error { return exitError{statusOwnError, usageError(cmd, err)} }

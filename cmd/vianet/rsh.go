@@ -1,16 +1,93 @@
 package main
 
 import (
+	"errors"
+	"net/netip"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/control"
+)
+
+// The options of ssh that concern logging in, the connection, its messages or its
+// terminal, and so mean nothing here. Those that forward ports are not among them.
+const (
+	ignoredSwitches = "46AaCKkqTtvXxYy"
+	ignoredValues   = "BbcEeFIilmopS"
 )
 
 func rshCommand() *cobra.Command {
-	return inNode(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "rsh NODE WORDS...",
 		Short: "Run words in a node through sh -c, as launchers expect of ssh",
+		Long: `Run words in a node through sh -c, as launchers expect of ssh.
+NODE is a node's name or IP address or, inside a node, localhost. The command runs as you,
+so a USER@ before NODE is ignored, as are ssh's options for logging in, such as -l, -o and -x.`,
 		Example: `  vianet rsh n2 'echo $VIANET_NODE > out.txt'
   vianet exec n1 -- rsync -e 'vianet rsh' data.txt n2:copy.txt`,
-	}, func(words []string) []string { return []string{"/bin/sh", "-c", strings.Join(words, " ")} })
+	}
+	flags := cmd.Flags()
+	noInput := flags.BoolP("no-input", "n", false, "give the command an empty standard input")
+	for _, letter := range strings.Split(ignoredSwitches+ignoredValues, "") {
+		flag := flags.VarPF(ignored{}, "ssh-"+letter, letter, "ignored")
+		flag.Hidden = true
+		if strings.Contains(ignoredSwitches, letter) {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	return inNode(cmd, func(c *cluster.Cluster, destination string, words []string) (cluster.Exit, error) {
+		node, err := destinationNode(c, destination)
+		if err == nil && *noInput {
+			os.Stdin, err = os.Open(os.DevNull)
+		}
+		if err != nil {
+			return cluster.Exit{}, err
+		}
+		if len(words) > 0 {
+			words = []string{"/bin/sh", "-c", strings.Join(words, " ")}
+		}
+		return runOrShell(c, node, words)
+	})
+}
+
+// ignored is a flag that takes any value and keeps none.
+type ignored struct{}
+
+func (ignored) Set(string) error { return nil }
+func (ignored) String() string   { return "" }
+func (ignored) Type() string     { return "ignored" }
+
+// destinationNode returns the name of the node that ssh would reach at a destination.
+// An unknown one comes back as it is, for the cluster to refuse.
+func destinationNode(c *cluster.Cluster, destination string) (string, error) {
+	host := destination[strings.LastIndex(destination, "@")+1:]
+	address, _ := netip.ParseAddr(host) // a name gives the invalid address
+	switch {
+	case host == "localhost" || address.IsLoopback():
+		return localNode(c)
+	case !address.IsValid():
+		return host, nil
+	}
+	status, err := c.Status()
+	for _, n := range status.Nodes {
+		if n.IP == address {
+			return n.Name, nil
+		}
+	}
+	return host, err
+}
+
+func localNode(c *cluster.Cluster) (string, error) {
+	if c.PID() != 1 {
+		return "", errors.New("localhost is a node only from inside that node\n  hint: name the node")
+	}
+	attachment, err := control.Attach()
+	if err != nil {
+		return "", err
+	}
+	defer attachment.Close()
+	return attachment.Node, nil
 }
