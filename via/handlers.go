@@ -15,13 +15,17 @@ type handlers struct {
 	pending queue.Queue[func()]
 	running bool
 	// Waking a thread costs more than a whole connection. So after an error the task
-	// rests for a Handover, and gathers further ones. A Notify handler ends the rest.
-	rests bool
-	rest  *waiter
+	// sleeps for a Handover, to take further errors as a batch. A Notify handler wakes it.
+	batching bool
+	sleeper  *waiter
 }
 
 // OnError sets the handler of asynchronous errors. Nil restores the default,
-// which logs them. Handlers of all kinds run one at a time, and may call any method.
+// which logs them, except for a peer's orderly disconnect. Handlers of all kinds run
+// one at a time, and may call any method.
+//
+// ConnectionLost comes after the program has dequeued the messages that the VI had
+// received, or has left them there for a second.
 func (n *NIC) OnError(handler func(*AsyncError)) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -43,14 +47,14 @@ func (n *NIC) report(err *AsyncError) {
 	if handler == nil {
 		handler = func(err *AsyncError) { n.log(err.Error()) }
 	}
-	n.handlers.rests = n.driver.callersDrive
+	n.handlers.batching = n.driver.callersDrive
 	n.queueHandler(func() { handler(err) })
 }
 
 // callBack has a Notify handler run soon.
 func (n *NIC) callBack(call func()) {
 	n.queueHandler(call)
-	n.handlers.endRest()
+	n.handlers.wake()
 }
 
 func (n *NIC) queueHandler(call func()) {
@@ -75,10 +79,10 @@ func (n *NIC) nextHandler() func() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	h := &n.handlers
-	if h.rests && h.pending.Len() == 0 && !n.leaving {
-		h.rests, h.rest = false, n.takeWaiter()
-		n.park(h.rest, n.deadline(n.scheduler.Handover()), sched.Upkeep)
-		n.driver.spare, h.rest = append(n.driver.spare, h.rest), nil
+	if h.batching && h.pending.Len() == 0 && !n.leaving {
+		h.batching, h.sleeper = false, n.takeWaiter()
+		n.park(h.sleeper, n.deadline(n.scheduler.Handover()), sched.Upkeep)
+		n.driver.spare, h.sleeper = append(n.driver.spare, h.sleeper), nil
 	}
 	if h.running = h.pending.Len() > 0; !h.running {
 		return nil
@@ -86,13 +90,13 @@ func (n *NIC) nextHandler() func() {
 	return h.pending.Pop()
 }
 
-func (h *handlers) endRest() {
-	if h.rest != nil {
-		h.rest.parker.Unpark()
+func (h *handlers) wake() {
+	if h.sleeper != nil {
+		h.sleeper.parker.Unpark()
 	}
 }
 
 func (h *handlers) cancel() {
 	h.pending = queue.Queue[func()]{}
-	h.endRest()
+	h.wake()
 }

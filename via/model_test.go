@@ -91,6 +91,7 @@ func TestReliableVIsFollowTheModel(t *testing.T) {
 				if !flows[i].run(w) {
 					want("the link is cut", cut, true)
 					want("state", flows[i].from.state(), via.Broken)
+					w.Sleep(time.Second + time.Millisecond) // the error waits that long for messages that nobody dequeues
 					want("error", flows[i].from.errors[len(flows[i].from.errors)-1].Code, via.ConnectionLost)
 					broke++
 				}

@@ -42,6 +42,7 @@ type VI struct {
 	attempt *attempt
 	conn    *transport.Conn
 	traffic traffic
+	loss    lossOrder
 }
 
 // VIStatus is a snapshot of a VI.
@@ -101,6 +102,7 @@ func (vi *VI) Query() (VIStatus, error) {
 	n := vi.nic
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	vi.loss.noteCall(false)
 	n.yield()
 	if err := n.alive(vi.destroyed); err != nil {
 		return VIStatus{}, err
@@ -182,6 +184,8 @@ func (vi *VI) breakConnection(reason wire.Reason, oldestSend DescriptorError) {
 	if vi.conn != nil {
 		vi.conn.Close(vi.nic.scheduler.Now(), reason)
 		vi.abortIncoming()
+	} else {
+		vi.loss.stopWaiting()
 	}
 	if d := vi.send.pending(0); d != nil && oldestSend != ErrFlushed {
 		d.finish(oldestSend)
@@ -222,5 +226,5 @@ func (c *connection) Ended(_ sched.Time, cause transport.Cause, reason wire.Reas
 	default:
 	}
 	vi.breakConnection(wire.Broken, oldestSend)
-	vi.nic.report(&AsyncError{Code: ConnectionLost, VI: vi, Detail: detail})
+	vi.reportLoss(detail, cause == transport.Disconnected && reason == wire.Asked)
 }

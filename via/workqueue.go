@@ -64,6 +64,7 @@ func (q *workQueue) post(d *Descriptor) error {
 	if err := q.admit(d); err != nil {
 		return err
 	}
+	vi.loss.noteCall(false)
 	d.vi, d.acked, d.finished, d.failure = vi, false, false, 0
 	d.status.Store(0)
 	q.posted.Push(d)
@@ -185,6 +186,7 @@ func (q *workQueue) take(timeout time.Duration, late error) (*Descriptor, error)
 	if q.isRecv {
 		reason = "a message"
 	}
+	vi.loss.noteCall(false)
 	if !n.awaitFor(&q.ready, timeout, reason, func() bool { return q.completed > 0 || q.posted.Len() == 0 || n.closed }) {
 		return nil, late
 	}
@@ -195,6 +197,7 @@ func (q *workQueue) take(timeout time.Duration, late error) (*Descriptor, error)
 		return nil, ErrEmpty
 	}
 	d := q.dequeue()
+	vi.loss.noteCall(q.isRecv && d.failure == 0)
 	return d, d.Err()
 }
 
@@ -223,4 +226,5 @@ func (q *workQueue) notify(handler func(*Descriptor)) error {
 func (q *workQueue) handOver() {
 	handler, d := q.handlers.Pop(), q.dequeue()
 	q.vi.nic.callBack(func() { handler(d) })
+	q.vi.loss.noteCall(false) // handlers run in order
 }

@@ -110,13 +110,18 @@ var asyncErrors = []test{
 			is(errOf(cq.Done()), via.ErrNotDone)
 		})
 	}},
-	// With no handler, an error is logged. Handlers run in order, so it has
-	// been by the time that the restored handler gets the next one.
+	// With no handler, an error is logged, such as a connection that breaks because the
+	// peer posted a descriptor twice. Handlers run in order, so it has been logged by the
+	// time that the restored handler gets the next one.
 	{name: "ErrHDefault", logs: via.ConnectionLost.String(), run: func(t *fixture) {
 		logged, handled := t.connected(), t.connected()
 		ok(t.nic.OnError(nil))
 		t.sync()
-		t.both(func() { ok(logged.Disconnect()) }, func() { logged.reaches(via.Broken) })
+		t.both(func() {
+			d := &via.Descriptor{}
+			ok(logged.PostRecv(d))
+			is(logged.PostRecv(d), via.ErrInvalidParameter)
+		}, func() { logged.reaches(via.Broken) })
 		ok(t.nic.OnError(t.errors.Put))
 		t.sync()
 		handled.hangUp()
