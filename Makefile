@@ -25,10 +25,16 @@ library := $(BUILD)/lib/$(soname)
 header := $(BUILD)/include/vipl.h
 examples := $(BUILD)/bin/pingpong $(BUILD)/bin/multivisend
 
-# The runtime must send no signals, and must leave stacks large enough for the
-# program's handlers: see cmd/libvipl/process_linux.c.
+# The library depends on internals of Go's runtime: see cmd/libvipl/process_linux.c.
+# Add a release here once "go test ./cmd/libvipl/..." passes with it.
+tested_go := go1.26
+go_version = $(shell $(GO) env GOVERSION)
+
+# The runtime must send no signals, and must not shrink the stacks that the
+# program's signal handlers run on.
 godebug := asyncpreemptoff=1,gcshrinkstackoff=1
-ldflags := -X runtime.godebugDefault=$(godebug) -extldflags "-Wl,-soname,$(soname),--version-script,$(CURDIR)/cmd/libvipl/exports.map"
+# Without -w, gdb warns about a script of Go's whenever it loads the library.
+ldflags := -w -X runtime.godebugDefault=$(godebug) -extldflags "-Wl,-soname,$(soname),--version-script,$(CURDIR)/cmd/libvipl/exports.map"
 
 # Go is not run while what it built is newer than these, so "sudo make install" needs none.
 sources := Makefile packaging/rules.mk go.mod $(wildcard cmd/libvipl/*.*) $(shell find . -name '*.go' ! -name '*_test.go')
@@ -41,9 +47,12 @@ $(header): cmd/libvipl/vipl.h
 	install -D -m 644 $< $@
 
 $(library): $(sources)
-	CGO_ENABLED=1 $(GO) build $(GOBUILDFLAGS) -buildmode=c-shared -buildvcs=false -tags netgo -ldflags '$(ldflags)' -o $@ ./cmd/libvipl
-	touch $@
-	rm -f $(basename $@).h
+	$(if $(filter $(addsuffix .%,$(tested_go)),$(go_version)),,$(error libvipl is tested with $(tested_go), and this is $(or $(go_version),no Go). \
+		Run make with GOTOOLCHAIN=$(lastword $(tested_go)).0, or a later patch release))
+	CGO_ENABLED=1 $(GO) build $(GOBUILDFLAGS) -buildmode=c-shared -buildvcs=false -tags netgo -ldflags '$(ldflags)' -o $@.new ./cmd/libvipl
+	rm -f $@.h
+	GOOS= GOARCH= $(GO) run -buildvcs=false ./cmd/libvipl/internal/patchruntime $@.new
+	mv $@.new $@
 	for link in $(links); do ln -sf $(soname) $(@D)/$$link; done
 
 examples: $(examples)

@@ -55,12 +55,15 @@ type Descriptor struct {
 	// ID is the program's own, for telling descriptors apart as they come back.
 	ID uint64
 
-	// Home and Fault are for a descriptor that stands for one in registered memory,
+	// Home, Fault and Inline are for a descriptor that stands for one in registered memory,
 	// as C's are. Home, if it has a length, is that memory, which Config.Completed
 	// may write to. The VI must be allowed to use it, at posting and at completion.
 	Home Segment
 	// Fault is what is wrong with the original. The descriptor fails with it in its turn.
 	Fault DescriptorError
+	// Inline, if set, is a copy of all the data of a Send or an RDMA Write. It is sent
+	// in place of what the segments hold by then. The segments are still checked.
+	Inline []byte
 
 	status atomic.Uint32 // statusDone and a DescriptorError
 
@@ -147,7 +150,11 @@ type payload Descriptor
 
 func (p *payload) Gather(piece []byte, offset int) bool {
 	d := (*Descriptor)(p)
-	if !d.walk(offset, len(piece), func(memory []byte) { piece = piece[copy(piece, memory):] }) {
+	length := len(piece)
+	if offset < len(d.Inline) {
+		piece = piece[copy(piece, d.Inline[offset:]):]
+	}
+	if !d.walk(offset, length, func(memory []byte) { piece = piece[copy(piece, memory):] }) {
 		d.finish(ErrProtection)
 		return false
 	}

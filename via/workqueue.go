@@ -52,6 +52,13 @@ func (vi *VI) SendNotify(handler func(*Descriptor)) error { return vi.send.notif
 // RecvNotify is SendNotify for the receive queue.
 func (vi *VI) RecvNotify(handler func(*Descriptor)) error { return vi.recv.notify(handler) }
 
+// Queued reports whether d has been posted on the VI and not yet dequeued.
+func (vi *VI) Queued(d *Descriptor) bool {
+	vi.nic.mu.Lock()
+	defer vi.nic.mu.Unlock()
+	return d.vi == vi
+}
+
 var (
 	errHasCQ     = ErrResource.because("the queue reports to a CQ")
 	errNoHandler = ErrInvalidParameter.because("the handler is nil")

@@ -20,8 +20,8 @@ func goConnectWait(handle C.word, local *C.VIP_NET_ADDRESS, timeout C.VIP_ULONG,
 	if err != nil {
 		return code(err)
 	}
-	// The address goes first. If it is given too little room, what it runs over
-	// may well be one of the other results.
+	// The address is written first. If the program's buffer for it is too small, the
+	// overflow is likely to hit one of the other results, which are then still right.
 	if remote != nil {
 		putAddress(remote, request.Remote)
 	}
@@ -50,8 +50,8 @@ func goConnectReject(handle C.word) C.VIP_RETURN {
 	return requests.destroy(handle, (*via.Request).Reject)
 }
 
-// ends reads the two addresses of a request.
-func ends(local, remote *C.VIP_NET_ADDRESS) (from string, to via.Address, ok bool) {
+// addressesOf reads the two addresses of a request.
+func addressesOf(local, remote *C.VIP_NET_ADDRESS) (from string, to via.Address, ok bool) {
 	from, localOK := discriminatorOf(local)
 	host, hostOK := hostOf(remote)
 	discriminator, remoteOK := discriminatorOf(remote)
@@ -60,7 +60,7 @@ func ends(local, remote *C.VIP_NET_ADDRESS) (from string, to via.Address, ok boo
 
 //export goConnectRequest
 func goConnectRequest(handle C.word, local, remote *C.VIP_NET_ADDRESS, timeout C.VIP_ULONG, out *C.VIP_VI_ATTRIBUTES) C.VIP_RETURN {
-	from, to, ok := ends(local, remote)
+	from, to, ok := addressesOf(local, remote)
 	if !ok {
 		return invalid
 	}
@@ -70,7 +70,7 @@ func goConnectRequest(handle C.word, local, remote *C.VIP_NET_ADDRESS, timeout C
 //export goConnectPeerRequest
 func goConnectPeerRequest(handle C.word, local, remote *C.VIP_NET_ADDRESS, timeout C.VIP_ULONG) C.VIP_RETURN {
 	vi, _ := vis.get(handle)
-	from, to, ok := ends(local, remote)
+	from, to, ok := addressesOf(local, remote)
 	if vi == nil || !ok {
 		return invalid
 	}

@@ -22,7 +22,7 @@ const (
 	errInvalidQoS = via.Error(C.VIP_INVALID_QOS)
 )
 
-// code relies on via's errors having VIPL's numbers.
+// code returns the VIPL code for an error. Package via's errors have the same numbers.
 func code(err error) C.VIP_RETURN {
 	if err == nil {
 		return success
@@ -36,10 +36,10 @@ func code(err error) C.VIP_RETURN {
 	return C.VIP_ERROR_RESOURCE
 }
 
-// at views the program's memory.
+// at turns an address in the program's memory into a pointer.
 func at[T any](address C.word) *T { return *(**T)(unsafe.Pointer(&address)) }
 
-// asWord views a pointer in one of the program's structures as a number.
+// asWord gives access to a pointer field of a C structure as a number: see shell.h.
 func asWord[P any](field *P) *C.word { return (*C.word)(unsafe.Pointer(field)) }
 
 func boolean(b bool) C.VIP_BOOLEAN {
@@ -49,7 +49,7 @@ func boolean(b bool) C.VIP_BOOLEAN {
 	return C.VIP_FALSE
 }
 
-// count keeps a number that is too large too large, and positive.
+// count converts to an int, and clamps a huge number so that it does not become negative.
 func count(n C.VIP_ULONG) int { return int(min(n, math.MaxInt)) }
 
 func duration(milliseconds C.VIP_ULONG) time.Duration {
@@ -126,7 +126,7 @@ func viAttributesOf(a *C.VIP_VI_ATTRIBUTES) (via.VIAttributes, error) {
 	}, err
 }
 
-// putVIAttributes takes nil from a program that does not want them.
+// putVIAttributes writes nothing if the program gave NULL.
 func putVIAttributes(out *C.VIP_VI_ATTRIBUTES, a via.VIAttributes) {
 	if out == nil {
 		return
@@ -138,7 +138,7 @@ func putVIAttributes(out *C.VIP_VI_ATTRIBUTES, a via.VIAttributes) {
 	out.EnableRdmaWrite, out.EnableRdmaRead = boolean(a.RDMAWrite), boolean(a.RDMARead)
 }
 
-// memAttributesOf takes nil for any tag and no RDMA.
+// memAttributesOf reads NULL as any tag and no RDMA.
 func memAttributesOf(a *C.VIP_MEM_ATTRIBUTES) (via.MemAttributes, error) {
 	if a == nil {
 		return via.MemAttributes{}, nil

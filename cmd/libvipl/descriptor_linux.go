@@ -4,7 +4,7 @@ package main
 import "C"
 
 import (
-	"sync"
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -16,19 +16,19 @@ const (
 	segmentSize = C.sizeof_VIP_DATA_SEGMENT
 )
 
-// spare holds the Go descriptors that stand for no C descriptor just now. While
-// one does, its ID is the other's address.
-var spare = sync.Pool{New: func() any { return new(via.Descriptor) }}
-
-// translate returns the Go descriptor for a C one, and clears that one's status.
-// If it is not where a descriptor may be, it is left alone, and via refuses the result.
-func (n *openNIC) translate(address C.word, region C.VIP_MEM_HANDLE, isRecv bool) *via.Descriptor {
-	d := spare.Get().(*via.Descriptor)
-	*d = via.Descriptor{ID: uint64(address), Segments: d.Segments[:0], Home: n.segment(uint64(address), controlSize, region)}
-	if address%C.VIP_DESCRIPTOR_ALIGNMENT != 0 || !inside(d.Home) {
-		d.Home.Region = nil
-		return d
+// translate returns the Go descriptor for a C one, and clears the C one's status.
+// If the C descriptor is misaligned, outside its region or still posted, translate
+// leaves it alone and returns a descriptor that package via refuses.
+func (n *openNIC) translate(vi *via.VI, address C.word, region C.VIP_MEM_HANDLE, isRecv bool) *via.Descriptor {
+	home := n.segment(uint64(address), controlSize, region)
+	var d *via.Descriptor
+	if address%C.VIP_DESCRIPTOR_ALIGNMENT == 0 && inside(home) {
+		d = posted.add(address, n, vi, region)
 	}
+	if d == nil {
+		return &via.Descriptor{ID: uint64(address), Home: via.Segment{Length: controlSize}}
+	}
+	*d = via.Descriptor{ID: uint64(address), Segments: d.Segments[:0], Home: home}
 	cs := at[C.VIP_CONTROL_SEGMENT](address)
 	atomic.StoreUint32((*uint32)(&cs.Status), 0)
 	segments := int(cs.SegCount)
@@ -74,7 +74,35 @@ func (n *openNIC) read(d *via.Descriptor, cs *C.VIP_CONTROL_SEGMENT, segments []
 	d.HasImmediate, d.Immediate = cs.Control&C.VIP_CONTROL_IMMEDIATE != 0, uint32(cs.ImmediateData)
 	if total != int(cs.Length) {
 		d.Fault = via.ErrLength
+	} else if d.Op != via.OpRead && total <= via.MaxTransferSize && slices.ContainsFunc(d.Segments, onMainStack) {
+		d.Inline = copyOf(d.Segments)
 	}
+}
+
+// onMainStack reports whether a segment may be among main's local variables. A send
+// goes on after main has returned, and by then exit has overwritten those.
+func onMainStack(s via.Segment) bool {
+	return s.Length > 0 && inside(s) && mainStackTop-s.Region.Remote(s.Offset).Offset < mainStackSize
+}
+
+// The main thread's stack grows down from mainStackTop. The size is a generous guess,
+// since a false match costs only a copy.
+var mainStackTop = uint64(C.main_stack_top())
+
+const mainStackSize = 1 << 30
+
+// copyOf returns the segments' data, or nil if a segment is outside its region.
+func copyOf(segments []via.Segment) (data []byte) {
+	for _, s := range segments {
+		if s.Length == 0 {
+			continue
+		}
+		if !inside(s) {
+			return nil
+		}
+		data = append(data, s.Region.Bytes()[s.Offset:][:s.Length]...)
+	}
+	return data
 }
 
 // publish writes the results into the C descriptor, where the program may be
@@ -106,16 +134,4 @@ func operation(d *via.Descriptor, isRecv bool) uint32 {
 		return C.VIP_STATUS_OP_RDMA_READ
 	}
 	return C.VIP_STATUS_OP_SEND
-}
-
-// release returns the address of the C descriptor that a dequeued one stood for.
-func release(d *via.Descriptor) C.word {
-	if d == nil {
-		return 0
-	}
-	address := C.word(d.ID)
-	if d.Err() == nil { // an error handler may yet be shown one that failed
-		spare.Put(d)
-	}
-	return address
 }

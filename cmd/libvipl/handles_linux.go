@@ -10,8 +10,9 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// Handles count upwards through all the tables, so one that is stale or of
-// another kind names nothing. They lie apart, and far from small numbers.
+// All tables share one counter of handles, so a stale handle, or one of the wrong
+// kind, is never found. The start and the step keep a small integer, or a handle that
+// is off by one, from being valid.
 const (
 	firstHandle = 0x5649_0000
 	handleStep  = 0x101
@@ -31,7 +32,8 @@ var (
 type table[T any] struct {
 	mu      sync.RWMutex
 	entries map[C.word]*entry[T]
-	// latest spares a run of calls the lock and the look-up. It is set only under mu.
+	// latest caches the last entry found, so that repeated calls with one handle take
+	// no lock. It is set only under mu.
 	latest atomic.Pointer[entry[T]]
 }
 

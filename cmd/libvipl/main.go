@@ -1,4 +1,4 @@
-// Libvipl is VIPL for C programs: a shell over package via that translates
+// Libvipl is VIPL for C programs: a binding of package via that translates
 // handles, structures and codes, and has no protocol of its own.
 //
 // Build it with "make libvipl", which has the flags that it needs. It is for

@@ -64,7 +64,7 @@ func goRegisterMem(handle, start C.word, length C.VIP_ULONG, in *C.VIP_MEM_ATTRI
 	return success
 }
 
-// segment returns a range of a region. It is via that checks it, when it is used.
+// segment returns a range of a region. Package via checks the range when it is used.
 func (n *openNIC) segment(address uint64, length int, handle C.VIP_MEM_HANDLE) via.Segment {
 	region, _ := n.regions.get(C.word(handle))
 	if region == nil {

@@ -25,8 +25,8 @@ var lists = struct {
 	byHosts map[string][]*C.VIP_NET_ADDRESS
 }{byHosts: map[string][]*C.VIP_NET_ADDRESS{}}
 
-// lasting returns the hosts' addresses in C's memory.
-func lasting(hosts ...nic.Addr) []*C.VIP_NET_ADDRESS {
+// internAddresses returns the hosts' addresses in C's memory.
+func internAddresses(hosts ...nic.Addr) []*C.VIP_NET_ADDRESS {
 	lists.Lock()
 	defer lists.Unlock()
 	key := fmt.Sprint(hosts)
@@ -50,7 +50,7 @@ func goQuerySystemManagementInfo(handle C.word, infoType C.VIP_ULONG, out *C.VIP
 	}
 	hosts, err := n.Discover()
 	if err == nil {
-		*asWord(&out.ADAddrArray) = C.word(uintptr(unsafe.Pointer(&lasting(hosts...)[0])))
+		*asWord(&out.ADAddrArray) = C.word(uintptr(unsafe.Pointer(&internAddresses(hosts...)[0])))
 		out.NumAdAddrs = C.VIP_ULONG(len(hosts))
 	}
 	return code(err)
@@ -66,7 +66,7 @@ func goNSInit(handle C.word, hostsFile *C.char) C.VIP_RETURN {
 	var err error
 	if hostsFile != nil {
 		if hosts, err = readHosts(C.GoString(hostsFile)); err != nil {
-			complain(err.Error() + "\n  hint: give VipNSInit NULL, or a file with lines like \"02:00:00:00:00:01 n1\"")
+			warn(err.Error() + "\n  hint: give VipNSInit NULL, or a file with lines like \"02:00:00:00:00:01 n1\"")
 			return C.VIP_ERROR_NAMESERVICE
 		}
 	}

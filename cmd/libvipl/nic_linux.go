@@ -20,8 +20,8 @@ import (
 
 const (
 	version = 1
-	// Programs from when VIP_ULONG had 32 bits keep limits in an int, where a
-	// round number of gigabytes could be 0. These low bits leave them nearly 2 GiB.
+	// VIP_ULONG once had 32 bits, so old programs keep limits in an int, where a round
+	// number of gigabytes could become 0. With lowBits set, it becomes nearly 2 GiB.
 	lowBits = 0x7FFF_F000
 )
 
@@ -52,9 +52,9 @@ func newConfig() via.Config {
 	var incarnation [8]byte
 	rand.Read(incarnation[:])
 	return via.Config{
-		Scheduler:   threads{sched.Real()},
+		Scheduler:   threadScheduler{sched.Real()},
 		Limits:      via.Limits{RegisteredBytes: 1<<40 | lowBits, RegionBytes: 64<<30 | lowBits},
-		Log:         complain,
+		Log:         warn,
 		Completed:   publish,
 		Spinning:    true,
 		Incarnation: binary.NativeEndian.Uint64(incarnation[:]),
@@ -84,9 +84,10 @@ func goOpenNic(device *C.char, out *C.word) C.VIP_RETURN {
 	if open == nil || out == nil {
 		return invalid
 	}
+	importEnvironment()
 	provider, err := open(newConfig())
 	if err != nil {
-		complain("cannot open " + name + ": " + err.Error())
+		warn("cannot open " + name + ": " + err.Error())
 		return code(err)
 	}
 	n := &openNIC{NIC: provider, handle: newHandle()}
@@ -102,6 +103,7 @@ func goCloseNic(handle C.word) C.VIP_RETURN {
 		return invalid
 	}
 	err := n.Close()
+	posted.removeAllOf(n)
 	tags.removeAllOf(n)
 	vis.removeAllOf(n)
 	cqs.removeAllOf(n)
@@ -124,7 +126,7 @@ func goQueryNic(handle C.word, out *C.VIP_NIC_ATTRIBUTES) C.VIP_RETURN {
 	copy(unsafe.Slice((*byte)(unsafe.Pointer(&out.Name)), len(out.Name)-1), a.Name)
 	out.HardwareVersion, out.ProviderVersion = version, version
 	out.NicAddressLen = C.VIP_UINT16(hostSize)
-	*asWord(&out.LocalNicAddress) = C.word(uintptr(unsafe.Pointer(&lasting(a.Addr)[0].HostAddress)))
+	*asWord(&out.LocalNicAddress) = C.word(uintptr(unsafe.Pointer(&internAddresses(a.Addr)[0].HostAddress)))
 	out.ThreadSafe = C.VIP_TRUE
 	out.MaxDiscriminatorLen = via.MaxDiscriminator
 	out.MaxRegisterBytes = C.VIP_ULONG(a.Limits.RegisteredBytes)

@@ -1,13 +1,14 @@
 package main
 
 // #cgo CFLAGS: -Wall
-// #cgo LDFLAGS: -Wl,--wrap=sigaction -Wl,--wrap=pthread_create
+// #cgo LDFLAGS: -Wl,--wrap=sigaction -Wl,--wrap=pthread_create -Wl,--wrap=setenv -Wl,--wrap=unsetenv
 // #include "shell.h"
 import "C"
 
 import (
 	"runtime"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -15,15 +16,9 @@ import (
 	"github.com/vianet/vianet/via/transport"
 )
 
-const (
-	// spareProcessors keeps the background tasks going. A thread that has returned
-	// to C holds on to one of Go's processors, for milliseconds at worst.
-	spareProcessors = 4
-
-	// Go doubles a stack as it fills, so these frames leave one of 1 MiB.
-	stackFrames    = 9
-	stackFrameSize = 64 << 10
-)
+// spareProcessors is added to GOMAXPROCS so that background goroutines can always run.
+// A thread that has returned to C can keep one of Go's processors for milliseconds.
+const spareProcessors = 4
 
 func init() {
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spareProcessors)
@@ -34,40 +29,49 @@ func closeAtExit() {
 	C.await_exit()
 	var closing sync.WaitGroup
 	for _, n := range nics.all() {
-		closing.Go(func() { _ = n.Shutdown(transport.Linger) }) // nobody is left to tell
+		closing.Go(func() { _ = n.Shutdown(transport.Linger) }) // the program can no longer be told
 	}
 	closing.Wait()
 	C.allow_exit()
 }
 
-// goGrowStack makes room for the program's signal handlers: see process_linux.c.
+// goGrowStack enlarges the calling thread's goroutine stack for the program's signal
+// handlers, and returns an address near its lower end: see process_linux.c.
 //
 //export goGrowStack
-func goGrowStack() { descend(stackFrames) }
-
-// descend leaves its frames untouched, so the room costs addresses and not memory.
-//
-//go:noinline
-func descend(frames int) byte {
-	if frames > 0 {
-		return descend(frames - 1)
-	}
-	if frames < 0 { // never, but the compiler must find a place for the array
-		var frame [stackFrameSize]byte
-		frame[-frames] = 1
-		return frame[stackFrameSize+frames]
-	}
-	return 0
+func goGrowStack() C.word {
+	reserveFrame(nil)
+	var top byte
+	// Some processors write to the very bottom of a frame, which the guard must not cover
+	// when a later thread reuses this goroutine.
+	return C.word(uintptr(unsafe.Pointer(&top))) - C.word(len(largeFrame{})) + C.GUARD_SIZE
 }
 
-// threads is the scheduler of callers that are each locked to a thread.
-type threads struct{ sched.Scheduler }
+// largeFrame leaves some room for other frames, since Go rounds a stack up to a power of two.
+type largeFrame [C.STACK_SIZE - C.GUARD_SIZE]byte
 
-// Now spares each reading of the clock a second call through an interface.
-func (threads) Now() sched.Time { return sched.Real().Now() }
+// reserveFrame makes the runtime grow the stack to fit a largeFrame, which it never
+// touches, so the stack costs address space and not memory. The frame is an argument
+// because the compiler would move so large a variable to the heap.
+//
+//go:noinline
+func reserveFrame(never *largeFrame) {
+	if never != nil {
+		takeFrame(*never)
+	}
+}
 
-// Yield does not give way to goroutines, which would take two switches of thread.
-func (threads) Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+//go:noinline
+func takeFrame(largeFrame) {}
 
-// complain avoids os.Stderr, which would end the program if it were a broken pipe.
-func complain(message string) { _, _ = unix.Write(unix.Stderr, []byte("libvipl: "+message+"\n")) }
+// threadScheduler is the scheduler for callers that are each locked to a thread.
+type threadScheduler struct{ sched.Scheduler }
+
+// Now saves a second call through an interface each time that the clock is read.
+func (threadScheduler) Now() sched.Time { return sched.Real().Now() }
+
+// Yield yields to other threads. Yielding to goroutines would take two thread switches.
+func (threadScheduler) Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// warn writes to standard error. It avoids os.Stderr, which would end the program if it were a broken pipe.
+func warn(message string) { _, _ = unix.Write(unix.Stderr, []byte("libvipl: "+message+"\n")) }

@@ -7,20 +7,40 @@ import "github.com/vianet/vianet/via"
 
 //export goPostSend
 func goPostSend(handle, descriptor C.word, region C.VIP_MEM_HANDLE) C.VIP_RETURN {
-	vi, n := vis.get(handle)
-	if vi == nil || descriptor == 0 {
-		return invalid
-	}
-	return code(vi.PostSend(n.translate(descriptor, region, false)))
+	return post(handle, descriptor, region, false)
 }
 
 //export goPostRecv
 func goPostRecv(handle, descriptor C.word, region C.VIP_MEM_HANDLE) C.VIP_RETURN {
+	return post(handle, descriptor, region, true)
+}
+
+func post(handle, descriptor C.word, region C.VIP_MEM_HANDLE, isRecv bool) C.VIP_RETURN {
 	vi, n := vis.get(handle)
 	if vi == nil || descriptor == 0 {
 		return invalid
 	}
-	return code(vi.PostRecv(n.translate(descriptor, region, true)))
+	d := n.translate(vi.VI, descriptor, region, isRecv)
+	var err error
+	if isRecv {
+		err = vi.PostRecv(d)
+	} else {
+		err = vi.PostSend(d)
+	}
+	if err != nil {
+		posted.remove(d, false)
+	}
+	return code(err)
+}
+
+// release ends the posting of a dequeued descriptor, and returns the C descriptor's address.
+func release(d *via.Descriptor) C.word {
+	if d == nil {
+		return 0
+	}
+	address := C.word(d.ID)
+	posted.remove(d, d.Err() == nil)
+	return address
 }
 
 //export goSendDone
@@ -69,8 +89,9 @@ func notify(handle, context C.word, handler C.VIP_VI_CALLBACK, arm func(*via.VI,
 		return invalid
 	}
 	return code(arm(vi.VI, func(d *via.Descriptor) {
+		address := release(d)
 		if vis.has(handle) { // destroying the VI cancels even a handler that is due
-			C.call_queue_handler(handler, context, n.handle, handle, release(d))
+			C.call_queue_handler(handler, context, n.handle, handle, address)
 		}
 	}))
 }

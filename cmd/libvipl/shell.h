@@ -1,4 +1,4 @@
-/* What the C and the Go halves of the library know of each other. */
+/* Declarations that the C and the Go parts of the library share. */
 #ifndef SHELL_H
 #define SHELL_H
 
@@ -7,8 +7,8 @@
 #include "vipl.h"
 
 /*
- * Handles, contexts and the program's addresses reach Go as numbers. A pointer
- * that holds junk could upset its garbage collector.
+ * Handles, contexts and the program's addresses reach Go as numbers. If they were
+ * pointers, an invalid one could crash Go's garbage collector.
  */
 typedef uintptr_t word;
 
@@ -16,8 +16,16 @@ typedef uintptr_t word;
 int enter(void);
 void leave(void);
 
+/* The stacks on which the program's signal handlers may run have the size that Linux gives a thread by default. */
+#define STACK_SIZE (8 << 20)
+#define GUARD_SIZE (64 << 10)
+
+/* await_exit blocks until the process exits, and the exit then waits for allow_exit. */
 void await_exit(void);
 void allow_exit(void);
+
+char **environment(void);
+word main_stack_top(void);
 
 void call_error_handler(VIP_ERROR_HANDLER handler, word context, word nic, word vi, word cq, word descriptor,
 	VIP_ULONG op, VIP_RESOURCE_CODE resource, VIP_ERROR_CODE code);

@@ -31,7 +31,7 @@ struct endpoint {
 	struct slot *slots;
 };
 
-/* A peer that has finished is no news. */
+/* A peer that finishes also causes VIP_ERROR_CONN_LOST, so that one is not printed. */
 static void report(VIP_PVOID context, VIP_ERROR_DESCRIPTOR *error)
 {
 	(void)context;

@@ -60,6 +60,46 @@ func TestHeaderInEachDialect(t *testing.T) {
 	}
 }
 
+func TestUntestedGoIsRefused(t *testing.T) {
+	testenv.Programs(t, "make", "cc")
+	folder := t.TempDir()
+	newerGo := filepath.Join(folder, "go")
+	script := "#!/bin/sh\nif [ \"$*\" = 'env GOVERSION' ]; then echo go1.99.0; else exec go \"$@\"; fi\n"
+	testenv.Must(t, os.WriteFile(newerGo, []byte(script), 0o755))
+	printed, err := output("make", "-C", root, "BUILD="+folder, "GO="+newerGo, "libvipl")
+	if err == nil || !strings.Contains(printed, "go1.99.0") || !strings.Contains(printed, "GOTOOLCHAIN=") {
+		t.Errorf("make gave %v, and printed %s", err, printed)
+	}
+}
+
+// The program defines every function that the library imports, in itself or in a library of its own.
+func TestProgramsFunctionsAreNotCalled(t *testing.T) {
+	library, err := elf.Open(program(t, "../lib/libvipl.so"))
+	testenv.Must(t, err)
+	defer library.Close()
+	symbols, err := library.DynamicSymbols()
+	testenv.Must(t, err)
+	var source strings.Builder
+	for _, symbol := range symbols {
+		imported := symbol.Section == elf.SHN_UNDEF && elf.ST_TYPE(symbol.Info) == elf.STT_FUNC
+		// C reserves names with an underscore, and glibc itself calls a program's allocator.
+		if imported && symbol.Name[0] != '_' && symbol.Name != "malloc" && symbol.Name != "free" {
+			source.WriteString("void " + symbol.Name + "(void) { __builtin_trap(); }\n")
+		}
+	}
+	if !strings.Contains(source.String(), "sem_wait") {
+		t.Fatalf("sem_wait is not among the imports:\n%s", &source)
+	}
+	traps := filepath.Join(t.TempDir(), "traps.c")
+	testenv.Must(t, os.WriteFile(traps, []byte(source.String()), 0o644))
+	_, err = output("cc", "-fno-builtin", "-shared", "-fPIC", "-o", traps+".so", traps)
+	testenv.Must(t, err)
+	for name, input := range map[string]string{"traps-inside": traps, "traps-linked": traps + ".so"} {
+		testenv.Must(t, compile(name, "cc", "-fno-builtin", "testdata/no_libc.c", "-Wl,--no-as-needed", input))
+		onHost(t, []string{program(t, name)})
+	}
+}
+
 func TestInstall(t *testing.T) {
 	testenv.Programs(t, "pkg-config")
 	binary, stage := program(t, "installed"), t.TempDir()

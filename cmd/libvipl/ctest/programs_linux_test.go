@@ -1,8 +1,11 @@
 package ctest
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -48,6 +51,30 @@ func TestWithNoCluster(t *testing.T) {
 			}
 			onHost(t, commands...)
 		})
+	}
+}
+
+// One process is given its scope by the environment, and the other sets it.
+func TestScopeFromSetenv(t *testing.T) {
+	binary := program(t, "setenv")
+	testenv.Must(t, compile("setenv", "cc", "-Wno-unused-parameter", "testdata/fixture.c", "testdata/setenv.c"))
+	key, scope := testenv.PrivateScope()
+	onHost(t,
+		[]string{"env", key + "=" + scope, binary, "setenv", "via_lo", "2", "0", "localhost"},
+		[]string{"env", "-u", key, "WANTED_SCOPE=" + scope, binary, "setenv", "via_lo", "2", "1", "localhost"})
+}
+
+func TestUnderGDB(t *testing.T) {
+	testenv.Programs(t, "gdb")
+	key, scope := testenv.PrivateScope()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	defer cancel()
+	args := append([]string{"-nx", "-batch", "-ex", "run", "--args"}, cTest(t, "threads", "via_lo", via.ReliableDelivery, 0, "localhost")...)
+	gdb := exec.CommandContext(ctx, "gdb", args...)
+	gdb.Env = append(os.Environ(), key+"="+scope, "LC_ALL=C", "DEBUGINFOD_URLS=")
+	printed, err := gdb.CombinedOutput()
+	if err != nil || !bytes.Contains(printed, []byte("exited normally")) || bytes.Contains(printed, []byte("auto-load")) {
+		t.Errorf("gdb gave %v, and printed:\n%s", err, printed)
 	}
 }
 

@@ -255,3 +255,49 @@ TEST(misplaced_descriptors)
 	want_descriptor_error(a, VIP_ERROR_COMP_PROT, page);
 	TRUE(VipRecvDone(a->vi, &done) == VIP_DESCRIPTOR_ERROR && done == page);
 }
+
+/* The second posting is on the same queue, the VI's other queue, or a VI of another NIC handle. */
+TEST(descriptors_posted_twice)
+{
+	struct end *a = open_end(), *b = open_end();
+	VIP_DESCRIPTOR *d = message(a, 0, 0, 0);
+	VIP_MEM_HANDLE in_b;
+
+	post_recv(a, d);
+	BAD(VipPostRecv(a->vi, d, a->region));
+	want_descriptor_error(a, VIP_ERROR_POST_DESC, d);
+
+	/* It has been flushed, but is on its queue until it is dequeued. */
+	BAD(VipPostSend(a->vi, d, a->region));
+	WANT(next_error(a)->ErrorCode, VIP_ERROR_POST_DESC);
+	OK(VipDisconnect(a->vi));
+	OK(VipRegisterMem(b->nic, d, sizeof *d, NULL, &in_b));
+	BAD(VipPostRecv(b->vi, d, in_b));
+	want_descriptor_error(b, VIP_ERROR_POST_DESC, d);
+	WANT(received(a), RECEIVED | VIP_STATUS_DESC_FLUSHED_ERROR);
+
+	/* Dequeuing it, deregistering it and closing its NIC each make it free to post again. */
+	OK(VipPostRecv(b->vi, d, in_b));
+	OK(VipDeregisterMem(b->nic, d, in_b));
+	post_recv(a, d);
+	OK(VipCloseNic(a->nic));
+	OK(VipRegisterMem(b->nic, d, sizeof *d, NULL, &in_b));
+	OK(VipPostRecv(b->vi, d, in_b));
+}
+
+TEST(one_of_many_descriptors_posted_twice)
+{
+	enum { COUNT = 1000 };
+	struct end *e = open_end();
+	VIP_DESCRIPTOR *d = (VIP_DESCRIPTOR *)e->data, *done;
+
+	for (int twice = 0; twice < COUNT; twice += 111) {
+		for (int i = 0; i < COUNT; i++)
+			post_recv(e, &d[i]);
+		OK(VipCloseNic(open_end()->nic));
+		BAD(VipPostRecv(e->vi, &d[twice], e->region));
+		want_descriptor_error(e, VIP_ERROR_POST_DESC, &d[twice]);
+		for (int i = 0; i < COUNT; i++)
+			TRUE(VipRecvDone(e->vi, &done) == VIP_DESCRIPTOR_ERROR && done == &d[i]);
+	}
+}

@@ -2,6 +2,8 @@
 
 #include "fixture.h"
 
+#include <time.h>
+
 #define SIZE 100000
 #define FAR (DATA_SIZE / 2)
 
@@ -299,4 +301,69 @@ TEST(pair_exit)
 	TRUE(filled(e->data, DATA_SIZE, 0));
 	WANT(received(e), RECEIVED | VIP_STATUS_DESC_FLUSHED_ERROR);
 	WANT(next_error(e)->ErrorCode, VIP_ERROR_CONN_LOST);
+}
+
+/* Side 0 sends its local variables, which its exit overwrites long before all of them have left. */
+TEST(pair_exit_with_data_on_the_stack)
+{
+	struct end *e = open_end();
+	unsigned char local[DATA_SIZE];
+	VIP_MEM_HANDLE region;
+
+	for (int i = 0; i < 8; i++)
+		post_recv(e, message(e, i, 0, DATA_SIZE));
+	join(e, e->vi, "stack");
+	if (side == 1) {
+		for (int i = 0; i < 8; i++)
+			WANT(received(e), RECEIVED);
+		TRUE(filled(e->data, DATA_SIZE, 0));
+		return;
+	}
+	fill(local, DATA_SIZE, 0);
+	OK(VipRegisterMem(e->nic, local, DATA_SIZE, NULL, &region));
+	for (int i = 8; i < 16; i++) {
+		message(e, i, 0, DATA_SIZE)->DS[0].Local = (VIP_DATA_SEGMENT){{.Address = local}, region, DATA_SIZE};
+		post_send(e, &e->d[i]);
+	}
+}
+
+static void post_semaphore(VIP_PVOID semaphore, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi, VIP_DESCRIPTOR *d) { sem_post(semaphore); }
+
+static long now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Side 0 sends and disconnects. Side 1 looks for the message only when the connection has gone. */
+TEST(pair_last_message_comes_before_the_error)
+{
+	struct end *e = open_end();
+	static sem_t notified;
+	long start = now_ms(), dequeued;
+
+	post_recv(e, message(e, 0, 0, 0));
+	join(e, e->vi, "last");
+	if (side == 0) {
+		post_send(e, message(e, 1, 0, 0));
+		WANT(sent(e), SENT);
+		OK(VipDisconnect(e->vi));
+		return;
+	}
+	while (state_of(e->vi) != VIP_STATE_ERROR)
+		usleep(1000);
+	/* Handlers run in order, so an error that was due has been reported once this one has run. */
+	sem_init(&notified, 0, 0);
+	post_send(e, message(e, 1, 0, 0));
+	OK(VipSendNotify(e->vi, &notified, post_semaphore));
+	await(&notified);
+	/* On a machine that stalls for a second, the error rightly stops waiting. */
+	TRUE(e->reported == 0 || now_ms() - start >= 1000);
+	dequeued = now_ms();
+	WANT(received(e), RECEIVED);
+	WANT(next_error(e)->ErrorCode, VIP_ERROR_CONN_LOST);
+	/* No further call showed that the receive had returned, so the error waited for one. */
+	TRUE(now_ms() - dequeued >= 100 || now_ms() - start >= 1000);
 }

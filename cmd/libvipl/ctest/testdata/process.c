@@ -4,6 +4,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -179,20 +181,13 @@ TEST(process_is_left_alone)
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 	converse((void *)10);
 
-	/* A thread that Go is still starting has borrowed SIGSTKFLT's handler. */
 	for (number = 1; number < 32; number++)
-		while (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL) {
-			WANT(number, SIGSTKFLT);
-			usleep(1000);
-		}
+		TRUE(sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
 	getrlimit(RLIMIT_NOFILE, &limit);
 	WANT(limit.rlim_cur, 200);
-	/* Such a thread also seems to take some signals, so this looks until it is through. */
 	for (number = 1; number <= SIGRTMAX; number++)
-		for (int tries = 0; !stays_unblocked(number) && count_threads_that_take(number) != !sigismember(&mask, number); tries++) {
-			TRUE(tries < 5000);
-			usleep(1000);
-		}
+		if (!stays_unblocked(number))
+			WANT(count_threads_that_take(number), !sigismember(&mask, number));
 	kill(getpid(), SIGCHLD), kill(getpid(), SIGPROF), kill(getpid(), SIGTERM);
 	for (int i = 0; i < 3; i++)
 		WANT(sigwait(&mask, &number), 0);
@@ -329,4 +324,145 @@ TEST(children)
 	}
 	WANT(status_of_child(be_refused), 0);
 	bounce(a, b, 2);
+}
+
+/* Uses that much stack, a page at a time from the top. */
+static void use_stack(size_t size)
+{
+	volatile char scratch[size];
+
+	for (size_t i = size; i >= 1024; i -= 1024)
+		scratch[i - 1] = 1;
+	(void)scratch[size - 1];
+}
+
+static void handle_on_alternate_stack(int number, void (*handler)(int))
+{
+	WANT(sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK}, NULL), 0);
+}
+
+/* Exits with 5 unless the handler has run off the end of an alternate stack. */
+static void use_64k_and_exit(int number)
+{
+	stack_t stack;
+
+	sigaltstack(NULL, &stack);
+	TRUE(!(stack.ss_flags & SS_ONSTACK) || stack.ss_size > 64 << 10);
+	use_stack(64 << 10);
+	_exit(5);
+}
+
+static void raise_after_a_call(void)
+{
+	stack_t stack;
+
+	open_end();
+	TRUE(sigaltstack(NULL, &stack) == 0 && stack.ss_flags == SS_DISABLE);
+	handle_on_alternate_stack(SIGUSR1, use_64k_and_exit);
+	raise(SIGUSR1);
+}
+
+static void raise_segv(VIP_PVOID context, VIP_NIC_HANDLE nic, VIP_VI_HANDLE vi, VIP_DESCRIPTOR *d) { raise(SIGSEGV); }
+
+static void fault_in_a_notify_handler(void)
+{
+	struct end *e = open_end();
+
+	handle_on_alternate_stack(SIGSEGV, use_64k_and_exit);
+	post_send(e, message(e, 0, 0, 0));
+	OK(VipSendNotify(e->vi, NULL, raise_segv));
+	pause();
+}
+
+TEST(alternate_stacks)
+{
+	static char own[128 << 10];
+	stack_t stack = {.ss_sp = own, .ss_size = sizeof own};
+
+	WANT(status_of_child(raise_after_a_call), 5 << 8);
+	WANT(status_of_child(fault_in_a_notify_handler), 5 << 8);
+	sigaltstack(&stack, NULL);
+	open_end();
+	TRUE(sigaltstack(NULL, &stack) == 0 && stack.ss_sp == own && stack.ss_size == sizeof own);
+}
+
+static char *handler_frame;
+
+static void overflow_in_a_call(int number)
+{
+	handler_frame = __builtin_frame_address(0);
+	if (VipNSInit(NULL, NULL) == VIP_ERROR_RESOURCE)
+		use_stack(16 << 20);
+}
+
+static void exit_with_depth(int number, siginfo_t *info, void *context) { _exit((handler_frame - (char *)info->si_addr) >> 20); }
+
+static void overflow_a_handlers_stack(void)
+{
+	static char own[128 << 10];
+
+	sigaltstack(&(stack_t){.ss_sp = own, .ss_size = sizeof own}, NULL);
+	sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = exit_with_depth, .sa_flags = SA_SIGINFO | SA_ONSTACK}, NULL);
+	wait_under_a_timer(overflow_in_a_call);
+}
+
+/* The fault comes after more than 7 MiB, and before the stack's end at 8. */
+TEST(stack_of_a_handler_has_a_guard) { WANT(status_of_child(overflow_a_handlers_stack), 7 << 8); }
+
+static void write_until_refused(struct end *e, VIP_MEM_HANDLE region, volatile long *shared, pid_t stopped)
+{
+	for (long value = 1;; value++) {
+		VIP_DESCRIPTOR *d;
+		VIP_RETURN result;
+
+		memcpy(e->data, &value, sizeof value);
+		post_send(e, rdma(e, 0, VIP_CONTROL_OP_RDMAWRITE, (VIP_UINT64)shared, region, 0, sizeof value));
+		while ((result = VipSendWait(e->vi, 100, &d)) == VIP_TIMEOUT)
+			kill(stopped, SIGCONT);
+		WANT(*shared, result == VIP_SUCCESS ? value : value - 1);
+		if (result != VIP_SUCCESS)
+			return;
+	}
+}
+
+/* The target's exit waits for a send to a stopped process. Its memory is shared, so the writer sees what each write did. */
+TEST(writes_to_a_program_that_is_exiting)
+{
+	struct { long value; VIP_MEM_HANDLE region; sem_t may_exit; } *shared =
+		mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t stopped, target;
+	struct end *e;
+	int status;
+
+	level = VIP_SERVICE_RELIABLE_RECEPTION;
+	sem_init(&shared->may_exit, 1, 0);
+	if ((stopped = fork()) == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL); /* so that a failure leaves no stopped process behind */
+		e = open_end();
+		post_recv(e, message(e, 0, 0, 0)), post_recv(e, message(e, 1, 0, 0));
+		join(e, e->vi, "stopped");
+		WANT(received(e), RECEIVED);
+		raise(SIGSTOP);
+		exit(0);
+	}
+	if ((target = fork()) == 0) {
+		VIP_VI_HANDLE to_writer;
+
+		e = open_end();
+		OK(VipRegisterMem(e->nic, shared, sizeof shared->value, &(VIP_MEM_ATTRIBUTES){e->tag, VIP_TRUE, VIP_FALSE}, &shared->region));
+		OK(VipCreateVi(e->nic, &e->attributes, NULL, NULL, &to_writer));
+		join(e, to_writer, "writer"), join(e, e->vi, "stopped");
+		post_send(e, message(e, 0, 0, 0));
+		await(&shared->may_exit);
+		post_send(e, message(e, 1, 0, 0));
+		exit(0);
+	}
+	e = open_end();
+	join(e, e->vi, "writer");
+	TRUE(waitpid(stopped, &status, WUNTRACED) == stopped && WIFSTOPPED(status));
+	sem_post(&shared->may_exit);
+	write_until_refused(e, shared->region, &shared->value, stopped);
+	kill(stopped, SIGCONT);
+	TRUE(waitpid(target, &status, 0) == target && status == 0);
+	TRUE(waitpid(stopped, &status, 0) == stopped && status == 0);
 }
