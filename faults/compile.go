@@ -136,12 +136,22 @@ func (c *compiler) filter(r *Rule) filter {
 
 // pinned returns the values that m asks for, and all ones in those fields.
 func (c *compiler) pinned(m *Match) (want, mask Frame) {
-	want = Frame{Type: m.Type, Conn: uint32(m.Conn), Seq: orZero(m.Seq), Attempt: uint16(m.Attempt)}
+	want = Frame{Type: m.Type, Seq: orZero(m.Seq), Attempt: uint16(m.Attempt)}
 	if m.Type != 0 {
 		mask.Type = math.MaxUint8
 	}
-	if m.Conn != 0 {
-		mask.Conn = math.MaxUint32
+	if m.Opener != "" {
+		want.Flow.Opener, mask.Flow.Opener = c.nodes([]string{m.Opener}, "match", "opener")[0]+1, math.MaxUint16
+	}
+	if m.Discriminator != nil {
+		want.Flow.Service, mask.Flow.Service = m.Discriminator.Service(), math.MaxUint64
+	}
+	switch {
+	case m.Conn == 0:
+	case m.Opener != "" && m.Discriminator != nil:
+		want.Flow.Number, mask.Flow.Number = uint32(m.Conn), math.MaxUint32
+	default:
+		want.Conn, mask.Conn = uint32(m.Conn), math.MaxUint32
 	}
 	if m.Seq != nil {
 		mask.Seq = math.MaxUint32

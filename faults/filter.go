@@ -3,8 +3,8 @@ package faults
 import "slices"
 
 // key packs the fields that a rule can pin to one value, so that comparing
-// them all takes three masked words.
-type key struct{ path, place, kind uint64 }
+// them all takes a few masked words.
+type key struct{ path, place, kind, flow, service uint64 }
 
 // noCable stands for the cable of a rule between nodes.
 const noCable = -1
@@ -14,11 +14,14 @@ func keyOf(f *Frame, cable int) key {
 		path:  uint64(f.From)<<48 | uint64(f.To)<<32 | uint64(f.Protocol),
 		place: uint64(f.Conn)<<32 | uint64(f.Seq),
 		kind:  uint64(uint32(cable))<<32 | uint64(f.Type)<<16 | uint64(f.Attempt),
+
+		flow:    uint64(f.Flow.Opener)<<32 | uint64(f.Flow.Number),
+		service: f.Flow.Service,
 	}
 }
 
 func (k key) and(mask key) key {
-	return key{k.path & mask.path, k.place & mask.place, k.kind & mask.kind}
+	return key{k.path & mask.path, k.place & mask.place, k.kind & mask.kind, k.flow & mask.flow, k.service & mask.service}
 }
 
 // A filter is the part of a rule's selection that depends on the frame alone.
@@ -38,8 +41,12 @@ type conditions struct {
 
 // passes reports whether the rule selects a frame that has crossed a cable.
 // Rules between nodes see it only after the first.
-func (s *filter) passes(f *Frame, k key, first bool) bool {
-	return (first || s.cable != noCable) && k.and(s.mask) == s.want && (s.rest == nil || s.rest.holdFor(f))
+func (s *filter) passes(f *Frame, k *key, first bool) bool {
+	mask, want := &s.mask, &s.want
+	return (first || s.cable != noCable) &&
+		k.path&mask.path == want.path && k.place&mask.place == want.place && k.kind&mask.kind == want.kind &&
+		k.flow&mask.flow == want.flow && k.service&mask.service == want.service &&
+		(s.rest == nil || s.rest.holdFor(f))
 }
 
 func (c *conditions) holdFor(f *Frame) bool {

@@ -26,8 +26,9 @@ type Frame struct {
 	// From and To are indices into the topology's Hosts.
 	From, To uint16
 	Protocol Protocol
+	Flow     Flow
 	// Conn, Seq, Attempt and Type are zero unless it is a VI frame. Conn counts
-	// the connections of the pair of nodes, from 1.
+	// the connections of the pair of nodes, from 1, in the order that they first send.
 	Conn    uint32
 	Seq     wire.Seq
 	Attempt uint16
@@ -47,13 +48,22 @@ type identity struct {
 	position uint32
 }
 
-// identity returns the frame's identity, with its stream hashed under seed.
-func (f *Frame) identity(seed uint64) identity {
+// identity returns the frame's identity, with its stream hashed under seed. See
+// Rule.LegacyDraws for byConn.
+func (f *Frame) identity(seed uint64, byConn bool) identity {
+	conn := f.Conn
+	if f.Flow.Number != 0 && !byConn {
+		conn = f.Flow.Draw
+		// A request that is made again must not meet the fate of the refused one.
+		if f.Flow.Refusals != 0 && (f.Type == wire.ConnectRequest || f.Type == wire.NoMatch) {
+			seed = mix.Pair(seed, uint64(f.Flow.Refusals))
+		}
+	}
 	position, attempt := f.Ordinal, uint16(0)
 	if f.Type.Numbered() {
 		position, attempt = uint32(f.Seq), f.Attempt
 	}
 	path := uint64(f.From)<<48 | uint64(f.To)<<32 | uint64(f.Protocol)
-	kind := uint64(f.Conn)<<32 | uint64(f.Type)<<16 | uint64(attempt)
+	kind := uint64(conn)<<32 | uint64(f.Type)<<16 | uint64(attempt)
 	return identity{mix.Pair(mix.Pair(seed, path), kind), position}
 }

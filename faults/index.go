@@ -89,12 +89,12 @@ func (t *table) add(r *Instance) {
 }
 
 func (t *table) sift(k key) (word *uint64, bit uint64) {
-	hash := mix.Pair(mix.Pair(k.path, k.kind), k.place)
+	hash := mix.Pair(mix.Pair(k.path^k.service, k.kind), k.place^bits.RotateLeft64(k.flow, 40))
 	return &t.sieve[hash>>6&uint64(len(t.sieve)-1)], 1 << (hash & 63)
 }
 
 // candidates returns rules in their order, in a slice that holds until the next call.
-func (x *index) candidates(k key, first bool) []*Instance {
+func (x *index) candidates(k *key, first bool) []*Instance {
 	x.found = x.found[:0]
 	for _, t := range x.tables {
 		pinned := k.and(t.mask)

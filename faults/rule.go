@@ -19,7 +19,7 @@ type Rule struct {
 	Between []string `json:"between,omitzero" file:"nonzero" help:"select both directions between two nodes: [n1, n2]"`
 	// Link selects the frames that cross the link between two endpoints.
 	Link  []string `json:"link,omitzero" file:"nonzero" help:"select the frames that cross a link: [n1, s1]"`
-	Match Match    `json:"match,omitzero" help:"select by {proto, type, conn, seq, attempt, nth, every, size, port}"`
+	Match Match    `json:"match,omitzero" help:"select by {proto, type, opener, discriminator, conn, seq, attempt, nth, every, size, port}"`
 
 	// The rule starts At, lasts For and starts again every Period.
 	At     time.Duration `json:"at,omitzero" help:"start after this long: 10ms"`
@@ -51,14 +51,22 @@ type Rule struct {
 	// their programs, for as long as the rule lasts.
 	Crash []string `json:"crash,omitzero" file:"nonzero" help:"silence a node and kill its programs: n2"`
 	Pause []string `json:"pause,omitzero" file:"nonzero" help:"stop a node's programs: n2"`
+
+	// LegacyDraws makes random draws depend on the order in which two nodes'
+	// connections first send, as in version 1 of the file format.
+	LegacyDraws bool `json:"legacy_draws,omitzero" help:"draw at random as a recording of format version 1 did"`
 }
 
 // Match narrows a rule to some frames.
 type Match struct {
 	Proto Proto     `json:"proto,omitzero" help:"the frame's protocol"`
 	Type  wire.Type `json:"type,omitzero" help:"the type of a VI frame"`
-	// Conn counts the connections of a pair of nodes, from 1.
-	Conn    int       `json:"conn,omitzero" file:"nonzero" help:"which connection of a pair of nodes, from 1"`
+	// Opener and Discriminator select VI connections by who asked for them, and by what name.
+	Opener        string         `json:"opener,omitzero" help:"the node that asked for the connection"`
+	Discriminator *Discriminator `json:"discriminator,omitzero" help:"the discriminator that the connection was asked for by; %00 is a byte"`
+	// Conn counts the connections of a pair of nodes, from 1: with both Opener and
+	// Discriminator only those that they select, and otherwise all.
+	Conn    int       `json:"conn,omitzero" file:"nonzero" help:"which connection of a pair of nodes, from 1; with opener and discriminator, which of those"`
 	Seq     *wire.Seq `json:"seq,omitzero" help:"the sequence number of a data frame"`
 	Attempt int       `json:"attempt,omitzero" file:"nonzero" help:"which sending of a frame, from 1"`
 	// Nth and Every count the frames that the other keys select, from 1.

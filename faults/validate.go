@@ -33,6 +33,11 @@ func (r *Rule) validateSelection() error {
 	if len(r.From) == 1 && slices.Equal(r.From, r.To) {
 		return yamldoc.Errorf("to", "no frame can match: those from a node to itself meet no rule").Hintf("name another node, or leave the key out")
 	}
+	if ends := slices.Concat(r.Between, r.From, r.To); r.Match.Opener != "" && !slices.Contains(ends, r.Match.Opener) &&
+		(len(r.Between) > 0 || len(r.From) > 0 && len(r.To) > 0) {
+		return yamldoc.Under("match", yamldoc.Errorf("opener", "no frame can match: %s is at neither end", text.Quote(r.Match.Opener)).
+			Hintf("name one of the rule's own nodes"))
+	}
 	return cmp.Or(validatePair("between", r.Between), validatePair("link", r.Link), validatePair("down", r.Down))
 }
 
@@ -106,6 +111,8 @@ func (m *Match) validate() error {
 		return never(viaKey, "only via frames have this key, and proto is "+string(m.Proto))
 	case m.Port != 0 && (m.Proto == ICMP || m.Proto == ARP):
 		return never("port", string(m.Proto)+" has no ports")
+	case m.Type >= wire.Ping && (m.Opener != "" || m.Discriminator != nil):
+		return never("type", "pings and invites are of no connection")
 	case m.Every != 0 && m.Nth%m.Every != 0:
 		return never("every", `"nth" is not a multiple of it`)
 	case m.Port > math.MaxUint16:
@@ -125,6 +132,10 @@ func (m *Match) viaKey() string {
 	switch {
 	case m.Type != 0:
 		return "type"
+	case m.Opener != "":
+		return "opener"
+	case m.Discriminator != nil:
+		return "discriminator"
 	case m.Conn != 0:
 		return "conn"
 	case m.Seq != nil:

@@ -64,9 +64,9 @@ func (e *Engine) Judge(now sched.Time, f *Frame, cable int, first bool) *Verdict
 	}
 	v, k := &e.verdict, keyOf(f, cable)
 	v.DroppedBy, v.FlipBit, v.Steps, e.acting = nil, 0, v.Steps[:0], e.acting[:0]
-	for _, r := range e.index.candidates(k, first) {
+	for _, r := range e.index.candidates(&k, first) {
 		switch {
-		case !r.filter.passes(f, k, first):
+		case !r.filter.passes(f, &k, first):
 		case r.matches(now) && (r.rule.Count == 0 || r.spent < r.rule.Count):
 			if e.decide(r, f, cable) {
 				// Even if another rule drops the frame, or removing that one
@@ -118,7 +118,7 @@ func (r *Instance) matches(now sched.Time) bool {
 
 // decide adds what r does to the verdict, and reports whether that is anything.
 func (e *Engine) decide(r *Instance, f *Frame, cable int) (acts bool) {
-	v, rule, id := &e.verdict, &r.rule, f.identity(r.seed)
+	v, rule, id := &e.verdict, &r.rule, f.identity(r.seed, r.rule.LegacyDraws)
 	if r.drops(id) {
 		v.DroppedBy = cmp.Or(v.DroppedBy, r)
 		return true
@@ -139,7 +139,7 @@ func (e *Engine) decide(r *Instance, f *Frame, cable int) (acts bool) {
 	if rule.Corrupt != nil && f.Size > nic.HeaderSize && id.wins(*rule.Corrupt, forCorrupt) {
 		// The rule's name has no part in which bit: a placed rule then flips the
 		// same one as the random rule that it stands for.
-		bit := f.identity(mix.Pair(e.seed, uint64(cable))).below(8*uint64(f.Size-nic.HeaderSize), forBit)
+		bit := f.identity(mix.Pair(e.seed, uint64(cable)), rule.LegacyDraws).below(8*uint64(f.Size-nic.HeaderSize), forBit)
 		v.FlipBit, v.CorruptedBy, acts = 8*nic.HeaderSize+int(bit), r, true
 	}
 	return acts

@@ -96,7 +96,7 @@ faults:
   - {name: one, from: n2, match: {type: data, nth: 3}, drop: true}
 `, scenarios.Options{})
 	want := `[{name: slow, delay: 10us, jitter: 1us} {name: cut, at: 1ms, for: 1ms, partition: [[n1], [n2]]} {name: off, at: 3ms, for: 1ms, down: [n1, s1]} ` +
-		`{name: one, from: n2, to: n1, match: {type: data, conn: 1, seq: 2, attempt: 1}, drop: true}]`
+		`{name: one, from: n2, to: n1, match: {type: data, opener: n1, discriminator: pingpong, conn: 1, seq: 2, attempt: 1}, drop: true}]`
 	if got := strings.ReplaceAll(fmt.Sprint(recording.Faults), `"`, ""); got != want {
 		t.Errorf("got\n%s, want\n%s", got, want)
 	}

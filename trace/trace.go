@@ -52,8 +52,10 @@ type Fault struct {
 // A Frame is one that a node sent to another.
 type Frame struct {
 	From, To string
-	// Match selects this frame alone among those from From to To.
+	// Match selects this frame alone among those from From to To, in this run. Its
+	// Conn counts all the connections of the two nodes. Rule holds in other runs too.
 	Match faults.Match
+	Flow  Flow
 	// Number counts the frames of its conversation, in both directions, from 1.
 	Number int
 	Size   int
@@ -64,6 +66,17 @@ type Frame struct {
 	// Late marks a second entry for a frame that was held, reordered or copied.
 	// Its At is when that frame, or the copy, arrived.
 	Late bool
+}
+
+// A Flow names a frame's connection in a way that no race between two nodes can
+// change. It is zero if there is no connection, or its handshake was not seen.
+type Flow struct {
+	Opener        string
+	Discriminator faults.Discriminator
+	// Conn counts the connections with that opener, peer and discriminator, from 1.
+	Conn int
+	// Nth takes the place of that of the frame's Match. They differ after a refused request.
+	Nth int
 }
 
 // Fate is how a frame ended.
@@ -99,7 +112,11 @@ const (
 
 // Rule returns a rule that selects just this frame, and has no action yet.
 func (f *Frame) Rule() faults.Rule {
-	return faults.Rule{From: []string{f.From}, To: []string{f.To}, Match: f.Match}
+	m := f.Match
+	if flow := f.Flow; flow.Conn != 0 {
+		m.Opener, m.Discriminator, m.Conn, m.Nth = flow.Opener, new(flow.Discriminator), flow.Conn, flow.Nth
+	}
+	return faults.Rule{From: []string{f.From}, To: []string{f.To}, Match: m}
 }
 
 // Faulted reports whether anything out of the ordinary happened to the frame.

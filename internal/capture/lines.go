@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
 )
@@ -32,6 +33,9 @@ func (l lines) flush() error                                { return l.out.Flush
 
 func writeLine(w io.Writer, at time.Time, s *trace.Sighting) error {
 	what := Summary(s)
+	if f := &s.Flow; f.Conn != 0 {
+		what = fmt.Sprintf("(%s %q %d) %s", f.Opener, f.Discriminator, f.Conn, what)
+	}
 	if s.Match.Conn != 0 {
 		what = fmt.Sprintf("conn %d %s", s.Match.Conn, what)
 	}
@@ -48,12 +52,20 @@ type object struct {
 	To      string    `json:"to,omitzero"`
 	Size    int       `json:"size"`
 	Conn    int       `json:"conn,omitzero"`
+	Flow    flow      `json:"flow,omitzero"`
 	Fate    string    `json:"fate"`
 	Late    bool      `json:"late,omitzero"`
 	Rules   []ruleHit `json:"rules,omitzero"`
 	Summary string    `json:"summary"`
 	// Fields are by layer and name. They are all strings, as some have 64 bits.
 	Fields map[string]map[string]string `json:"fields"`
+}
+
+// flow has the keys of a rule's match that select a frame's connection.
+type flow struct {
+	Opener        string               `json:"opener"`
+	Discriminator faults.Discriminator `json:"discriminator"`
+	Conn          int                  `json:"conn"`
 }
 
 type ruleHit struct {
@@ -65,6 +77,7 @@ func writeObject(w io.Writer, at time.Time, s *trace.Sighting) error {
 	d := decode(s)
 	o := object{
 		Time: at, From: s.From, To: s.To, Size: s.Size, Conn: s.Match.Conn, Fate: fates[s.Fate], Late: s.Late,
+		Flow:    flow{s.Flow.Opener, s.Flow.Discriminator, s.Flow.Conn},
 		Summary: d.summary, Fields: map[string]map[string]string{},
 	}
 	for _, hit := range s.Hits {

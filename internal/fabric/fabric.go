@@ -127,9 +127,10 @@ func (f *Fabric) Begin(now sched.Time, seed uint64, rules []faults.Rule) error {
 		engine.Inherit(f.rules)
 	}
 	f.ClearRules(now)
-	earlier := f.census.conns
+	earlier := f.census
 	f.rules, f.origin, f.census = engine, f.now, newCensus(len(f.nodes))
-	if f.census.earlier = earlier; f.tap != nil {
+	f.census.follow(&earlier, func(node, port uint16) bool { return f.nodes[node].agent.IsOpen(port) })
+	if f.tap != nil {
 		f.tap.begin(len(f.nodes), f.serial)
 	}
 	f.routes.until = f.now
@@ -214,8 +215,12 @@ func (f *Fabric) NextRuleChange(from, now sched.Time) sched.Time {
 	return f.rules.NextChange(from, now)
 }
 
-// Mark notes which frames are inside, for Settled.
-func (f *Fabric) Mark() { f.marked, f.unsettled = f.serial, f.inFlight }
+// Mark notes which frames are inside, for Settled. It stands for a barrier, so no
+// connection that is opened later has raced with one that is open by now.
+func (f *Fabric) Mark() {
+	f.marked, f.unsettled = f.serial, f.inFlight
+	f.census.flows.phase++
+}
 
 // Settled reports whether every frame that was inside at the last Mark, and
 // every copy of one, has been delivered or lost.

@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via/wire"
 )
@@ -8,9 +9,11 @@ import (
 // A handshake is what a connection's control frames have said. It is kept even
 // while nobody watches, for a viewer that comes later.
 type handshake struct {
-	discriminator string
+	discriminator faults.Discriminator
 	state         trace.State
 	level         uint8
+	// patient is set while the requester asks again after a NoMatch.
+	patient bool
 }
 
 // hear takes a frame of type ConnectRequest or above.
@@ -20,16 +23,16 @@ func (h *handshake) hear(frame wire.Frame) {
 	case kind == wire.ConnectRequest && opening:
 		h.state = trace.Connecting
 		if asked, ok := frame.Handshake(); ok && h.level == 0 {
-			h.level, h.discriminator = asked.Level, string(asked.Wanted())
+			h.level, h.discriminator, h.patient = asked.Level, faults.Discriminator(asked.Wanted()), asked.Patient
 		}
 	case kind == wire.ConnectAccept && opening:
 		h.state = trace.Connected
 		// If the requester is on another machine, this is all that the fabric sees.
 		if agreed, ok := frame.Handshake(); ok && h.level == 0 {
-			h.level, h.discriminator = agreed.Level, string(agreed.Discriminator)
+			h.level, h.discriminator = agreed.Level, faults.Discriminator(agreed.Discriminator)
 		}
 	case (kind == wire.ConnectReject || kind == wire.NoMatch) && opening:
-		h.state = trace.Refused
+		h.state, h.patient = trace.Refused, h.patient && kind == wire.NoMatch
 	case h.over():
 	case kind == wire.Disconnect:
 		h.state = trace.Closed
@@ -40,6 +43,12 @@ func (h *handshake) hear(frame wire.Frame) {
 		h.state = trace.Broken
 	}
 }
+
+// named reports whether the discriminator is known.
+func (h *handshake) named() bool { return h.level != 0 }
+
+// goesOn reports whether the connection is open, or may yet be.
+func (h *handshake) goesOn() bool { return !h.over() || h.state == trace.Refused && h.patient }
 
 // over reports whether a frame has ended the connection, or turned it down.
 func (h *handshake) over() bool {

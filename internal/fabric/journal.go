@@ -27,7 +27,8 @@ type journal struct {
 
 // An entry is what a trace.Frame is made from. Few ever become one.
 type entry struct {
-	frame faults.Frame
+	frame         faults.Frame
+	discriminator faults.Discriminator
 	// serial lets a packet find its own entry. It rises over all runs.
 	serial      uint64
 	nth, number int
@@ -80,7 +81,7 @@ func (f *Fabric) Traced() *trace.Trace {
 		entries = trace.Around(entries)
 	}
 	for _, e := range entries {
-		frame := f.frameOf(&e.frame, e.nth)
+		frame := traceFrame(f.topology.Hosts, &e.frame, e.discriminator, e.nth)
 		frame.Number, frame.At, frame.Fate, frame.Hits, frame.Late = e.number, e.at, e.fate, slices.Clone(e.hits), e.late
 		t.Frames = append(t.Frames, frame)
 	}
@@ -99,9 +100,23 @@ func (f *Fabric) identify(p *packet) {
 	}
 }
 
-func (f *Fabric) frameOf(d *faults.Frame, nth int) trace.Frame {
-	hosts := f.topology.Hosts
-	return trace.Frame{From: hosts[d.From].Name, To: hosts[d.To].Name, Match: d.Match(nth), Size: d.Size}
+// traceFrame describes a frame that is the nth of those that its placed rule would select.
+func traceFrame(hosts []topology.Host, d *faults.Frame, discriminator faults.Discriminator, nth int) trace.Frame {
+	frame := trace.Frame{From: hosts[d.From].Name, To: hosts[d.To].Name, Match: d.Match(nth), Size: d.Size}
+	if d.Flow.Number == 0 {
+		return frame
+	}
+	frame.Flow = trace.Flow{Opener: hosts[d.Flow.Opener-1].Name, Discriminator: discriminator, Conn: int(d.Flow.Number), Nth: nth}
+	frame.Match = d.Match(int(d.Ordinal) + 1)
+	return frame
+}
+
+// discriminator returns that of the packet's flow, if it has one.
+func (p *packet) discriminator() faults.Discriminator {
+	if p.conn == nil {
+		return ""
+	}
+	return p.conn.flow.discriminator
 }
 
 // enter adds an entry for the packet, which is valid until the next.
@@ -111,7 +126,7 @@ func (f *Fabric) enter(p *packet) *entry {
 		j.thin()
 	}
 	f.lastEntry++
-	j.entries = append(j.entries, entry{frame: p.frame, serial: f.lastEntry, nth: p.nth, at: f.now.Sub(f.origin)})
+	j.entries = append(j.entries, entry{frame: p.frame, discriminator: p.discriminator(), serial: f.lastEntry, nth: p.nth, at: f.now.Sub(f.origin)})
 	return &j.entries[len(j.entries)-1]
 }
 
@@ -178,7 +193,7 @@ func (f *Fabric) noteHit(p *packet, by *faults.Instance, action trace.Action, pl
 		f.bucket().Disturbed++
 	}
 	if !rule.Outage() {
-		placed.Name = rule.Name
+		placed.Name, placed.LegacyDraws = rule.Name, rule.LegacyDraws && action == trace.Corrupt // which bit is a draw
 		f.place(p, trace.Fault{Rule: placed}, by.OnLink())
 	}
 }
@@ -190,11 +205,12 @@ func (f *Fabric) place(p *packet, fault trace.Fault, onCable bool) {
 	if j.overrun = len(j.faults) == trace.MaxFaults; j.overrun {
 		return
 	}
-	frame := f.frameOf(&p.frame, p.nth)
+	nth := p.nth
 	if onCable {
 		ends := f.cableEnds(p.crossed.Cable())
-		frame.Match, fault.Rule.Link = p.frame.Match(p.nthOnCable), ends[:]
+		nth, fault.Rule.Link = p.nthOnCable, ends[:]
 	}
+	frame := traceFrame(f.topology.Hosts, &p.frame, p.discriminator(), nth)
 	selects := frame.Rule()
 	fault.Rule.From, fault.Rule.To, fault.Rule.Match = selects.From, selects.To, selects.Match
 	j.faults = append(j.faults, fault)

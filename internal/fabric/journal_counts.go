@@ -1,6 +1,10 @@
 package fabric
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/vianet/vianet/via/wire"
+)
 
 // A selection is the frames that one nth counts: those between two nodes or on
 // one cable, of one kind or of any. It is two words, to be quick to compare.
@@ -20,8 +24,8 @@ func selecting(from, to uint16, cable int) selection {
 // in use are counted in slots, which saves a look-up for each.
 type tallies struct {
 	slots [1 << slotBits]slot
-	// evicted has the rest, except those of a connection. That keeps its own, so
-	// that they go when the census forgets it.
+	// evicted has the rest, except those of a connection or a flow. That keeps its
+	// own, so that they go when the census forgets it.
 	evicted map[selection]int
 }
 
@@ -34,11 +38,12 @@ type tally struct {
 
 type slot struct {
 	tally
-	owner *conn
+	owner *[]tally
 }
 
-// next counts a frame, and returns its place from 1. Owner is the connection that s names, if any.
-func (t *tallies) next(s selection, owner *conn) int {
+// next counts a frame, and returns its place from 1. Owner is the list of the
+// connection or flow that s names, if any.
+func (t *tallies) next(s selection, owner *[]tally) int {
 	const spread = 0x9E3779B97F4A7C15 // Fibonacci hashing
 	slot := &t.slots[(s.place^s.kind*spread)*spread>>(64-slotBits)]
 	if slot.selection != s {
@@ -51,23 +56,23 @@ func (t *tallies) next(s selection, owner *conn) int {
 
 func (t *tallies) evict(s *slot) {
 	if s.owner != nil {
-		s.owner.evicted = append(s.owner.evicted, s.tally)
+		*s.owner = append(*s.owner, s.tally)
 	} else if s.count != 0 {
 		t.evicted[s.selection] = s.count
 	}
 }
 
 // take returns the count of a selection that is in no slot.
-func (t *tallies) take(s selection, owner *conn) int {
+func (t *tallies) take(s selection, owner *[]tally) int {
 	if owner == nil {
 		return t.evicted[s]
 	}
-	i := slices.IndexFunc(owner.evicted, func(other tally) bool { return other.selection == s })
+	i := slices.IndexFunc(*owner, func(other tally) bool { return other.selection == s })
 	if i < 0 {
 		return 0
 	}
-	count := owner.evicted[i].count
-	owner.evicted = slices.Delete(owner.evicted, i, i+1)
+	count := (*owner)[i].count
+	*owner = slices.Delete(*owner, i, i+1)
 	return count
 }
 
@@ -77,19 +82,28 @@ func (t *tallies) nth(p *packet, cable int) int {
 	s := selecting(d.From, d.To, cable)
 	ofAll := t.next(s, nil)
 	switch {
+	case d.Type == wire.ConnectRequest: // each refused request of a flow has a first attempt
+		s.kind = uint64(d.Attempt) << 8
 	case d.Type.Numbered():
 		return 0
 	case !d.Selectable():
 		return ofAll
 	}
-	s.kind = uint64(d.Conn)<<32 | uint64(d.Protocol)<<8 | uint64(d.Type) // a Protocol has 24 bits
-	return t.next(s, p.conn)
+	if p.conn == nil {
+		s.kind = uint64(d.Protocol)<<8 | uint64(d.Type) // a Protocol has 24 bits
+		return t.next(s, nil)
+	}
+	s.kind |= uint64(p.conn.flow.serial)<<32 | uint64(d.Type)
+	return t.next(s, &p.conn.flow.evicted)
 }
 
 // number returns the frame's place in its conversation.
 func (t *tallies) number(p *packet) int {
 	d := &p.frame
 	s := selecting(min(d.From, d.To), max(d.From, d.To), eitherWay)
+	if p.conn == nil {
+		return t.next(s, nil)
+	}
 	s.kind = uint64(d.Conn)
-	return t.next(s, p.conn)
+	return t.next(s, &p.conn.evicted)
 }

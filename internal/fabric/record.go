@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/sched"
@@ -13,8 +14,8 @@ import (
 	"github.com/vianet/vianet/via/wire"
 )
 
-// A record is a head with these fields, then the hits, and then the frame. Each
-// hit is an index into actions, the length of the rule's name, and the name.
+// A record is a head with these fields, then the discriminator, the hits, and
+// the frame. Each hit is an index into actions, the length of the rule's name, and the name.
 // Records cross from a supervisor to its clients, so control.Version covers them.
 const (
 	atHeadLength = 0
@@ -33,7 +34,11 @@ const (
 	atType       = 54
 	atFate       = 55
 	atFlags      = 56
-	atHits       = 57
+	atOpener     = 57
+	atFlowNumber = 59
+	atRefusals   = 63
+	atNameLength = 67
+	fixedHead    = 68
 
 	hitHead = 5
 
@@ -49,7 +54,7 @@ var (
 var errDamaged = errors.New("a record in the feed of frames is damaged")
 
 func (f *Fabric) appendHead(head []byte, p *packet, end fate) []byte {
-	var h [atHits]byte
+	var h [fixedHead]byte
 	d := &p.frame
 	le.PutUint64(h[atOrigin:], uint64(f.origin))
 	le.PutUint64(h[atTime:], uint64(f.now.Sub(f.origin)))
@@ -72,7 +77,12 @@ func (f *Fabric) appendHead(head []byte, p *packet, end fate) []byte {
 	if p.addressed() {
 		h[atFlags] |= flagAddressed
 	}
-	head = append(head, h[:]...)
+	discriminator := p.discriminator()
+	le.PutUint16(h[atOpener:], d.Flow.Opener)
+	le.PutUint32(h[atFlowNumber:], d.Flow.Number)
+	le.PutUint32(h[atRefusals:], d.Flow.Refusals)
+	h[atNameLength] = byte(len(discriminator)) // a handshake gives it in one byte too
+	head = append(append(head, h[:]...), discriminator...)
 	for _, hit := range p.hits {
 		name := hit.rule.Name()
 		head = append(head, byte(slices.Index(actions[:], hit.action)))
@@ -99,7 +109,7 @@ type Decoder struct {
 // until the next call. Nothing can be read past a damaged record.
 func (d *Decoder) Decode(b []byte) (frames []trace.Sighting, origin sched.Time, rest []byte, err error) {
 	d.frames, d.hits = d.frames[:0], d.hits[:0]
-	for len(b) >= atHits {
+	for len(b) >= fixedHead {
 		head := uint64(le.Uint32(b[atHeadLength:]))
 		end := head + uint64(le.Uint32(b[atDataLength:]))
 		began := sched.Time(le.Uint64(b[atOrigin:]))
@@ -107,7 +117,7 @@ func (d *Decoder) Decode(b []byte) (frames []trace.Sighting, origin sched.Time, 
 			break
 		}
 		d.frames = append(d.frames, trace.Sighting{Data: b[head:end:end]})
-		if head < atHits || !d.decodeHead(b[:head], &d.frames[len(d.frames)-1].Frame) {
+		if head < fixedHead || !d.decodeHead(b[:head], &d.frames[len(d.frames)-1].Frame) {
 			return nil, 0, b, errDamaged
 		}
 		origin, b = began, b[end:]
@@ -133,7 +143,25 @@ func (d *Decoder) decodeHead(h []byte, frame *trace.Frame) (ok bool) {
 	}
 	frame.Number, frame.Size = int(le.Uint32(h[atNumber:])), int(le.Uint32(h[atSize:]))
 	frame.At, frame.Fate, frame.Late = time.Duration(le.Uint64(h[atTime:])), trace.Fate(h[atFate]), h[atFlags]&flagLate != 0
-	return d.decodeHits(h[atHits:], frame)
+	hitsAt := fixedHead + int(h[atNameLength])
+	return hitsAt <= len(h) && d.decodeFlow(h[:hitsAt], frame) && d.decodeHits(h[hitsAt:], frame)
+}
+
+func (d *Decoder) decodeFlow(h []byte, frame *trace.Frame) (ok bool) {
+	opener, number := int(le.Uint16(h[atOpener:])), int(le.Uint32(h[atFlowNumber:]))
+	if number == 0 {
+		return true
+	}
+	if opener == 0 || opener > len(d.Hosts) {
+		return false
+	}
+	discriminator := faults.Discriminator(unique.Make(string(h[fixedHead:])).Value()) // one copy for all its frames
+	frame.Flow = trace.Flow{Opener: d.Hosts[opener-1].Name, Discriminator: discriminator, Conn: number, Nth: frame.Match.Nth}
+	if kind := frame.Match.Type; kind == wire.ConnectRequest || kind == wire.NoMatch {
+		// This is exact unless a refused request was also sent again.
+		frame.Flow.Nth = int(le.Uint32(h[atRefusals:])) + max(frame.Match.Nth, 1)
+	}
+	return true
 }
 
 func (d *Decoder) decodeHits(h []byte, frame *trace.Frame) (ok bool) {

@@ -166,7 +166,7 @@ func (f *Fabric) Traffic(pairs []trace.Pair, connections []trace.Connection) ([]
 	}
 	for _, r := range f.tap.traffic.rows {
 		c := r.Connection
-		c.Number, c.Level, c.Discriminator = r.conn.number, r.conn.level, r.conn.discriminator
+		c.Number, c.Level, c.Discriminator = r.conn.number, r.conn.level, string(r.conn.discriminator)
 		c.State = r.state()
 		connections = append(connections, c)
 	}

@@ -2,6 +2,8 @@
 // make without limit.
 package recent
 
+import "iter"
+
 // Map keeps at least the Size entries that were last used, and at most twice
 // as many. What it forgets depends only on the order of calls.
 type Map[K comparable, V any] struct {
@@ -31,6 +33,22 @@ func (m *Map[K, V]) Put(key K, value V) {
 		m.young = map[K]V{}
 	}
 	m.young[key] = value
+}
+
+// All yields every entry once, in no particular order.
+func (m *Map[K, V]) All() iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for key, value := range m.young {
+			if !yield(key, value) {
+				return
+			}
+		}
+		for key, value := range m.old {
+			if _, renewed := m.young[key]; !renewed && !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 // Delete forgets key.

@@ -11,7 +11,11 @@ import (
 	"unicode/utf8"
 )
 
-const lineWidth = 132
+const (
+	lineWidth = 132
+	// itemWidth lets each rule of a recording keep to one line.
+	itemWidth = 240
+)
 
 // Flow returns n as YAML on one line, safe to print.
 func (n *Node) Flow() string {
@@ -94,7 +98,7 @@ func (n *Node) Block() []byte {
 // writeBlock starts the first line with lead and the others with indent.
 func (n *Node) writeBlock(out *strings.Builder, lead, indent string) {
 	for _, item := range n.Items {
-		if line := indent + "- " + item.Flow(); len(line) <= lineWidth || item.Kind != Map {
+		if line := indent + "- " + item.Flow(); len(line) <= itemWidth || item.Kind != Map {
 			out.WriteString(line + "\n")
 		} else {
 			item.writeBlock(out, indent+"- ", indent+"  ")

@@ -83,7 +83,8 @@ func (a *Agent) find(number uint16) (int, bool) {
 	return slices.BinarySearchFunc(a.ports, number, func(p port, n uint16) int { return int(p.number) - int(n) })
 }
 
-func (a *Agent) isOpen(number uint16) bool {
+// IsOpen reports whether a handle has the port.
+func (a *Agent) IsOpen(number uint16) bool {
 	if a.Directory != nil {
 		return a.Directory.IsOpen(number)
 	}
@@ -95,7 +96,7 @@ func (a *Agent) isOpen(number uint16) bool {
 // to the open port that it names, or a reply to send, or neither. Both reuse
 // the memory of f.
 func (a *Agent) Handle(f wire.Frame) (deliver, reply wire.Frame) {
-	if a.isOpen(f.Dst().Port) {
+	if a.IsOpen(f.Dst().Port) {
 		return f, nil
 	}
 	if !f.Intact() {
@@ -130,7 +131,7 @@ func (a *Agent) Handle(f wire.Frame) (deliver, reply wire.Frame) {
 			return f, nil
 		}
 	case wire.Pass:
-		if a.isOpen(f.Src().Port) && f.Src().Addr == f.Dst().Addr {
+		if a.IsOpen(f.Src().Port) && f.Src().Addr == f.Dst().Addr {
 			return a.pass(f)
 		}
 	case wire.Listen, wire.Unlisten:
@@ -168,7 +169,7 @@ func (p *port) note(f wire.Frame) {
 
 func (a *Agent) reroute(f wire.Frame) bool {
 	number, ok := a.routed.Get(f.Conn())
-	if !ok || !a.isOpen(number) {
+	if !ok || !a.IsOpen(number) {
 		return false
 	}
 	f.Redirect(number)

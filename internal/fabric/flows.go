@@ -1,0 +1,103 @@
+package fabric
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/recent"
+)
+
+// flowTable numbers connections so that no race between two nodes changes a
+// number. It knows no protocol: the census tells it what was opened and refused.
+type flowTable struct {
+	services recent.Map[serviceKey, *service]
+	draws    map[pair]drawCounter
+	// phase counts the barriers of the run.
+	phase  uint32
+	serial uint32
+}
+
+// A flow is one connection, together with the refused requests that went before it.
+type flow struct {
+	faults.Flow
+	discriminator faults.Discriminator
+	// serial numbers all flows of a run, in the order that they began.
+	serial  uint32
+	evicted []tally // the journal's
+}
+
+type serviceKey struct {
+	opener, peer uint16
+	service      uint64
+}
+
+// A service has the flows that one node has opened to another under one name.
+type service struct {
+	opened uint32
+	// refused has those that wait for their next request, the lowest number first.
+	refused []*flow
+}
+
+// maxRefused bounds a service's list against a flood.
+const maxRefused = 1 << 10
+
+// A drawCounter gives the flows of two nodes their Draw. That is a flow's place
+// among them, leaving out those that the other node has opened since the last
+// barrier, with which it may have raced. The numbers decide every seeded run.
+type drawCounter struct {
+	phase uint32
+	// earlier counts the flows of earlier phases, and since each node's in this one.
+	earlier uint32
+	since   [2]uint32
+}
+
+// unnumbered returns a flow whose place among others is unknown.
+func (t *flowTable) unnumbered(opener uint16) *flow {
+	t.serial++
+	return &flow{Flow: faults.Flow{Opener: opener + 1}, serial: t.serial}
+}
+
+// open returns the flow of a new connection.
+func (t *flowTable) open(opener, peer uint16, discriminator faults.Discriminator) *flow {
+	key := serviceKey{opener, peer, discriminator.Service()}
+	s, known := t.services.Get(key)
+	if !known {
+		s = &service{}
+		t.services.Put(key, s)
+	}
+	if len(s.refused) > 0 {
+		f := s.refused[0]
+		s.refused = slices.Delete(s.refused, 0, 1)
+		f.Refusals++
+		return f
+	}
+	s.opened++
+	f := t.unnumbered(opener)
+	f.discriminator, f.Service, f.Number = discriminator, key.service, s.opened
+	f.Draw = t.draw(opener, peer)
+	return f
+}
+
+func (t *flowTable) draw(opener, peer uint16) uint32 {
+	nodes, side := pair{opener, peer}, 0
+	if opener > peer {
+		nodes, side = pair{peer, opener}, 1
+	}
+	c := t.draws[nodes]
+	if c.phase != t.phase {
+		c = drawCounter{phase: t.phase, earlier: c.earlier + c.since[0] + c.since[1]}
+	}
+	c.since[side]++
+	t.draws[nodes] = c
+	return c.earlier + c.since[side]
+}
+
+// refuse keeps a flow for its opener's next request, since how many requests
+// come before the server waits is a race.
+func (t *flowTable) refuse(f *flow, peer uint16) {
+	if s, known := t.services.Get(serviceKey{f.Opener - 1, peer, f.Service}); known && len(s.refused) < maxRefused {
+		i, _ := slices.BinarySearchFunc(s.refused, f, func(a, b *flow) int { return cmp.Compare(a.Number, b.Number) })
+		s.refused = slices.Insert(s.refused, i, f)
+	}
+}
