@@ -84,6 +84,7 @@ func (c *compiler) checkRanges(r *Rule) {
 	within(c, units.Always, orZero(r.Corrupt), "corrupt")
 	within(c, longestWait, orZero(r.Delay), "delay")
 	within(c, longestWait, orZero(r.Jitter), "jitter")
+	within(c, longestWait, r.Within, "within")
 	within(c, longestWait, r.Hold, "hold")
 	within(c, math.MaxInt64, r.At, "at")
 	within(c, math.MaxInt64, r.For, "for")

@@ -17,6 +17,8 @@ type index struct {
 	plain  []*Instance
 	tables []*table
 	found  []*Instance // scratch
+	// needsPace is set if a rule reorders at the pace of the traffic.
+	needsPace bool
 }
 
 type table struct {
@@ -41,6 +43,7 @@ func newIndex(rules []*Instance) *index {
 	x := &index{}
 	for position, r := range rules {
 		r.position = position
+		x.needsPace = x.needsPace || r.rule.Reorder != nil && r.rule.Within == 0
 		switch {
 		case r.downs != noCable || len(r.halts) > 0:
 		case len(rules) <= fewRules || r.filter.mask == key{}:

@@ -44,7 +44,7 @@ func (r Rule) Outage() bool { return len(r.Partition) > 0 || r.Drop && (r.At != 
 // no action is left.
 func (r Rule) Recorded() (Rule, bool) {
 	if !r.Outage() {
-		r.Loss, r.Drop, r.Reorder, r.Gap, r.Duplicate, r.Corrupt, r.Hold = nil, false, nil, 0, nil, nil, 0
+		r.Loss, r.Drop, r.Reorder, r.Gap, r.Within, r.Duplicate, r.Corrupt, r.Hold = nil, false, nil, 0, 0, nil, nil, 0
 	}
 	return r, r.Validate() == nil
 }

@@ -36,9 +36,11 @@ type Rule struct {
 	Delay  *time.Duration `json:"delay,omitzero" help:"delay frames, one way: 1ms"`
 	Jitter *time.Duration `json:"jitter,omitzero" help:"vary the delay, keeping the order: 100us"`
 	Rate   units.Rate     `json:"rate,omitzero" file:"nonzero" help:"limit the speed: 100mbit"`
-	// Reorder makes a frame fall behind the next Gap frames.
+	// Reorder makes a frame fall behind the next Gap frames. It waits for them no
+	// longer than Within, or if that is zero, than they usually take.
 	Reorder   *units.Chance `json:"reorder,omitzero" help:"make frames fall behind later ones: 5%"`
 	Gap       int           `json:"gap,omitzero" file:"nonzero" help:"how many frames a reordered one falls behind"`
+	Within    time.Duration `json:"within,omitzero" file:"nonzero" help:"how long a reordered frame waits for them, in place of following the traffic's pace: 1ms"`
 	Duplicate *Duplicate    `json:"duplicate,omitzero" help:"copy frames: 1%, or {rate: 100%, after: 3ms}"`
 	Corrupt   *units.Chance `json:"corrupt,omitzero" help:"flip bits in frames: 1%"`
 	// Hold makes a frame wait while later ones pass.

@@ -56,6 +56,8 @@ func (r *Rule) validateAction() error {
 	switch {
 	case r.Gap != 0 && r.Reorder == nil:
 		return yamldoc.Errorf("gap", `"gap" does nothing without "reorder"`).Hintf("add reorder: 5%%, or remove it")
+	case r.Within != 0 && r.Reorder == nil:
+		return yamldoc.Errorf("within", `"within" does nothing without "reorder"`).Hintf("add reorder: 5%%, or remove it")
 	case r.action() == "":
 		return yamldoc.Errorf("", "the rule has no action").Hintf("add one of %s", strings.Join(actionKeys, ", "))
 	}

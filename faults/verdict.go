@@ -11,11 +11,7 @@ import (
 	"github.com/vianet/vianet/units"
 )
 
-const (
-	defaultGap = 3
-	// reorderPatience is how long a reordered frame waits for others to pass it.
-	reorderPatience = time.Millisecond
-)
+const defaultGap = 3
 
 // A Verdict is what the rules together do to a frame.
 type Verdict struct {
@@ -46,7 +42,8 @@ const (
 	Shape Action = iota
 	// Hold makes the frame Wait while others pass.
 	Hold
-	// Reorder makes the frame wait until Gap others have passed, or for Wait.
+	// Reorder makes the frame wait until Gap others have passed, or for Wait. A Wait
+	// of zero is for the caller to choose, by the pace of the traffic.
 	Reorder
 	// Copy makes a copy that follows the frame after Wait.
 	Copy
@@ -80,6 +77,9 @@ func (e *Engine) Judge(now sched.Time, f *Frame, cable int, first bool) *Verdict
 	}
 	return e.conclude()
 }
+
+// NeedsPace reports, after a call of Judge, whether a Reorder step can have no Wait.
+func (e *Engine) NeedsPace() bool { return e.index != nil && e.index.needsPace }
 
 func (e *Engine) conclude() *Verdict {
 	v := &e.verdict
@@ -131,7 +131,7 @@ func (e *Engine) decide(r *Instance, f *Frame, cable int) (acts bool) {
 		v.Steps, acts = append(v.Steps, Step{Action: Hold, Rule: r, Wait: rule.Hold}), true
 	}
 	if rule.Reorder != nil && id.wins(*rule.Reorder, forReorder) {
-		v.Steps, acts = append(v.Steps, Step{Action: Reorder, Rule: r, Wait: reorderPatience, Gap: cmp.Or(rule.Gap, defaultGap)}), true
+		v.Steps, acts = append(v.Steps, Step{Action: Reorder, Rule: r, Wait: rule.Within, Gap: cmp.Or(rule.Gap, defaultGap)}), true
 	}
 	if rule.Duplicate != nil && id.wins(rule.Duplicate.Rate, forDuplicate) {
 		v.Steps, acts = append(v.Steps, Step{Action: Copy, Rule: r, Wait: rule.Duplicate.After}), true

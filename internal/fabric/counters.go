@@ -13,7 +13,7 @@ type Counters struct {
 	Dropped    uint64 `json:"dropped"`
 	Duplicated uint64 `json:"duplicated"`
 	Corrupted  uint64 `json:"corrupted"`
-	// Reordered frames were made to wait by a reorder or a hold.
+	// Reordered frames arrived after a later one, because of a reorder or a hold.
 	Reordered uint64 `json:"reordered"`
 	// Overflowed frames met a full queue or receive ring.
 	Overflowed uint64 `json:"overflowed"`

@@ -40,6 +40,9 @@ func (f *Fabric) finish(p *packet, end fate) {
 	if f.tap != nil && end != delivered {
 		f.show(p, end)
 	}
+	if len(f.waits.overtakings) > 0 {
+		f.noteOrder(p, end)
+	}
 	sender := &f.nodes[p.frame.From]
 	switch c := &sender.counters; end {
 	case delivered:

@@ -94,6 +94,9 @@ func (f *Fabric) resume(p *packet) {
 		f.arrive(p)
 		return
 	}
+	if p.passes > 0 {
+		f.waits.paces.timedOut(f.now, p)
+	}
 	f.waits.leave(p)
 	f.proceed(p)
 }
@@ -108,6 +111,9 @@ func (f *Fabric) arrive(p *packet) {
 	if !p.duplicate {
 		first := p.hop == f.topology.Uplink(int(p.frame.From))
 		v := f.rules.Judge(f.now, &p.frame, cable, first)
+		if f.rules.NeedsPace() {
+			f.pace(p, v)
+		}
 		if f.journalled(p) {
 			f.noteVerdict(p, v)
 		}

@@ -175,7 +175,7 @@ func (f *Fabric) noteVerdict(p *packet, v *faults.Verdict) {
 		case faults.Hold:
 			f.noteHit(p, step.Rule, trace.Hold, faults.Rule{Hold: step.Wait})
 		case faults.Reorder:
-			f.noteHit(p, step.Rule, trace.Reorder, faults.Rule{Reorder: new(units.Always), Gap: step.Gap})
+			f.noteHit(p, step.Rule, trace.Reorder, faults.Rule{Reorder: new(units.Always), Gap: step.Gap, Within: step.Wait})
 		case faults.Copy:
 			f.noteHit(p, step.Rule, trace.Copy, faults.Rule{Duplicate: &faults.Duplicate{Rate: units.Always, After: step.Wait}})
 		case faults.Shape:

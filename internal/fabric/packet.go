@@ -29,6 +29,8 @@ type packet struct {
 	holder *faults.Instance
 	// passes is how many more frames must pass a reordered one.
 	passes int
+	// behind is set while an overtaking counts the packet.
+	behind bool
 	// slot is the packet's place in the calendar, kept only while it is held.
 	slot int
 }

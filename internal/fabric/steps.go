@@ -12,8 +12,10 @@ import (
 type waits struct {
 	shapers map[shaperKey]*line
 	// reordered holds the packets that wait for others to pass, oldest first.
-	reordered map[way][]*packet
-	reorders  int
+	reordered   map[way][]*packet
+	reorders    int
+	paces       paces
+	overtakings map[direction]overtaking
 }
 
 // A way is the frames from one node to another, at the end of one link.
@@ -41,19 +43,15 @@ func (f *Fabric) apply(p *packet, v *faults.Verdict) bool {
 	}
 	if v.FlipBit != 0 {
 		p.data[v.FlipBit/8] ^= 1 << (v.FlipBit % 8)
-		countOnce(&p.corrupted, &f.nodes[p.frame.From].counters.Corrupted)
+		if !p.corrupted {
+			p.corrupted = true
+			f.nodes[p.frame.From].counters.Corrupted++
+		}
 	}
 	// Room for one of each action, or a rare verdict would grow the list of each
 	// pooled packet in turn.
 	p.steps, p.taken = append(slices.Grow(p.steps[:0], int(faults.Copy)+1), v.Steps...), 0
 	return true
-}
-
-func countOnce(counted *bool, counter *uint64) {
-	if !*counted {
-		*counted = true
-		*counter++
-	}
 }
 
 // proceed takes a packet's steps until one makes it wait, or else forwards it.
@@ -116,7 +114,7 @@ func (f *Fabric) hold(p *packet, step faults.Step) {
 		return
 	}
 	if !p.duplicate {
-		countOnce(&p.reordered, &f.nodes[p.frame.From].counters.Reordered)
+		f.waits.fallBehind(p)
 	}
 	p.line, p.holder, p.passes = nil, step.Rule, step.Gap
 	f.calendar.stamp(p, f.now.Add(step.Wait))
@@ -181,6 +179,7 @@ func (f *Fabric) duplicate(p *packet, step faults.Step) {
 // order in which it was sent.
 func (f *Fabric) releaseRemoved() {
 	f.routes.until = f.now
+	f.waits.paces = paces{}
 	var freed []*packet
 	for _, p := range f.calendar.extract(func(p *packet) bool { return p.holder != nil && p.holder.Removed() }) {
 		if p.line == nil {
