@@ -22,8 +22,8 @@ func droppedBy(f *trace.Frame) string {
 
 func describeHit(hit trace.Hit) string { return string(hit.Action) + " by " + text.Printable(hit.Rule) }
 
-// story says what happened to a frame, unless it was simply delivered.
-func story(f *trace.Frame) string {
+// describeFate says what happened to a frame, unless it was simply delivered.
+func describeFate(f *trace.Frame) string {
 	var parts []string
 	for _, hit := range f.Hits {
 		parts = append(parts, describeHit(hit))

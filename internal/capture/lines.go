@@ -39,7 +39,7 @@ func writeLine(w io.Writer, at time.Time, s *trace.Sighting) error {
 	if s.Match.Conn != 0 {
 		what = fmt.Sprintf("conn %d %s", s.Match.Conn, what)
 	}
-	if happened := story(&s.Frame); happened != "" {
+	if happened := describeFate(&s.Frame); happened != "" {
 		what += "  [" + happened + "]"
 	}
 	_, err := fmt.Fprintf(w, "%s %s > %s %5d %s\n", at.Local().Format("15:04:05.000000"), s.From, cmp.Or(s.To, "?"), s.Size, what)

@@ -96,7 +96,7 @@ func (p *pcapng) write(at time.Time, s *trace.Sighting) error {
 	if s.Faulted() {
 		if c := &p.commented; c.Fate != s.Fate || c.Late != s.Late || !slices.Equal(c.Hits, s.Hits) {
 			c.Fate, c.Late, c.Hits = s.Fate, s.Late, append(c.Hits[:0], s.Hits...)
-			p.comment = append(p.comment[:0], text.Shorten(story(c), maxComment))
+			p.comment = append(p.comment[:0], text.Shorten(describeFate(c), maxComment))
 		}
 		options.Comments = p.comment
 	}
