@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
+	"github.com/vianet/vianet/via/wire"
 	"github.com/vianet/vianet/watch"
 )
 
@@ -52,7 +54,7 @@ type Result struct {
 	node.Report
 	Frames Counters
 	Rules  []faults.Status
-	// Digest is a hash of every delivery and every task switch, with their times.
+	// Digest is a hash of every delivered frame and every task switch, with their times.
 	Digest string
 	// Trace is nil unless the Config asks for one.
 	Trace *trace.Trace
@@ -168,13 +170,21 @@ func (s *simulation) step() {
 }
 
 func (s *simulation) deliver(at sched.Time, index int, frame []byte) {
-	s.note(at, uint64(index)<<32|uint64(len(frame)))
+	s.note(at, mix.Pair(uint64(index)<<32|uint64(len(frame)), uint64(checksum(frame))))
 	if at.Sub(s.idle.since) > lull {
 		s.idle.delivered(at, frame)
 	}
 	if lost := s.machines[index].nic.Deliver(frame); lost {
 		s.fabric.CountUnplanned(index, 1)
 	}
+}
+
+// checksum stands for a frame's content. That of a VI frame costs nothing, since its sender has computed it.
+func checksum(frame []byte) uint32 {
+	if f, isVI := wire.Parse(frame); isVI {
+		return f.Checksum()
+	}
+	return crc32.ChecksumIEEE(frame)
 }
 
 // note adds an event to the digest.

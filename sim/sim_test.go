@@ -228,3 +228,30 @@ func TestContextEndsARun(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheDigestCoversPayloads(t *testing.T) {
+	digest := func(payload string) string {
+		result := run(t, sim.Config{}, func(n *node.Node) error {
+			nic := must.Get(n.OpenNIC(via.Config{}))
+			vi := must.Get(nic.NewVI(via.VIAttributes{Reliability: via.ReliableDelivery}, nil, nil))
+			memory := via.Segment{Region: must.Get(nic.Register([]byte(payload), via.MemAttributes{})), Length: len(payload)}
+			must.Get(0, vi.PostRecv(&via.Descriptor{Segments: []via.Segment{memory}}))
+			must.Get(0, vi.ConnectPeer("", via.Address{Host: n.Hosts()[1-n.Index()].Addr}, time.Second))
+			must.Get(vi.PeerWait())
+			if n.Index() == 0 {
+				must.Get(0, vi.PostSend(&via.Descriptor{Segments: []via.Segment{memory}}))
+			} else {
+				must.Get(vi.RecvWait(via.Forever))
+			}
+			n.Barrier()
+			return nil
+		})
+		if result.Failure != nil {
+			t.Fatal(result.Failure)
+		}
+		return result.Digest
+	}
+	if a, again, b := digest("payload a"), digest("payload a"), digest("payload b"); a != again || a == b {
+		t.Errorf("one payload gives %s and %s, and another %s", a, again, b)
+	}
+}

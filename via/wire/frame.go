@@ -129,8 +129,11 @@ func (f Frame) Seal() Frame {
 	return f
 }
 
+// Checksum returns the checksum that the sender gave the frame.
+func (f Frame) Checksum() uint32 { return be.Uint32(f[offsetChecksum:]) }
+
 // Intact reports whether the checksum is right.
-func (f Frame) Intact() bool { return be.Uint32(f[offsetChecksum:]) == f.checksum() }
+func (f Frame) Intact() bool { return f.Checksum() == f.checksum() }
 
 func (f Frame) checksum() uint32 {
 	return crc32.Update(crc32.Checksum(f[:offsetChecksum], castagnoli), castagnoli, f[HeaderSize:])
