@@ -30,7 +30,7 @@ func TestAModuleWrittenForTheFirstReleaseStillWorks(t *testing.T) {
 		{"mod", "init", "importer"},
 		{"mod", "edit", "-replace", "github.com/vianet/vianet=" + checkout},
 		// This compiles every package and its tests, and links none.
-		{"list", "-mod=mod", "-export", "-test", "./..."},
+		{"list", "-mod=mod", "-export", "-test", "-f", `{{""}}`, "./..."},
 		{"test", "-vet=off", "."},
 	} {
 		command := exec.CommandContext(t.Context(), "go", args...)
