@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/text/unicode/norm"
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
@@ -44,11 +43,11 @@ func ExampleScenario_YAML() {
 }
 
 var (
-	anyText = rapid.Map(rapid.OneOf(
+	anyText = rapid.OneOf(
 		rapid.String(),
-		rapid.StringOfN(rapid.RuneFrom([]rune("ay1 -:#,\"'\\\n\t{}[]&*!%|>~.<?\u00a0\u0085")), 0, 8, -1),
+		rapid.StringOfN(rapid.RuneFrom([]rune("ay1 -:#,\"'\\\n\t{}[]&*!%|>~.<?\u00a0\u0085\u2028\u0301\u212b")), 0, 8, -1),
 		rapid.SampledFrom([]string{"null", "~", "no", "010", "1e3", "<<", "---", ".inf", "2001-01-01"}),
-	), norm.NFC.String)
+	)
 	anyName = anyText.Filter(func(s string) bool { return s != "" && len(s) < 100 && text.Printable(s) == s })
 	anyTime = rapid.Map(rapid.Int64Range(1, 1e12), func(ns int64) time.Duration { return time.Duration(ns) })
 	anyOdds = rapid.Map(rapid.Uint32Range(0, uint32(units.Always/2)), func(n uint32) units.Chance { return units.Chance(n) })

@@ -22,9 +22,6 @@ type anchor struct {
 
 func (r *reader) at(node *yaml.Node) Place { return r.place(node.Line, node.Column) }
 
-// scalar composes accents, so that names that look the same are the same.
-func scalar(s string, at Place) *Node { return &Node{Kind: Scalar, Text: norm.NFC.String(s), At: at} }
-
 // convert takes a node that is inside so many lists and maps.
 func (r *reader) convert(node *yaml.Node, depth int) (result *Node, err error) {
 	at, before := r.at(node), r.values
@@ -36,8 +33,11 @@ func (r *reader) convert(node *yaml.Node, depth int) (result *Node, err error) {
 		return r.alias(node.Value, at)
 	case node.Kind == yaml.ScalarNode && node.Tag == nullTag:
 		result = &Node{At: at, Text: node.Value}
+	case node.Kind == yaml.ScalarNode && node.Style&quotedStyles != 0:
+		result = &Node{Kind: Scalar, Text: node.Value, At: at}
 	case node.Kind == yaml.ScalarNode:
-		result = scalar(node.Value, at)
+		// Accents are composed, so that names that look the same are the same.
+		result = &Node{Kind: Scalar, Text: norm.NFC.String(node.Value), At: at}
 	case depth == MaxDepth:
 		return nil, tooDeep(at)
 	case node.Kind == yaml.SequenceNode:

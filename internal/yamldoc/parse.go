@@ -27,14 +27,14 @@ func Parse(filename string, data []byte) (*Node, error) {
 }
 
 // ParseFlag reads the value of a flag. It is YAML if it looks like a list, a map
-// or a quoted string, and otherwise plain text, in which # and * mean nothing.
+// or a quoted string, and otherwise text as typed, in which # and * mean nothing.
 func ParseFlag(flag, value string) (*Node, error) {
-	value = strings.TrimSpace(value)
-	if strings.IndexAny(value, `[{"'`) == 0 || strings.Contains(value, ": ") || value == "null" || value == "" {
+	bare := strings.TrimSpace(value)
+	if strings.IndexAny(bare, `[{"'`) == 0 || strings.Contains(bare, ": ") || bare == "null" || bare == "" {
 		r := reader{source: flag}
-		return r.parse([]byte(value))
+		return r.parse([]byte(bare))
 	}
-	return scalar(value, Place{Source: flag}), nil
+	return &Node{Kind: Scalar, Text: strings.Trim(value, " \t\r\n"), At: Place{Source: flag}}, nil
 }
 
 // A reader turns one text into a tree.
@@ -57,7 +57,7 @@ func (r *reader) place(line, column int) Place {
 }
 
 func (r *reader) parse(data []byte) (*Node, error) {
-	source := prepare(data)
+	typed, source := prepare(data)
 	if err := r.checkText(source); err != nil {
 		return nil, err
 	}
@@ -65,6 +65,22 @@ func (r *reader) parse(data []byte) (*Node, error) {
 		// Or the parser would keep every token of the line, in case the whole is a key.
 		r.lead = "--- "
 	}
+	root, err := r.load(source)
+	if root != nil && strings.ContainsAny(typed, oddSpaces) {
+		root, err = r.keepQuoted(root, typed, source)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if root == nil {
+		return &Node{At: r.place(1, 1)}, nil
+	}
+	r.anchors = map[string]anchor{}
+	return r.convert(root, 0)
+}
+
+// load returns the parser's tree of the one document, or nil if there is none.
+func (r *reader) load(source string) (*yaml.Node, error) {
 	// The parser counts brackets and indentation apart, so convert has the exact limit.
 	depth := loaderlimits.DepthFunc(func(depth int, _ *yaml.DepthContext) error {
 		if depth > MaxDepth {
@@ -93,11 +109,7 @@ func (r *reader) parse(data []byte) (*Node, error) {
 			root = body
 		}
 	}
-	if root == nil {
-		return &Node{At: r.place(1, 1)}, nil
-	}
-	r.anchors = map[string]anchor{}
-	return r.convert(root, 0)
+	return root, nil
 }
 
 // unresolved leaves aliases to convert, which can say under what key one is wrong.

@@ -8,10 +8,20 @@ import (
 	"unicode/utf8"
 )
 
-// plainSpacing mends line ends, and the odd spaces of text that was copied from
-// a web page. The parser would end a line, and so a comment, at the last three,
+// oddSpaces come with text that was copied from a web page, and are plain spaces
+// outside quotes. The parser would end a line, and so a comment, at the last three,
 // where an editor shows none.
-var plainSpacing = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ", "\u0085", " ", "\u2028", " ", "\u2029", " ")
+const oddSpaces = "\u00a0\u0085\u2028\u2029"
+
+var plainLineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// plainSpaces leaves bytes that are not UTF-8 as they are, which strings.Map would not.
+func plainSpaces(s string) string {
+	for _, odd := range oddSpaces {
+		s = strings.ReplaceAll(s, string(odd), " ")
+	}
+	return s
+}
 
 var (
 	// The parser reads YAML 1.2, but not a file that says so.
@@ -20,10 +30,15 @@ var (
 	surrogatePair = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
 )
 
-// prepare returns the text as the parser needs it, with the same lines.
-func prepare(data []byte) string {
-	source := versionDirective.ReplaceAllString(plainSpacing.Replace(string(data)), "${1}1")
-	if !strings.Contains(source, `\u`) || !json.Valid([]byte(source)) {
+// prepare returns the text with the same lines, both with its odd spaces and as the
+// parser needs it. The two have the same number of characters.
+func prepare(data []byte) (typed, spaced string) {
+	typed = joinSurrogates(plainLineEnds.Replace(string(data)))
+	return typed, versionDirective.ReplaceAllString(plainSpaces(typed), "${1}1")
+}
+
+func joinSurrogates(source string) string {
+	if !strings.Contains(source, `\u`) || !json.Valid([]byte(plainSpaces(source))) {
 		return source
 	}
 	return surrogatePair.ReplaceAllStringFunc(source, func(escapes string) string {

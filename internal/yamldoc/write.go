@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -84,7 +86,8 @@ var keywords = strings.Fields("null Null NULL true True TRUE false False FALSE y
 // isPlain reports whether every YAML reader takes the scalar n as it is meant
 // without quotes, even inside brackets.
 func isPlain(n *Node) bool {
-	return n.bare || plainText.MatchString(n.Text) && !slices.Contains(keywords, n.Text) && !strings.Contains(n.Text, "- ")
+	return n.bare || plainText.MatchString(n.Text) && !slices.Contains(keywords, n.Text) && !strings.Contains(n.Text, "- ") &&
+		norm.NFC.IsNormalString(n.Text)
 }
 
 // Block returns the map n as a file: a line for each key, and for each item of

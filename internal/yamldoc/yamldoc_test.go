@@ -85,10 +85,43 @@ func TestTextThatTheParserWouldMisread(t *testing.T) {
 		"# a\n\n%YAML 1.2\n---\na: b":        "{a: b}",
 		"a: b # c\u2028d: e":                 "{a: b}",
 		"a: b\u0085c\u2029d":                 "{a: b c d}",
+		"?\u00a0a":                           `{a: null}`,
 		"a: <<":                              `{a: "<<"}`,
 	} {
 		if tree, err := yamldoc.Parse("f", []byte(source)); err != nil || tree.Flow() != want {
 			t.Errorf("%q: got %v, %v; want %s", source, tree, err, want)
+		}
+	}
+}
+
+func TestQuotedTextStaysAsTyped(t *testing.T) {
+	const odd = "\u00a0e\u0301\u2028\u212b\u0085\u2029"
+	for source, want := range map[string]string{
+		"k: 'a@b'":                                  "a@b",
+		`k: "@"`:                                    "@",
+		`{"k": "\ud83d\ude00\"@\\"}`:                "😀\"@\\",
+		"k:\u00a0'it''s@' #\u2028'":                 "it's@",
+		"{é: 'é',\u00a0k:\u00a0'@'}":                "@",
+		"j: &a # it's\n  !!str '@'\nk: *a":          "@",
+		"k: 'a@\r\n  b'":                            "a@ b",
+		`k: "\U000F0000@"`:                          "\U000F0000@",
+		"k: |\n\n\u00a0\u00a0a@\n\n   @\nj:\u00a01": "\na@\n\n @\n",
+		"k: >-\n  a@\n  b":                          "a@ b",
+		"k: |1\n  a\n @":                            " a\n@",
+		"j: |\nk:\u00a0a":                           "a",
+		"k: a\u00a0e\u0301":                         "a é",
+	} {
+		source, want = strings.ReplaceAll(source, "@", odd), strings.ReplaceAll(want, "@", odd)
+		tree, err := yamldoc.Parse("f", []byte(source))
+		if err != nil {
+			t.Errorf("%+q: %v", source, err)
+		} else if got := tree.Get("k").Text; got != want {
+			t.Errorf("%+q: got %+q, want %+q", source, got, want)
+		}
+	}
+	for _, value := range []string{odd, "'" + odd + "'"} {
+		if tree, err := yamldoc.ParseFlag("--flag", value); err != nil || tree.Text != odd {
+			t.Errorf("flag %+q: got %+v, %v", value, tree, err)
 		}
 	}
 }
