@@ -1,7 +1,9 @@
 package scenarios
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,9 +12,9 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/topology"
-	"github.com/vianet/vianet/via"
 	"github.com/vianet/vianet/via/wire"
 )
 
@@ -48,16 +50,13 @@ type settings struct {
 
 // codec knows the types that are not written in the usual way.
 var codec = yamldoc.NewCodec(
-	yamldoc.Enum("reliability level", via.Unreliable, via.ReliableDelivery, via.ReliableReception),
-	yamldoc.Enum("operation", workloads.Ops()...),
-	yamldoc.Enum("pattern", workloads.Patterns()...),
 	yamldoc.Enum("kind of NIC", topology.NICKinds()...),
 	yamldoc.Enum("architecture", arch.All()...),
 	yamldoc.Enum("protocol", faults.Protos()...),
 	yamldoc.Enum("frame type", frameTypes()...),
 	yamldoc.Enum("kind of failure", node.Kinds()...),
 	yamldoc.Custom(decodeNodes, encodeNodes),
-	yamldoc.Custom(decodeWorkload, nil),
+	yamldoc.Custom(decodeWorkload, encodeWorkload),
 	yamldoc.Custom(decodeWords, nil),
 	yamldoc.Custom(decodeExpect, encodeExpect),
 	yamldoc.Custom(decodePattern, nil),
@@ -173,31 +172,66 @@ func nodeNames(nodes []topology.Node) []string {
 	return names
 }
 
+// usualWorkload is workloads.Config without its custom form, and so without its options.
+type usualWorkload workloads.Config
+
 // decodeWorkload lets a case name another workload than its file does, and
-// inherit only the keys that its own takes.
+// inherit only the options that its own takes.
 func decodeWorkload(c *yamldoc.Codec, n *yamldoc.Node, w *workloads.Config) error {
-	type usual workloads.Config
 	name := n
 	if n.Kind != yamldoc.Scalar {
 		name = n.Get("name")
 	}
-	if name == nil {
-		if commands := n.Get("commands"); commands != nil && commands.Kind == yamldoc.List {
-			*w = w.WithCommands()
+	if name != nil {
+		chosen, err := yamldoc.Choose(name, "workload", workloads.Names())
+		if err != nil {
+			return err
 		}
-		return yamldoc.Decode(c, n, (*usual)(w))
+		if lowerCase := workloads.Names()[chosen]; lowerCase != w.Name {
+			*w = w.As(lowerCase)
+		}
+	} else if commands := n.Get("commands"); commands != nil && commands.Kind == yamldoc.List {
+		*w = w.WithCommands()
 	}
-	chosen, err := yamldoc.Choose(name, "workload", workloads.Names())
-	if err != nil {
-		return err
+	keys := slices.Concat([]string{"name"}, optionkeys.All(), []string{"dir", "commands"})
+	for _, entry := range n.Entries {
+		if !slices.Contains(keys, strings.ToLower(entry.Key)) {
+			return yamldoc.UnknownKey(entry, keys)
+		}
 	}
-	lowerCase := workloads.Names()[chosen]
-	if lowerCase != w.Name {
-		*w = w.As(lowerCase)
+	rest := *n
+	rest.Entries = nil
+	for _, entry := range n.Entries {
+		switch key := strings.ToLower(entry.Key); key {
+		case "name", "dir", "commands":
+			rest.Entries = append(rest.Entries, entry)
+		default:
+			value, err := optionkeys.Normalize(key, entry.Value)
+			if err != nil {
+				return err
+			}
+			*w = w.With(key, cmp.Or(value, &yamldoc.Node{}).Text)
+		}
 	}
-	err = yamldoc.Decode(c, n, (*usual)(w))
+	lowerCase := w.Name
+	err := yamldoc.Decode(c, &rest, (*usualWorkload)(w))
 	w.Name = lowerCase
 	return err
+}
+
+func encodeWorkload(c *yamldoc.Codec, w workloads.Config) *yamldoc.Node {
+	if len(w.Options) == 0 {
+		return yamldoc.Encode(c, usualWorkload(w))
+	}
+	n := &yamldoc.Node{Kind: yamldoc.Map, Entries: []yamldoc.Entry{{Key: "name", Value: yamldoc.Encode(c, w.Name)}}}
+	for _, key := range w.Keys() {
+		if text := w.Options[key]; text != "" {
+			value := yamldoc.Encode(c, text)
+			typed, _ := optionkeys.Normalize(key, value) // a wrong value stays text, for Load to refuse
+			n.Entries = append(n.Entries, yamldoc.Entry{Key: key, Value: cmp.Or(typed, value)})
+		}
+	}
+	return n
 }
 
 // decodeWords refuses a line that looks meant for a shell, rather than guess where its words end.

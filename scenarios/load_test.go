@@ -16,7 +16,6 @@ import (
 	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via"
 	"github.com/vianet/vianet/via/wire"
 )
 
@@ -27,7 +26,7 @@ func ExampleLoad() {
 		return
 	}
 	lossy := scenario.Cases[0]
-	fmt.Println(lossy.Faults[0].Loss.Rate, lossy.Workload.Reliability, lossy.Timeout)
+	fmt.Println(lossy.Faults[0].Loss.Rate, lossy.Workload.Options["reliability"], lossy.Timeout)
 	// Output: 2% unreliable 1m0s
 }
 
@@ -75,8 +74,9 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 				},
 			},
 			Workload: workloads.Config{
-				Name: "stream", Reliability: via.ReliableDelivery, ConnectTimeout: 10 * time.Second,
-				Size: 4096, Count: 1000, Op: workloads.Send, Pattern: workloads.Pair,
+				Name: "stream", Options: map[string]string{
+					"reliability": "reliable-delivery", "connect_timeout": "10s", "size": "4KiB", "count": "1000", "op": "send", "pattern": "pair",
+				},
 			},
 			Expect: scenarios.Expect{Fail: true, Kind: node.Timeout},
 		}},

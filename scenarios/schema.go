@@ -2,11 +2,13 @@ package scenarios
 
 import (
 	"encoding/json"
+	"maps"
 	"reflect"
 	"time"
 
 	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -42,6 +44,7 @@ func amendSchema(t reflect.Type, usual *yamldoc.Schema) *yamldoc.Schema {
 	case reflect.TypeFor[workloads.Config]():
 		keys, name := usual.AnyOf[0], &yamldoc.Schema{Enum: workloads.Names()}
 		name.Description, keys.Properties["name"] = keys.Properties["name"].Description, name
+		maps.Copy(keys.Properties, optionkeys.Schemas(amendSchema))
 		return &yamldoc.Schema{AnyOf: []*yamldoc.Schema{keys, name}}
 	case reflect.TypeFor[Expect]():
 		outcome := &yamldoc.Schema{Enum: []string{string(Pass), string(Fail)}}

@@ -19,7 +19,6 @@ import (
 	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via"
 	"github.com/vianet/vianet/via/wire"
 )
 
@@ -123,10 +122,10 @@ func drawCase(t *rapid.T) scenarios.Case {
 	a, b := c.Topology.Nodes[0].Name, c.Topology.Nodes[1].Name
 	rules := rapid.Custom(func(t *rapid.T) faults.Rule { return drawRule(t, a, b) })
 	c.Faults = append(c.Faults, rapid.SliceOfNDistinct(rules, 0, 3, func(r faults.Rule) string { return r.Name }).Draw(t, "rules")...)
-	c.Workload = maybe(t, workloads.Config{
-		Reliability: maybe(t, via.ReliableReception), ConnectAttempts: maybe(t, 1), Threads: maybe(t, anyFew.Draw(t, "threads")),
-		Size: maybe(t, 1500*units.Size(anyFew.Draw(t, "size"))/100+8), Op: maybe(t, workloads.Read), Pattern: maybe(t, workloads.AllToAll),
-	}.As(rapid.SampledFrom(workloads.Names()).Draw(t, "workload")).WithDefaults())
+	c.Workload = maybe(t, workloads.Config{Options: map[string]string{
+		"reliability": maybe(t, "reliable-reception"), "connect_attempts": maybe(t, "1"), "threads": maybe(t, fmt.Sprint(anyFew.Draw(t, "threads"))),
+		"size": maybe(t, (1500*units.Size(anyFew.Draw(t, "size"))/100 + 8).String()), "op": maybe(t, "read"), "pattern": maybe(t, "all-to-all"),
+	}}.As(rapid.SampledFrom(workloads.Names()).Draw(t, "workload")).WithDefaults())
 	if c.Workload.Validate() != nil || c.Workload.CheckNodes([]string{a, b}) != nil {
 		c.Workload = workloads.Config{Name: "pingpong"}.WithDefaults() // the drawn values do not suit every workload
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/workloads"
-	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
 
@@ -91,7 +90,7 @@ func allocations(s settings, n *node.Node) error {
 	debug.SetGCPercent(-1) // a collection would empty the pools again
 	var counts []float64
 	for _, count := range []int{s.Count, s.Count, longer * s.Count} {
-		stream, err := workloads.Config{Name: "stream", Size: units.Size(s.Size), Count: count}.Program()
+		stream, err := workloads.Config{Name: "stream", Options: map[string]string{"size": strconv.Itoa(s.Size), "count": strconv.Itoa(count)}}.Program()
 		if err != nil {
 			return err
 		}

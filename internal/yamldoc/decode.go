@@ -84,7 +84,7 @@ func (c *Codec) decodeStruct(n *Node, v reflect.Value, isNew bool) error {
 	// Unknown keys come first, as they often explain why a value looks wrong.
 	for _, entry := range n.Entries {
 		if findKey(keys, entry.Key) < 0 {
-			return unknownKey(entry, keys)
+			return UnknownKey(entry, keyNames(keys))
 		}
 	}
 	for _, entry := range n.Entries {
@@ -122,8 +122,9 @@ func (c *Codec) decodeKey(n *Node, v reflect.Value, key Key) error {
 	return n.At.Errorf("%s", problem).Hintf("%s", hint)
 }
 
-func unknownKey(entry Entry, keys []Key) error {
-	hint := text.Suggest(entry.Key, keyNames(keys))
+// UnknownKey returns the error for an entry whose key is not among these.
+func UnknownKey(entry Entry, keys []string) error {
+	hint := text.Suggest(entry.Key, keys)
 	if entry.Value.Kind == Null && entry.Value.Text == "" {
 		if strings.Contains(entry.Key, ":") {
 			hint = `put a space after each ":"`

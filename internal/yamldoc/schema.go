@@ -31,10 +31,13 @@ type Schema struct {
 	Required             []string           `json:"required,omitzero"`
 }
 
+// Amend takes a type and its usual schema, and returns the true one.
+type Amend func(reflect.Type, *Schema) *Schema
+
 // Describe returns the schema of the documents that decode to a T, in the letter
 // case that Encode writes. Reflection cannot see what a Custom form or a type's own
 // text accepts, so amend is given each type's usual schema and returns the true one.
-func Describe[T any](c *Codec, amend func(reflect.Type, *Schema) *Schema) *Schema {
+func Describe[T any](c *Codec, amend Amend) *Schema {
 	s := describer{c, amend}.describe(reflect.TypeFor[T](), false)
 	s.Dialect = "http://json-schema.org/draft-07/schema#"
 	return s
@@ -42,7 +45,7 @@ func Describe[T any](c *Codec, amend func(reflect.Type, *Schema) *Schema) *Schem
 
 type describer struct {
 	*Codec
-	amend func(reflect.Type, *Schema) *Schema
+	amend Amend
 }
 
 // describe requires keys only of a value in a list, since any other may be laid over one that has them.

@@ -10,42 +10,46 @@ import (
 // maxReduced bounds the numbers that the ranks of one node hold together.
 const maxReduced = 256 * units.MiB
 
+// allreduce sums Size bytes of numbers over all ranks Count times, after a round
+// that makes the connections and is not timed.
+type allreduce struct {
+	Count int        `json:"count" file:"nonzero" help:"how many rounds"`
+	Size  units.Size `json:"size" file:"nonzero" help:"the size of a message: 64KiB"`
+	Ranks int        `json:"ranks" file:"nonzero" help:"how many ranks each node has"`
+}
+
 func init() {
-	register(workload{
+	register(workload[allreduce]{
 		name:     "allreduce",
-		defaults: Config{Ranks: 1, Size: wordSize, Count: 1000},
-		validate: validateAllreduce,
-		program:  allreduce,
+		defaults: allreduce{Ranks: 1, Size: wordSize, Count: 1000},
+		validate: allreduce.validate,
+		program:  allreduce.run,
+		size:     func(o allreduce) units.Size { return o.Size },
 	})
 }
 
-func validateRanks(c Config) error {
-	if c.Ranks > msg.MaxRanks {
-		return yamldoc.Errorf("ranks", "%d ranks are too many for one node", c.Ranks).Hintf("the most is %d", msg.MaxRanks)
-	}
-	return nil
+func validateRanks(ranks int) error {
+	return atMost("ranks", ranks, msg.MaxRanks, "ranks are too many for one node")
 }
 
-func validateAllreduce(c Config) error {
-	switch err := validateRanks(c); {
+func (o allreduce) validate() error {
+	switch err := validateRanks(o.Ranks); {
 	case err != nil:
 		return err
-	case c.Size%wordSize != 0:
-		return yamldoc.Errorf("size", "%d bytes are not a whole count of 64-bit numbers", c.Size).Hintf("use a multiple of %d", wordSize)
-	case c.Size > maxReduced/units.Size(c.Ranks):
-		return yamldoc.Errorf("size", "%d ranks of %s are too much for one node", c.Ranks, c.Size).
+	case o.Size%wordSize != 0:
+		return yamldoc.Errorf("size", "%d bytes are not a whole count of 64-bit numbers", o.Size).Hintf("use a multiple of %d", wordSize)
+	case o.Size > maxReduced/units.Size(o.Ranks):
+		return yamldoc.Errorf("size", "%d ranks of %s are too much for one node", o.Ranks, o.Size).
 			Hintf("ranks times size is at most %s", maxReduced)
 	}
 	return nil
 }
 
-// allreduce sums Size bytes of numbers over all ranks Count times, after a round
-// that makes the connections and is not timed.
-func allreduce(r *run) error {
-	return msg.Run(r.node, msg.Config{Ranks: r.Ranks}, func(c *msg.Comm) error {
+func (o allreduce) run(r *run) error {
+	return msg.Run(r.node, msg.Config{Ranks: o.Ranks}, func(c *msg.Comm) error {
 		var times histogram
-		values := make([]int64, r.Size/wordSize)
-		for round := range r.Count + 1 {
+		values := make([]int64, o.Size/wordSize)
+		for round := range o.Count + 1 {
 			for i := range values {
 				values[i] = int64(c.Rank()+1) * int64(round+i+1)
 			}

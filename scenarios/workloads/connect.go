@@ -5,10 +5,25 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 	"github.com/vianet/vianet/via"
 )
 
-// timed runs one side of a handshake.
+// connection is the options of every workload that makes its own VI connections.
+type connection struct {
+	Reliability via.Reliability `json:"reliability" help:"the level of the workload's VIs"`
+	// If ConnectAttempts is zero, a handshake frame is resent until ConnectTimeout.
+	ConnectAttempts int           `json:"connect_attempts" file:"nonzero" help:"send a handshake frame at most this often"`
+	ConnectTimeout  time.Duration `json:"connect_timeout" file:"nonzero" help:"how long connecting may take"`
+	PeerTimeout     time.Duration `json:"peer_timeout" file:"nonzero" help:"give up a peer that is silent for this long"`
+}
+
+var (
+	connectionKeys    = optionkeys.Declare[connection](codec)
+	defaultConnection = connection{Reliability: via.ReliableDelivery, ConnectTimeout: 10 * time.Second}
+)
+
+// timed runs one side of a handshake, and records its duration if it is the slowest yet.
 func (r *run) timed(handshake func() error) error {
 	start := r.node.Now()
 	err := handshake()
@@ -18,14 +33,14 @@ func (r *run) timed(handshake func() error) error {
 	return err
 }
 
-// connect asks a node for a connection until it has a waiter free.
+// connect connects to a node. It retries with a growing pause while no waiter is posted there.
 func (r *run) connect(vi *via.VI, server int, discriminator string) error {
 	remote := via.Address{Host: r.node.Hosts()[server].Addr, Discriminator: discriminator}
 	if r.last == 0 {
 		remote.Host = r.nic.Addr()
 	}
-	deadline, pause := r.node.Now()+r.ConnectTimeout, 20*time.Microsecond
-	for left := r.ConnectTimeout; left > 0; left = deadline - r.node.Now() {
+	deadline, pause := r.node.Now()+r.conn.ConnectTimeout, 20*time.Microsecond
+	for left := r.conn.ConnectTimeout; left > 0; left = deadline - r.node.Now() {
 		err := r.timed(func() error {
 			_, err := vi.Connect("", remote, left)
 			return err
@@ -38,13 +53,13 @@ func (r *run) connect(vi *via.VI, server int, discriminator string) error {
 		r.node.Sleep(pause)
 		pause = min(2*pause, 10*time.Millisecond)
 	}
-	return node.Failf(node.ConnectTimeout, "no connection to %s within %v", r.name(server), r.ConnectTimeout)
+	return node.Failf(node.ConnectTimeout, "no connection to %s within %v", r.name(server), r.conn.ConnectTimeout)
 }
 
-// acceptClient is accept for a client that is connecting now. One that gives up
-// ends the run itself, and sooner, unless it has crashed.
+// acceptClient accepts a client that is connecting now. It waits longer than the client
+// does, so that the client reports a failure first, unless it has crashed.
 func (r *run) acceptClient(waiter *via.ConnectWaiter, vi *via.VI) error {
-	return r.accept(waiter, vi, 2*r.ConnectTimeout+lossTimeout)
+	return r.accept(waiter, vi, 2*r.conn.ConnectTimeout+lossTimeout)
 }
 
 // accept connects vi to the client of a waiter.

@@ -9,19 +9,35 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-const greetingSize = 32
-
-func init() {
-	register(workload{name: "csconn", defaults: Config{Threads: 64, Connections: 4}, connects: true, program: csconn})
-}
+const greetingSize, maxThreads = 32, 4096
 
 // csconn has threads on the other nodes connect to the first, again and again.
-func csconn(r *run) error {
+type csconn struct {
+	connection
+	Threads     int `json:"threads" file:"nonzero" help:"how many threads"`
+	Connections int `json:"connections" file:"nonzero" help:"how many connections each thread makes"`
+}
+
+func init() {
+	register(workload[csconn]{
+		name:     "csconn",
+		defaults: csconn{connection: defaultConnection, Threads: 64, Connections: 4},
+		validate: func(o csconn) error { return validateThreads(o.Threads) },
+		program:  csconn.run,
+	})
+}
+
+func validateThreads(threads int) error {
+	return atMost("threads", threads, maxThreads, "threads are too many")
+}
+
+func (o csconn) run(r *run) error {
+	r.conn = o.connection
 	if err := r.open(); err != nil {
 		return err
 	}
-	for i := 0; r.node.Index() == 0 && i < r.Threads; i++ {
-		waiter, err := r.nic.PostConnectWait(r.Name)
+	for i := 0; r.node.Index() == 0 && i < o.Threads; i++ {
+		waiter, err := r.nic.PostConnectWait(r.workload)
 		if err != nil {
 			return err
 		}
@@ -30,17 +46,17 @@ func csconn(r *run) error {
 	r.node.Barrier()
 
 	start := r.node.Now()
-	r.node.Parallel("thread", r.Threads, func(thread int) error {
+	r.node.Parallel("thread", o.Threads, func(thread int) error {
 		if r.last > 0 && r.node.Index() != 1+thread%r.last {
 			return nil
 		}
-		return r.greetOften(thread)
+		return r.greetRepeatedly(thread, o.Connections)
 	})
-	r.rate("connections_per_second", r.Threads*r.Connections, r.finish(start))
+	r.rate("connections_per_second", o.Threads*o.Connections, r.finish(start))
 	return r.nic.Close() // which ends the servers
 }
 
-func (r *run) greetOften(thread int) error {
+func (r *run) greetRepeatedly(thread, connections int) error {
 	vi, err := r.newVI()
 	if err != nil {
 		return err
@@ -49,12 +65,12 @@ func (r *run) greetOften(thread int) error {
 	if err != nil {
 		return err
 	}
-	for connection := range r.Connections {
+	for i := range connections {
 		var failure *node.Failure
-		if err := r.greet(vi, &slots[0], thread*r.Connections+connection); errors.As(err, &failure) {
-			return node.Failf(failure.Kind, "thread %d, connection %d: %s", thread, connection, failure.Detail)
+		if err := r.greet(vi, &slots[0], thread*connections+i); errors.As(err, &failure) {
+			return node.Failf(failure.Kind, "thread %d, connection %d: %s", thread, i, failure.Detail)
 		} else if err != nil {
-			return fmt.Errorf("thread %d, connection %d: %w", thread, connection, err)
+			return fmt.Errorf("thread %d, connection %d: %w", thread, i, err)
 		}
 	}
 	return nil
@@ -65,13 +81,13 @@ func (r *run) greet(vi *via.VI, echo *via.Descriptor, message int) error {
 	if err := vi.PostRecv(echo); err != nil {
 		return err
 	}
-	if err := r.connect(vi, 0, r.Name); err != nil {
+	if err := r.connect(vi, 0, r.workload); err != nil {
 		return err
 	}
 	if err := vi.PostSend(&via.Descriptor{Segments: []via.Segment{r.filled(message, greetingSize)}}); err != nil {
 		return err
 	}
-	if _, err := r.receive(vi, r.patience()); errors.Is(err, via.ErrTimeout) {
+	if _, err := r.receive(vi, r.receiveTimeout()); errors.Is(err, via.ErrTimeout) {
 		return node.Failf(node.MessageLost, "the message or its echo never arrived")
 	} else if err != nil {
 		return err
@@ -95,8 +111,8 @@ func (r *run) serveGreetings(waiter *via.ConnectWaiter) error {
 	}
 	for err == nil {
 		greeting := r.awaitGreeting(waiter, vi, slots)
-		// The client is back as soon as it has its echo, so be ready for it first.
-		waiter, err = r.nic.PostConnectWait(r.Name)
+		// The client reconnects as soon as it has its echo, so post the next waiter before echoing.
+		waiter, err = r.nic.PostConnectWait(r.workload)
 		if greeting != nil && vi.PostSend(greeting) == nil {
 			_, _ = vi.RecvWait(via.Forever) // flushed when the client disconnects
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// placementLag is long enough for a live rank on a busy machine to look within it.
+	// placementLag is long enough that a live rank sees a half-written slot even on a busy machine.
 	placementLag = 2 * time.Millisecond
 	ringSlots    = 8
 	// Messages shrink by a word each round from longestEager, and then start again.
@@ -17,28 +17,35 @@ const (
 	eagerLengths = 64
 )
 
+// eagerRing has each rank swap short messages with its two neighbours, through
+// the ring type in place of msg's own channel.
+type eagerRing struct {
+	Count     int    `json:"count" file:"nonzero" help:"how many rounds"`
+	Ranks     int    `json:"ranks" file:"nonzero" help:"how many ranks each node has"`
+	Variant   string `json:"variant" help:"which version of the program, such as the one with the bug"`
+	Placement string `json:"placement" help:"the order in which eager-ring's NIC places data"`
+}
+
 func init() {
-	register(workload{
+	register(workload[eagerRing]{
 		name:     "eager-ring",
-		defaults: Config{Ranks: 4, Count: 16},
+		defaults: eagerRing{Ranks: 4, Count: 16},
 		choices:  map[string][]string{"variant": {"immediate", "flags"}, "placement": {"in-order", "out-of-order"}},
-		validate: validateRanks,
-		program:  eagerRing,
+		validate: func(o eagerRing) error { return validateRanks(o.Ranks) },
+		program:  eagerRing.run,
 	})
 }
 
-// eagerRing has each rank swap short messages with its two neighbours, through
-// rings of its own making in place of msg's Send and Receive.
-func eagerRing(r *run) error {
-	config := msg.Config{Ranks: r.Ranks, Credits: ringSlots, EagerLimit: longestEager, Channel: func(p msg.Pair) (msg.Channel, error) {
-		return openRing(p, r.Variant == "flags")
+func (o eagerRing) run(r *run) error {
+	config := msg.Config{Ranks: o.Ranks, Credits: ringSlots, EagerLimit: longestEager, Channel: func(p msg.Pair) (msg.Channel, error) {
+		return openRing(p, o.Variant == "flags")
 	}}
-	if r.Placement == "out-of-order" {
+	if o.Placement == "out-of-order" {
 		config.NIC.PlacementLag = placementLag
 	}
 	return msg.Run(r.node, config, func(c *msg.Comm) error {
 		buffer := make([]byte, longestEager)
-		for round := range r.Count {
+		for round := range o.Count {
 			for _, step := range [...]int{1, c.Size() - 1} {
 				to, from := (c.Rank()+step)%c.Size(), (c.Rank()+c.Size()-step)%c.Size()
 				status, err := c.SendRecv(to, 0, eagerMessage(c.Rank(), round), from, 0, buffer)
@@ -54,8 +61,8 @@ func eagerRing(r *run) error {
 	})
 }
 
-// eagerMessage is shorter than the last one in its slot, so its header lands on
-// that one's data. No byte of the data could pass for a header's type.
+// eagerMessage returns a message that is shorter than the previous one in its slot, so its
+// header overwrites old data. Every data byte has its top bit set, and so is no valid header type.
 func eagerMessage(rank, round int) []byte {
 	data := make([]byte, longestEager-wordSize*(round%eagerLengths))
 	for i := range data {

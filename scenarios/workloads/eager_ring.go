@@ -19,7 +19,7 @@ const (
 // peer's ring. The write ends where the slot does, and is a flag, the packet and
 // the flag again. A flag holds the packet's number and length.
 //
-// The first lap goes by Send, whose immediate data tells where the ring is.
+// The first packet of each slot goes by Send, with the ring's memory handle as immediate data.
 type ring struct {
 	vi *via.VI
 	// pollsFlags takes a slot as complete once its flags agree, which is the bug.

@@ -28,7 +28,7 @@ func TestTheUnknownTypeIsAByteOfAnEarlierMessage(t *testing.T) {
 	end := wholeWords(headerSize+longestEager) + 2*wordSize
 	place := writeStart(end, headerSize+len(eagerMessage(0, ringSlots))) + wordSize - headerSize
 	for seed := range uint64(5) {
-		failure := simulateRanks(t, 4, seed, Config{Name: "eager-ring", Variant: "flags", Placement: "out-of-order"}).Failure
+		failure := simulateRanks(t, 4, seed, Config{Name: "eager-ring", Options: map[string]string{"variant": "flags", "placement": "out-of-order"}}).Failure
 		if failure == nil {
 			t.Fatal("the job passed")
 		}
@@ -44,8 +44,8 @@ func TestTheUnknownTypeIsAByteOfAnEarlierMessage(t *testing.T) {
 }
 
 func TestAllreduceTimesItsCalls(t *testing.T) {
-	short := simulateRanks(t, 3, 1, Config{Name: "allreduce", Ranks: 2, Count: 3})
-	long := simulateRanks(t, 3, 1, Config{Name: "allreduce", Ranks: 2, Count: 3, Size: 64 << 10})
+	short := simulateRanks(t, 3, 1, Config{Name: "allreduce", Options: map[string]string{"ranks": "2", "count": "3"}})
+	long := simulateRanks(t, 3, 1, Config{Name: "allreduce", Options: map[string]string{"ranks": "2", "count": "3", "size": "64KiB"}})
 	if short.Failure != nil || long.Failure != nil {
 		t.Fatal(short.Failure, long.Failure)
 	}
@@ -56,7 +56,10 @@ func TestAllreduceTimesItsCalls(t *testing.T) {
 
 func TestRanksAndSizesAreBounded(t *testing.T) {
 	for _, c := range []Config{
-		{Name: "eager-ring", Ranks: 256}, {Name: "allreduce", Ranks: 256}, {Name: "allreduce", Size: 12}, {Name: "allreduce", Ranks: 17, Size: 16 << 20},
+		{Name: "eager-ring", Options: map[string]string{"ranks": "256"}},
+		{Name: "allreduce", Options: map[string]string{"ranks": "256"}},
+		{Name: "allreduce", Options: map[string]string{"size": "12"}},
+		{Name: "allreduce", Options: map[string]string{"ranks": "17", "size": "16MiB"}},
 	} {
 		if c.Validate() == nil {
 			t.Errorf("%+v is valid", c)

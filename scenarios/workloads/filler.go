@@ -8,7 +8,7 @@ import (
 )
 
 // filler is the contents of all messages. Each starts at another offset, so
-// that one cannot pass for another, and none has to be written before it is sent.
+// messages differ from each other, and a sender never has to write one.
 type filler []byte
 
 const fillerOffsets = 4093

@@ -9,8 +9,8 @@ import (
 )
 
 // VIA has no flow control, so the receiver grants credit: an empty message
-// whose immediate data counts what it has consumed. It does so creditSteps
-// times in each depth's worth, which bounds how many can be unread.
+// whose immediate data counts what it has consumed. It sends creditSteps
+// credits for every depth messages, which bounds how many credits can be unread.
 const (
 	creditSteps     = 8
 	creditsInFlight = 2*creditSteps + 2
@@ -41,7 +41,8 @@ type sendRing struct {
 
 // next returns a descriptor that the caller must post.
 func (s *sendRing) next() (*via.Descriptor, error) {
-	if s.posted++; s.posted <= len(s.descriptors) {
+	s.posted++
+	if s.posted <= len(s.descriptors) {
 		return &s.descriptors[s.posted-1], nil
 	}
 	return s.vi.SendWait(via.Forever)
@@ -60,7 +61,7 @@ func (e *flowEnd) sendAll() error {
 	ring, size := sendRing{vi: e.vi, descriptors: make([]via.Descriptor, e.depth)}, int(e.Size)
 	for message, consumed := 0, 0; message < e.Count; message++ {
 		for message-consumed >= e.depth {
-			credit, err := e.receive(e.vi, 2*e.patience())
+			credit, err := e.receive(e.vi, 2*e.receiveTimeout())
 			if errors.Is(err, via.ErrTimeout) {
 				return e.failf(node.MessageLost, message, "never got its credit")
 			} else if err != nil {
@@ -110,7 +111,7 @@ func (e *flowEnd) receiveAll() error {
 
 func (e *flowEnd) consume(message int) error {
 	for early := false; ; early = true {
-		d, err := e.receive(e.vi, e.patience())
+		d, err := e.receive(e.vi, e.receiveTimeout())
 		switch {
 		case errors.Is(err, via.ErrTimeout) || early && errors.Is(err, via.ErrEmpty):
 			return e.failf(node.MessageLost, message, "never arrived")

@@ -9,17 +9,28 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
+// heartbeat sends a message along each flow at intervals, and checks that no end
+// waits without bound. Unlike stream it carries on after a connection breaks, to
+// check that every other end also finishes or gets an error.
+type heartbeat struct {
+	connection
+	Count    int           `json:"count" file:"nonzero" help:"how many messages each flow has"`
+	Pattern  Pattern       `json:"pattern" help:"which nodes send to which"`
+	Interval time.Duration `json:"interval" file:"nonzero" help:"the pause between messages: 20ms"`
+}
+
 func init() {
-	register(workload{
+	conn := defaultConnection
+	conn.PeerTimeout = 10 * time.Second
+	register(workload[heartbeat]{
 		name:     "heartbeat",
-		defaults: Config{Count: 100, Interval: 20 * time.Millisecond, PeerTimeout: 10 * time.Second},
-		choices:  map[string][]string{"pattern": words([]Pattern{Ring, Incast, AllToAll})},
-		connects: true,
-		program:  heartbeat,
+		defaults: heartbeat{connection: conn, Count: 100, Interval: 20 * time.Millisecond},
+		choices:  map[string][]string{"pattern": {string(Ring), string(Incast), string(AllToAll)}},
+		program:  heartbeat.run,
 	})
 }
 
-// outages is what some ends of flows have been through.
+// outages counts the ends of flows that broke, and has the longest wait of any end.
 type outages struct {
 	Broken      int
 	LongestWait time.Duration
@@ -29,18 +40,14 @@ func (o *outages) add(other outages) {
 	o.Broken, o.LongestWait = o.Broken+other.Broken, max(o.LongestWait, other.LongestWait)
 }
 
-// heartbeat sends a message along each flow at intervals, and checks that no end
-// waits without bound. Unlike stream it outlives the first break, to see that
-// every other end also finishes or is told.
-func heartbeat(r *run) error {
-	r.Size = greetingSize
-	ends, flows, err := r.joinFlows()
+func (o heartbeat) run(r *run) error {
+	ends, flows, err := stream{connection: o.connection, Count: o.Count, Size: greetingSize, Pattern: o.Pattern}.joinFlows(r)
 	if err != nil {
 		return err
 	}
 	beats := make([]beat, len(ends))
 	r.node.Parallel("flow", len(ends), func(i int) error {
-		beats[i].flowEnd = ends[i]
+		beats[i] = beat{flowEnd: ends[i], interval: o.Interval, maxWait: o.maxWait()}
 		return beats[i].run()
 	})
 	var own outages
@@ -56,12 +63,12 @@ func heartbeat(r *run) error {
 	}
 	if all.Broken > 0 && r.node.Index() == 0 {
 		return node.Failf(node.ConnectionLost, "%d of %d ends were told of a break and the rest finished; the longest wait was %v, of %v allowed",
-			all.Broken, 2*flows, all.LongestWait.Round(time.Millisecond), r.longestWait())
+			all.Broken, 2*flows, all.LongestWait.Round(time.Millisecond), o.maxWait())
 	}
 	return nil
 }
 
-// sumOutages is the closing barrier.
+// sumOutages adds up the outages of all nodes. It serves as the closing barrier.
 func (r *run) sumOutages(own outages) (all outages, err error) {
 	encoded, err := json.Marshal(own)
 	if err != nil {
@@ -79,23 +86,24 @@ func (r *run) sumOutages(own outages) (all outages, err error) {
 	return all, nil
 }
 
-// longestWait bounds the wait for one descriptor. A sender may take the peer
+// maxWait bounds the wait for one descriptor. A sender may take the peer
 // timeout to give up, and its receiver as long again to notice. The second on
 // top is for a busy machine.
-func (r *run) longestWait() time.Duration {
-	return r.Interval + 2*r.PeerTimeout + time.Second
+func (o heartbeat) maxWait() time.Duration {
+	return o.Interval + 2*o.PeerTimeout + time.Second
 }
 
 // beat is one end of a flow of heartbeats.
 type beat struct {
 	*flowEnd
 	outages
+	interval, maxWait time.Duration
 }
 
 func (b *beat) run() error {
-	step, send := b.hear, &via.Descriptor{HasImmediate: true}
+	step, send := b.receiveOne, &via.Descriptor{HasImmediate: true}
 	if b.sends {
-		step = func(message int) error { return b.say(send, message) }
+		step = func(message int) error { return b.sendOne(send, message) }
 	}
 	for message := range b.Count {
 		var broken via.DescriptorError
@@ -109,8 +117,8 @@ func (b *beat) run() error {
 	return nil
 }
 
-func (b *beat) say(d *via.Descriptor, message int) error {
-	b.node.Sleep(b.Interval)
+func (b *beat) sendOne(d *via.Descriptor, message int) error {
+	b.node.Sleep(b.interval)
 	d.Segments, d.Immediate = append(d.Segments[:0], b.filled(message, int(b.Size))), uint32(message)
 	if err := b.vi.PostSend(d); err != nil {
 		return err
@@ -119,7 +127,7 @@ func (b *beat) say(d *via.Descriptor, message int) error {
 	return err
 }
 
-func (b *beat) hear(message int) error {
+func (b *beat) receiveOne(message int) error {
 	d, err := b.await(b.vi.RecvWait, message)
 	switch {
 	case err != nil:
@@ -134,12 +142,13 @@ func (b *beat) hear(message int) error {
 
 func (b *beat) await(wait func(time.Duration) (*via.Descriptor, error), message int) (*via.Descriptor, error) {
 	start := b.node.Now()
-	d, err := wait(b.longestWait())
-	switch b.LongestWait = max(b.LongestWait, b.node.Now()-start); {
+	d, err := wait(b.maxWait)
+	b.LongestWait = max(b.LongestWait, b.node.Now()-start)
+	switch {
 	case errors.Is(err, via.ErrTimeout) && b.Reliability == via.Unreliable:
 		return nil, b.failf(node.MessageLost, message, "never arrived")
-	case errors.Is(err, via.ErrTimeout) || b.LongestWait > b.longestWait():
-		return nil, b.failf(node.Timeout, message, "neither completed nor failed within "+b.longestWait().String())
+	case errors.Is(err, via.ErrTimeout) || b.LongestWait > b.maxWait:
+		return nil, b.failf(node.Timeout, message, "neither completed nor failed within "+b.maxWait.String())
 	}
 	return d, err
 }

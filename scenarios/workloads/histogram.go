@@ -29,18 +29,19 @@ func (h *histogram) add(d time.Duration) {
 
 func (h *histogram) mean() time.Duration { return h.sum / time.Duration(h.count) }
 
-// percentile returns the least time that so many percent of all are within.
+// percentile returns the smallest time that percent% of the samples do not exceed.
 func (h *histogram) percentile(percent int) (d time.Duration) {
 	within := 0
 	for _, d = range slices.Sorted(maps.Keys(h.counts)) {
-		if within += h.counts[d]; within*100 >= h.count*percent {
+		within += h.counts[d]
+		if within*100 >= h.count*percent {
 			break
 		}
 	}
 	return d
 }
 
-// latencies reports times that each took in so many trips.
+// latencies reports one-way latency, given times that each span trips one-way trips.
 func (r *run) latencies(times *histogram, trips float64) {
 	r.node.Metric("latency_p50_ns", float64(times.percentile(50))/trips)
 	r.node.Metric("latency_p99_ns", float64(times.percentile(99))/trips)

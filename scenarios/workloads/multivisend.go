@@ -18,48 +18,58 @@ const (
 	// A receive is posted for every message before the first is sent.
 	maxPostedReceives = 1 << 20
 	maxPostedBytes    = units.GiB
-	// straggle is how long the receiver waits after the closing barrier, by
-	// which every frame is already in its ring.
-	straggle = 100 * time.Millisecond
+	// drainTimeout is how long the receiver waits for a message after the closing
+	// barrier. It can be short, since by then every frame is in its receive ring.
+	drainTimeout = 100 * time.Millisecond
 )
 
+// multivisend has many threads of the first node send on one VI to the second.
+type multivisend struct {
+	connection
+	Threads  int        `json:"threads" file:"nonzero" help:"how many threads"`
+	Messages int        `json:"messages" file:"nonzero" help:"how many messages each thread sends"`
+	Size     units.Size `json:"size" file:"nonzero" help:"the size of a message: 64KiB"`
+}
+
 func init() {
-	register(workload{
+	register(workload[multivisend]{
 		name:     "multivisend",
-		defaults: Config{Threads: 64, Messages: 100, Size: 64},
-		connects: true,
-		validate: validateMultivisend,
-		inPair:   always,
-		program:  multivisend,
+		defaults: multivisend{connection: defaultConnection, Threads: 64, Messages: 100, Size: 64},
+		validate: multivisend.validate,
+		inPair:   always[multivisend],
+		program:  multivisend.run,
+		size:     func(o multivisend) units.Size { return o.Size },
 	})
 }
 
-func validateMultivisend(c Config) error {
-	switch {
-	case c.Size < labelSize:
-		return yamldoc.Errorf("size", "%d bytes cannot hold a message's thread and number", c.Size).
+func (o multivisend) validate() error {
+	switch err := validateThreads(o.Threads); {
+	case err != nil:
+		return err
+	case o.Size < labelSize:
+		return yamldoc.Errorf("size", "%d bytes cannot hold a message's thread and number", o.Size).
 			Hintf("the least is %d", labelSize)
-	case c.Messages > maxPostedReceives/c.Threads:
-		return yamldoc.Errorf("messages", "%d threads of %d messages are too many", c.Threads, c.Messages).
+	case o.Messages > maxPostedReceives/o.Threads:
+		return yamldoc.Errorf("messages", "%d threads of %d messages are too many", o.Threads, o.Messages).
 			Hintf("a receive is posted for each first, so threads times messages is at most %d", maxPostedReceives)
-	case c.Size > maxPostedBytes/units.Size(c.Threads*c.Messages):
-		return yamldoc.Errorf("size", "%d messages of %s are too much", c.Threads*c.Messages, c.Size).
+	case o.Size > maxPostedBytes/units.Size(o.Threads*o.Messages):
+		return yamldoc.Errorf("size", "%d messages of %s are too much", o.Threads*o.Messages, o.Size).
 			Hintf("a receive is posted for each first, so together they take at most %s", maxPostedBytes)
 	}
 	return nil
 }
 
-// multivisend has many threads of the first node send on one VI to the second.
-func multivisend(r *run) error {
-	total := r.Threads * r.Messages
+func (o multivisend) run(r *run) error {
+	r.conn = o.connection
+	total := o.Threads * o.Messages
 	var labels []via.Descriptor
 	p, err := r.connectPair(
 		func(*via.VI) (err error) {
-			_, labels, err = r.slots(r.Threads, labelSize)
+			_, labels, err = r.slots(o.Threads, labelSize)
 			return err
 		},
 		func(vi *via.VI) error {
-			_, err := r.receives(vi, total, int(r.Size))
+			_, err := r.receives(vi, total, int(o.Size))
 			return err
 		})
 	if err != nil {
@@ -67,11 +77,11 @@ func multivisend(r *run) error {
 	}
 	start := r.node.Now()
 	if p.client != nil {
-		r.node.Parallel("thread", r.Threads, func(thread int) error { return r.sendAll(p.client, thread, labels[thread].Segments[0]) })
+		r.node.Parallel("thread", o.Threads, func(thread int) error { return o.sendAll(r, p.client, thread, labels[thread].Segments[0]) })
 	}
 	r.rate("messages_per_second", total, r.finish(start))
 	if p.server != nil {
-		if err := r.checkAll(p.server); err != nil {
+		if err := o.checkAll(r, p.server); err != nil {
 			return err
 		}
 	}
@@ -81,13 +91,13 @@ func multivisend(r *run) error {
 
 // sendAll sends one thread's messages. The send queue is first in, first out,
 // so a thread gets back whichever descriptor is oldest, and goes on with that one.
-func (r *run) sendAll(vi *via.VI, thread int, label via.Segment) (err error) {
+func (o multivisend) sendAll(r *run, vi *via.VI, thread int, label via.Segment) (err error) {
 	d := &via.Descriptor{Segments: []via.Segment{label, {}}}
-	for number := range r.Messages {
+	for number := range o.Messages {
 		label := d.Segments[0].Region.Bytes()[d.Segments[0].Offset:]
 		binary.BigEndian.PutUint32(label, uint32(thread))
 		binary.BigEndian.PutUint32(label[4:], uint32(number))
-		d.Segments[1] = r.filled(thread*r.Messages+number, int(r.Size)-labelSize)
+		d.Segments[1] = r.filled(thread*o.Messages+number, int(o.Size)-labelSize)
 		if err := vi.PostSend(d); err != nil {
 			return err
 		}
@@ -100,26 +110,26 @@ func (r *run) sendAll(vi *via.VI, thread int, label via.Segment) (err error) {
 
 // checkAll looks through what has arrived. A loss is reported before a wrong
 // order, since it is the worse of the two.
-func (r *run) checkAll(vi *via.VI) error {
-	seen, next := make([]bool, r.Threads*r.Messages), make([]int, r.Threads)
+func (o multivisend) checkAll(r *run, vi *via.VI) error {
+	seen, next := make([]bool, o.Threads*o.Messages), make([]int, o.Threads)
 	var disorder error
 	for arrived := range seen {
-		d, err := r.receive(vi, straggle)
+		d, err := r.receive(vi, drainTimeout)
 		if errors.Is(err, via.ErrTimeout) {
 			lost := slices.Index(seen, false)
 			return node.Failf(node.MessageLost, "thread %d, message %d never arrived (%d of %d lost)",
-				lost/r.Messages, lost%r.Messages, len(seen)-arrived, len(seen))
+				lost/o.Messages, lost%o.Messages, len(seen)-arrived, len(seen))
 		} else if err != nil {
 			return node.Failf(node.ConnectionLost, "after %d of %d messages: %v", arrived, len(seen), err)
 		}
 		data := contents(d)
-		if len(data) != int(r.Size) {
-			return node.Failf(node.WrongData, "a message has %d bytes in place of %d", len(data), r.Size)
+		if len(data) != int(o.Size) {
+			return node.Failf(node.WrongData, "a message has %d bytes in place of %d", len(data), o.Size)
 		}
 		thread, number := int(binary.BigEndian.Uint32(data)), int(binary.BigEndian.Uint32(data[4:]))
-		id := thread*r.Messages + number
+		id := thread*o.Messages + number
 		switch {
-		case thread >= r.Threads || number >= r.Messages || !r.filler.is(id, len(data)-labelSize, data[labelSize:]):
+		case thread >= o.Threads || number >= o.Messages || !r.filler.is(id, len(data)-labelSize, data[labelSize:]):
 			return node.Failf(node.WrongData, "thread %d, message %d is damaged", thread, number)
 		case seen[id]:
 			return node.Failf(node.WrongData, "thread %d, message %d arrived twice", thread, number)

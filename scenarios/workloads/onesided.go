@@ -2,7 +2,7 @@ package workloads
 
 import "github.com/vianet/vianet/rma"
 
-// maxOneSided bounds the nodes, since all connect to all: so many take 3 GB to simulate.
+// maxOneSided bounds the nodes, since all connect to all: 512 take 3 GB to simulate.
 const maxOneSided = 512
 
 // oneSided runs a program of package rma, with a window, between the opening and closing barriers.

@@ -22,13 +22,13 @@ func (r *run) connectPair(prepareClient, prepareServer func(*via.VI) error) (p p
 		if p.client, err = r.preparedVI(prepareClient); err != nil {
 			return pair{}, err
 		}
-		connect = func() error { return r.connect(p.client, server, r.Name) }
+		connect = func() error { return r.connect(p.client, server, r.workload) }
 	}
 	if r.node.Index() == server {
 		if p.server, err = r.preparedVI(prepareServer); err != nil {
 			return pair{}, err
 		}
-		waiter, err := r.nic.PostConnectWait(r.Name)
+		waiter, err := r.nic.PostConnectWait(r.workload)
 		if err != nil {
 			return pair{}, err
 		}
@@ -41,9 +41,8 @@ func (r *run) connectPair(prepareClient, prepareServer func(*via.VI) error) (p p
 	return p, nil
 }
 
-// standBy is the part of a node outside the pair. One of them follows the pair
-// through its two opening barriers and its closing one, or else a run in which
-// both had crashed would end with nobody to fail it.
+// standBy is the program of a node outside the pair. The third node joins the pair's
+// three barriers, so that it can report the failure if both of the pair crash.
 func (r *run) standBy() error {
 	if r.node.Index() == pairSize {
 		r.node.Barrier()

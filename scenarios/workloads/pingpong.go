@@ -4,18 +4,32 @@ import (
 	"errors"
 
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
 
-func init() {
-	register(workload{name: "pingpong", defaults: Config{Size: 64, Count: 10000}, connects: true, inPair: always, program: pingpong})
+// pingpong bounces a message between the first two nodes.
+type pingpong struct {
+	connection
+	Count int        `json:"count" file:"nonzero" help:"how many round trips"`
+	Size  units.Size `json:"size" file:"nonzero" help:"the size of a message: 64KiB"`
 }
 
-// pingpong bounces a message between the first two nodes.
-func pingpong(r *run) error {
+func init() {
+	register(workload[pingpong]{
+		name:     "pingpong",
+		defaults: pingpong{connection: defaultConnection, Size: 64, Count: 10000},
+		inPair:   always[pingpong],
+		program:  pingpong.run,
+		size:     func(o pingpong) units.Size { return o.Size },
+	})
+}
+
+func (o pingpong) run(r *run) error {
+	r.conn = o.connection
 	// With two receives posted, a reply never has to wait for a PostRecv.
 	prepare := func(vi *via.VI) error {
-		_, err := r.receives(vi, 2, int(r.Size))
+		_, err := r.receives(vi, 2, int(o.Size))
 		return err
 	}
 	p, err := r.connectPair(prepare, prepare)
@@ -24,22 +38,22 @@ func pingpong(r *run) error {
 	}
 	var ping, pong func() error
 	if p.client != nil {
-		ping = func() error { return r.ping(p.client) }
+		ping = func() error { return o.ping(r, p.client) }
 	}
 	if p.server != nil {
-		pong = func() error { return r.pong(p.server) }
+		pong = func() error { return o.pong(r, p.server) }
 	}
 	r.together(ping, pong)
 	r.finish(0)
 	return nil
 }
 
-func (r *run) ping(vi *via.VI) error {
+func (o pingpong) ping(r *run, vi *via.VI) error {
 	var trips histogram
 	send := &via.Descriptor{Segments: make([]via.Segment, 1)}
-	for trip := range r.Count {
+	for trip := range o.Count {
 		start := r.node.Now()
-		send.Segments[0] = r.filled(trip, int(r.Size))
+		send.Segments[0] = r.filled(trip, int(o.Size))
 		if err := vi.PostSend(send); err != nil {
 			return err
 		}
@@ -48,7 +62,7 @@ func (r *run) ping(vi *via.VI) error {
 			return err
 		}
 		trips.add(r.node.Now() - start)
-		if err := r.checkTrip(vi, d, trip); err != nil {
+		if err := o.checkTrip(r, vi, d, trip); err != nil {
 			return err
 		}
 		if _, err := vi.SendWait(via.Forever); err != nil {
@@ -59,9 +73,9 @@ func (r *run) ping(vi *via.VI) error {
 	return nil
 }
 
-func (r *run) pong(vi *via.VI) error {
+func (o pingpong) pong(r *run, vi *via.VI) error {
 	send := &via.Descriptor{Segments: make([]via.Segment, 1)}
-	for trip := range r.Count {
+	for trip := range o.Count {
 		d, err := r.awaitTrip(vi, trip)
 		if err != nil {
 			return err
@@ -71,11 +85,11 @@ func (r *run) pong(vi *via.VI) error {
 				return err
 			}
 		}
-		send.Segments[0] = r.filled(trip, int(r.Size))
+		send.Segments[0] = r.filled(trip, int(o.Size))
 		if err := vi.PostSend(send); err != nil {
 			return err
 		}
-		if err := r.checkTrip(vi, d, trip); err != nil {
+		if err := o.checkTrip(r, vi, d, trip); err != nil {
 			return err
 		}
 	}
@@ -84,7 +98,7 @@ func (r *run) pong(vi *via.VI) error {
 }
 
 func (r *run) awaitTrip(vi *via.VI, trip int) (*via.Descriptor, error) {
-	d, err := r.receive(vi, r.patience())
+	d, err := r.receive(vi, r.receiveTimeout())
 	if errors.Is(err, via.ErrTimeout) {
 		return nil, node.Failf(node.MessageLost, "a message of round trip %d never arrived", trip)
 	}
@@ -92,8 +106,8 @@ func (r *run) awaitTrip(vi *via.VI, trip int) (*via.Descriptor, error) {
 }
 
 // checkTrip checks a message, and posts its receive again.
-func (r *run) checkTrip(vi *via.VI, d *via.Descriptor, trip int) error {
-	if !r.filler.is(trip, int(r.Size), contents(d)) {
+func (o pingpong) checkTrip(r *run, vi *via.VI, d *via.Descriptor, trip int) error {
+	if !r.filler.is(trip, int(o.Size), contents(d)) {
 		return node.Failf(node.WrongData, "the message of round trip %d is damaged", trip)
 	}
 	return vi.PostRecv(d)

@@ -2,87 +2,100 @@ package workloads
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
-	"time"
+	"sync"
 
+	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/scenarios/internal/optionkeys"
+	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
 
-// A workload is all that there is to know of one built-in program. Its own file
-// registers it, so adding one changes no other.
-type workload struct {
-	name string
-	// It takes the keys that have a default or choices, and no others.
-	defaults Config
-	// choices has the words that each key allows. The first is the default.
+// A workload describes one built-in program, whose options are the struct O.
+// Its own file registers it, so adding one changes no other.
+type workload[O any] struct {
+	name     string
+	defaults O
+	// choices has the words that a key allows. The first is the key's default.
 	choices map[string][]string
-	// connects adds connectionKeys.
-	connects bool
-	// validate, if set, checks a Config that has its defaults.
-	validate func(Config) error
-
-	// leastNodes is the smallest cluster that it runs on.
-	leastNodes int
-	// mostNodes, if set, is the largest.
+	// mostNodes, if set, is the largest cluster that it runs on.
 	mostNodes int
-	// inPair, if set, reports whether only the first two nodes run the program,
-	// which must then pass two barriers before finish. Otherwise all of them do.
-	inPair  func(Config) bool
-	program func(*run) error
+	program   func(O, *run) error
 
-	// keys are those that it takes. Register fills them in, and completes defaults.
-	keys []string
+	// The other functions are optional. size returns the size of a message.
+	size     func(O) units.Size
+	validate func(O) error
+	// inPair reports whether only the first two nodes run the program, which must
+	// then pass two barriers before finish. Otherwise all the nodes run it.
+	inPair func(O) bool
 }
 
-var registry = map[string]workload{}
+// registered is a workload without the type of its options.
+type registered struct {
+	keys      func() []string
+	defaults  func() *yamldoc.Node
+	choices   map[string][]string
+	mostNodes int
+	configure func(Config) (plan, error)
+}
 
-func register(w workload) {
-	w.defaults.Name = w.name
-	for key, value := range w.defaults.fields() {
-		if choices := w.choices[key]; len(choices) > 0 {
-			value.SetString(choices[0])
-		}
-		if !value.IsZero() || w.connects && slices.Contains(connectionKeys, key) {
-			w.keys = append(w.keys, key)
+// A plan is a workload with its options decoded and checked.
+type plan struct {
+	program func(*run) error
+	size    units.Size
+	inPair  bool
+}
+
+var (
+	registry = map[string]registered{}
+	codec    = yamldoc.NewCodec(
+		yamldoc.Enum("reliability level", via.Unreliable, via.ReliableDelivery, via.ReliableReception),
+		yamldoc.Enum("operation", Send, Write, Read, Atomic),
+		yamldoc.Enum("pattern", Pair, Ring, Incast, AllToAll),
+	)
+)
+
+func register[O any](w workload[O]) {
+	defaults := sync.OnceValue(func() *yamldoc.Node { return yamldoc.Encode(codec, w.defaults) })
+	registry[w.name] = registered{optionkeys.Declare[O](codec), defaults, w.choices, w.mostNodes, w.configure}
+}
+
+func (w workload[O]) configure(c Config) (p plan, err error) {
+	var options O
+	for _, key := range slices.Sorted(maps.Keys(c.Options)) {
+		value := &yamldoc.Node{Kind: yamldoc.Scalar, Text: c.Options[key]}
+		if err := yamldoc.Decode(codec, yamldoc.PatchAt([]string{key}, value), &options); err != nil {
+			return p, err
 		}
 	}
-	if w.connects {
-		w.defaults.fillFrom(&connectionDefaults)
+	p = plan{program: func(r *run) error { return w.program(options, r) }, inPair: w.inPair != nil && w.inPair(options)}
+	if w.size != nil {
+		p.size = w.size(options)
 	}
-	registry[w.name] = w
+	if p.size > via.MaxTransferSize {
+		return p, yamldoc.Errorf("size", "%s is more than a message holds", p.size).Hintf("the most is %s", units.Size(via.MaxTransferSize))
+	}
+	if w.validate != nil {
+		err = w.validate(options)
+	}
+	return p, err
 }
 
 // Names lists the workloads in alphabetical order.
 func Names() []string { return slices.Sorted(maps.Keys(registry)) }
 
-func always(Config) bool { return true }
-
-// words returns typed choices as plain ones.
-func words[T ~string](choices []T) []string {
-	plain := make([]string, len(choices))
-	for i, choice := range choices {
-		plain[i] = string(choice)
-	}
-	return plain
-}
-
-var (
-	connectionKeys     = []string{"reliability", "connect_attempts", "connect_timeout", "peer_timeout"}
-	connectionDefaults = Config{Reliability: via.ReliableDelivery, ConnectTimeout: 10 * time.Second}
-)
+func always[O any](O) bool { return true }
 
 // allows reports whether a value is among its key's choices, if that has any.
-func (w workload) allows(key string, value reflect.Value) bool {
-	choices := w.choices[key]
-	return len(choices) == 0 || slices.Contains(choices, strings.ToLower(value.String()))
+func (w registered) allows(key, value string) bool {
+	return w.choices[key] == nil || slices.Contains(w.choices[key], strings.ToLower(value))
 }
 
-// actors returns how many nodes run the program, counted from the first.
-func (c Config) actors(nodes int) int {
-	if inPair := registry[c.Name].inPair; inPair != nil && inPair(c) {
-		return min(nodes, pairSize)
+// atMost returns an error if a count exceeds a limit. problem says what is too many.
+func atMost(key string, count, limit int, problem string) error {
+	if count > limit {
+		return yamldoc.Errorf(key, "%d %s", count, problem).Hintf("the most is %d", limit)
 	}
-	return nodes
+	return nil
 }

@@ -17,16 +17,23 @@ const (
 	elementWise = "element-wise"
 )
 
+// staleRegistration copies tiles of a remote matrix into arrays that it allocates and frees.
+type staleRegistration struct {
+	Count   int    `json:"count" file:"nonzero" help:"how many tiles"`
+	Variant string `json:"variant" help:"which version of the program, such as the one with the bug"`
+	Copy    string `json:"copy" help:"how stale-registration copies a tile"`
+}
+
 func init() {
-	register(workload{
+	register(workload[staleRegistration]{
 		name:      "stale-registration",
 		mostNodes: maxOneSided,
-		defaults:  Config{Count: 4},
+		defaults:  staleRegistration{Count: 4},
 		choices: map[string][]string{
 			"variant": {"invalidating", "stale"},
 			"copy":    {contiguous, strided, elementWise},
 		},
-		program: staleRegistration,
+		program: staleRegistration.run,
 	})
 }
 
@@ -39,10 +46,10 @@ const (
 	elementSize  = 8
 )
 
-func staleRegistration(r *run) error {
+func (o staleRegistration) run(r *run) error {
 	part := rma.WindowConfig{Size: matrixTiles * tileElements * elementSize}
-	return r.oneSided(rma.Config{MissUnmaps: r.Variant == "stale"}, part, func(world *rma.World, window *rma.Window) error {
-		t := tiles{r, world, window}
+	return r.oneSided(rma.Config{MissUnmaps: o.Variant == "stale"}, part, func(world *rma.World, window *rma.Window) error {
+		t := tiles{o, r, world, window}
 		if err := t.publish(); err != nil || world.Rank() != 0 {
 			return err
 		}
@@ -51,6 +58,7 @@ func staleRegistration(r *run) error {
 }
 
 type tiles struct {
+	staleRegistration
 	*run
 	world  *rma.World
 	window *rma.Window
@@ -106,7 +114,7 @@ func (t tiles) copyAll() error {
 // timeCopy copies a tile and checks it.
 func (t tiles) timeCopy(fastest *time.Duration, array []byte, how string, tile int) error {
 	start := t.node.Now()
-	if err := t.copy(array, how, tile); err != nil {
+	if err := t.copyTile(array, how, tile); err != nil {
 		return err
 	}
 	*fastest = min(*fastest, t.node.Now()-start)
@@ -130,7 +138,7 @@ func matrixIndex(how string, tile, element int) int {
 	return element/tileSide*matrixWidth + tile*tileSide + element%tileSide
 }
 
-func (t tiles) copy(array []byte, how string, tile int) error {
+func (t tiles) copyTile(array []byte, how string, tile int) error {
 	access := rma.Access{Rank: t.last, Type: arch.Float64, Offset: matrixIndex(how, tile, 0)}
 	if how == strided {
 		access.Strided = rma.Strided{Blocks: tileSide, Length: tileSide, Stride: matrixWidth}

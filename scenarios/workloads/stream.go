@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A flow has up to flowMemory under way, and all flows together up to streamMemory.
+	// One flow has at most flowMemory in flight, and all flows together at most streamMemory.
 	flowMemory   = 4 * units.MiB
 	streamMemory = 16 * units.MiB
 	maxDepth     = 4096
@@ -19,56 +19,89 @@ const (
 	counterSize       = 8 // what an atomic adds to
 )
 
+// Op is how a stream moves its data.
+type Op string
+
+// The operations.
+const (
+	Send   Op = "send"
+	Write  Op = "write"  // RDMA write
+	Read   Op = "read"   // RDMA read
+	Atomic Op = "atomic" // fetch-and-add
+)
+
+// fetches reports whether the receiver of the data does the work.
+func (o Op) fetches() bool { return o == Read || o == Atomic }
+
+// Pattern is which nodes a stream's flows join.
+type Pattern string
+
+// The patterns.
+const (
+	Pair     Pattern = "pair"       // the first node to the second
+	Ring     Pattern = "ring"       // each node to the next
+	Incast   Pattern = "incast"     // every other node to the first
+	AllToAll Pattern = "all-to-all" // every node to every other
+)
+
+// stream sends Count messages along each flow of the pattern, as fast as they go.
+type stream struct {
+	connection
+	Count   int        `json:"count" file:"nonzero" help:"how many messages each flow has"`
+	Size    units.Size `json:"size" file:"nonzero" help:"the size of a message: 64KiB"`
+	Op      Op         `json:"op" help:"how a stream moves its data"`
+	Pattern Pattern    `json:"pattern" help:"which nodes send to which"`
+}
+
 func init() {
-	register(workload{
+	register(workload[stream]{
 		name:     "stream",
-		defaults: Config{Size: defaultStreamSize, Count: 1000},
-		choices:  map[string][]string{"op": words(Ops()), "pattern": words(Patterns())},
-		connects: true,
-		validate: validateStream,
-		inPair:   func(c Config) bool { return c.Pattern == Pair },
-		program:  stream,
+		defaults: stream{connection: defaultConnection, Size: defaultStreamSize, Count: 1000, Op: Send, Pattern: Pair},
+		validate: stream.validate,
+		inPair:   func(o stream) bool { return o.Pattern == Pair },
+		program:  stream.run,
+		size:     func(o stream) units.Size { return o.Size },
 	})
 }
 
-func validateStream(c Config) error {
+func (o stream) validate() error {
 	switch {
-	case c.Op.fetches() && c.Reliability == via.Unreliable:
+	case o.Op.fetches() && o.Reliability == via.Unreliable:
 		return yamldoc.Errorf("op", "an unreliable VI cannot read remote memory").
 			Hintf("set reliability to %s or %s", via.ReliableDelivery, via.ReliableReception)
-	case c.Op == Atomic && c.Size != counterSize && c.Size != defaultStreamSize:
+	case o.Op == Atomic && o.Size != counterSize && o.Size != defaultStreamSize:
 		return yamldoc.Errorf("size", "an atomic always has %d bytes", counterSize).Hintf("leave the key out")
 	}
 	return nil
 }
 
-// stream sends Count messages along each flow of the pattern, as fast as they go.
-func stream(r *run) error {
-	if r.Op == Atomic {
-		r.Size = counterSize
+func (o stream) run(r *run) error {
+	if o.Op == Atomic {
+		o.Size = counterSize
 	}
-	ends, flows, err := r.joinFlows()
+	ends, flows, err := o.joinFlows(r)
 	if err != nil {
 		return err
 	}
 	start := r.node.Now()
 	r.node.Parallel("flow", len(ends), func(i int) error { return ends[i].transfer() })
 	took := r.finish(start)
-	r.rate("messages_per_second", flows*r.Count, took)
-	r.rate("bytes_per_second", flows*r.Count*int(r.Size), took)
+	r.rate("messages_per_second", flows*o.Count, took)
+	r.rate("bytes_per_second", flows*o.Count*int(o.Size), took)
 	return nil
 }
 
-// joinFlows is flowEnds with every end connected. It passes two barriers.
-func (r *run) joinFlows() (ends []*flowEnd, flows int, err error) {
+// joinFlows returns what flowEnds does, with every end connected. It passes two barriers.
+func (o stream) joinFlows(r *run) (ends []*flowEnd, flows int, err error) {
+	r.conn, r.op = o.connection, o.Op
 	if err := r.open(); err != nil {
 		return nil, 0, err
 	}
-	ends, flows = r.flowEnds()
+	ends, flows = o.flowEnds(r)
 	// The memory that each end offers to RDMA, by its key.
 	targets := map[string]via.MemHandle{}
 	for _, e := range ends {
-		e.depth = min(max(int(min(flowMemory, streamMemory/units.Size(flows))/max(r.Size, 1)), 2), maxDepth, r.Count)
+		e.depth = min(max(int(min(flowMemory, streamMemory/units.Size(flows))/max(o.Size, 1)), 2), maxDepth, o.Count)
 		if err := e.prepare(targets); err != nil {
 			return nil, 0, err
 		}
@@ -84,25 +117,25 @@ func (r *run) joinFlows() (ends []*flowEnd, flows int, err error) {
 }
 
 // flowEnds returns this node's ends of the pattern's flows, and how many flows there are in all.
-func (r *run) flowEnds() (ends []*flowEnd, flows int) {
+func (o stream) flowEnds(r *run) (ends []*flowEnd, flows int) {
 	self, nodes := r.node.Index(), r.last+1
 	add := func(from, to int) {
 		if from == self {
-			ends = append(ends, &flowEnd{run: r, from: from, to: to, sends: true})
+			ends = append(ends, &flowEnd{stream: o, run: r, from: from, to: to, sends: true})
 		}
 		if to == self {
-			ends = append(ends, &flowEnd{run: r, from: from, to: to})
+			ends = append(ends, &flowEnd{stream: o, run: r, from: from, to: to})
 		}
 	}
 	switch {
-	case r.Pattern == Pair || nodes == 1:
+	case o.Pattern == Pair || nodes == 1:
 		add(0, min(1, r.last))
 		return ends, 1
-	case r.Pattern == Ring:
+	case o.Pattern == Ring:
 		add(self, (self+1)%nodes)
 		add((self+r.last)%nodes, self)
 		return ends, nodes
-	case r.Pattern == Incast:
+	case o.Pattern == Incast:
 		for other := 1; other < nodes; other++ {
 			add(other, 0)
 		}
@@ -117,10 +150,11 @@ func (r *run) flowEnds() (ends []*flowEnd, flows int) {
 
 // flowEnd is the sending or the receiving end of a flow.
 type flowEnd struct {
+	stream
 	*run
 	from, to int
 	sends    bool
-	// depth is how many messages may be under way.
+	// depth is how many messages may be in flight.
 	depth int
 
 	vi     *via.VI
@@ -175,7 +209,8 @@ func (e *flowEnd) join(shared [][]byte) error {
 	if err := json.Unmarshal(shared[other], &targets); err != nil {
 		return err
 	}
-	if e.target = targets[e.key(!e.sends)]; e.sends {
+	e.target = targets[e.key(!e.sends)]
+	if e.sends {
 		return e.connect(e.vi, e.to, e.flow())
 	}
 	return e.acceptClient(e.waiter, e.vi)

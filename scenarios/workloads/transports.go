@@ -4,7 +4,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/vianet/vianet/internal/yamldoc"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/workloads/internal/protocols"
 	"github.com/vianet/vianet/units"
@@ -12,42 +11,63 @@ import (
 )
 
 // These workloads run a protocol of their own over an unreliable VI.
+type (
+	goBack0 struct {
+		Size    units.Size `json:"size" file:"nonzero" help:"the size of a message: 64KiB"`
+		Variant string     `json:"variant" help:"which version of the program, such as the one with the bug"`
+	}
+	lateReply struct {
+		Count    int           `json:"count" file:"nonzero" help:"how many messages"`
+		Interval time.Duration `json:"interval" file:"nonzero" help:"the pause between messages: 20ms"`
+		Variant  string        `json:"variant" help:"which version of the program, such as the one with the bug"`
+	}
+	// burst is the options of lost-ack and double-atomic.
+	burst struct {
+		Count   int    `json:"count" file:"nonzero" help:"how many messages"`
+		Variant string `json:"variant" help:"which version of the program, such as the one with the bug"`
+	}
+)
+
 func init() {
-	registerProtocol(workload{name: "go-back-0", defaults: Config{Size: 4 * units.MiB}}, []string{"restart"},
-		func(r *run) protocols.Protocol {
-			return protocols.Bulk{Message: r.filler[:r.Size], Restart: r.Variant == "restart"}
-		})
-	registerProtocol(workload{name: "lost-ack", defaults: Config{Count: 8}, validate: validateBurst}, []string{"ignore-duplicates", "no-linger"},
-		func(r *run) protocols.Protocol {
-			return protocols.LostAck{Count: r.Count, IgnoreDuplicates: r.Variant == "ignore-duplicates", NoLinger: r.Variant == "no-linger"}
-		})
-	registerProtocol(workload{name: "late-connect-reply", defaults: Config{Count: 8, Interval: 100 * time.Millisecond}}, []string{"rewind"},
-		func(r *run) protocols.Protocol {
-			return protocols.LateReply{Count: r.Count, Interval: r.Interval, Rewind: r.Variant == "rewind"}
-		})
-	registerProtocol(workload{name: "double-atomic", defaults: Config{Count: 8}}, []string{"rerun"},
-		func(r *run) protocols.Protocol {
-			return protocols.FetchAdd{Count: r.Count, Rerun: r.Variant == "rerun"}
-		})
+	registerProtocol(workload[goBack0]{
+		name: "go-back-0", defaults: goBack0{Size: 4 * units.MiB},
+		size: func(o goBack0) units.Size { return o.Size },
+		program: func(o goBack0, r *run) error {
+			return r.runProtocol(protocols.Bulk{Message: r.filler[:o.Size], Restart: o.Variant == "restart"})
+		},
+	}, "restart")
+	registerProtocol(workload[burst]{
+		name: "lost-ack", defaults: burst{Count: 8},
+		validate: func(o burst) error {
+			return atMost("count", o.Count, protocols.MaxBurst, "messages are too many for one burst")
+		},
+		program: func(o burst, r *run) error {
+			return r.runProtocol(protocols.LostAck{Count: o.Count, IgnoreDuplicates: o.Variant == "ignore-duplicates", NoLinger: o.Variant == "no-linger"})
+		},
+	}, "ignore-duplicates", "no-linger")
+	registerProtocol(workload[lateReply]{
+		name: "late-connect-reply", defaults: lateReply{Count: 8, Interval: 100 * time.Millisecond},
+		program: func(o lateReply, r *run) error {
+			return r.runProtocol(protocols.LateReply{Count: o.Count, Interval: o.Interval, Rewind: o.Variant == "rewind"})
+		},
+	}, "rewind")
+	registerProtocol(workload[burst]{
+		name: "double-atomic", defaults: burst{Count: 8},
+		program: func(o burst, r *run) error {
+			return r.runProtocol(protocols.FetchAdd{Count: o.Count, Rerun: o.Variant == "rerun"})
+		},
+	}, "rerun")
 }
 
 // registerProtocol gives w a variant for each of its bugs, and one without any.
-func registerProtocol(w workload, bugs []string, build func(*run) protocols.Protocol) {
-	w.choices = map[string][]string{"variant": append([]string{"fixed"}, bugs...)}
-	w.inPair, w.program = always, func(r *run) error { return r.converse(build(r)) }
+func registerProtocol[O any](w workload[O], bugs ...string) {
+	w.choices, w.inPair = map[string][]string{"variant": append([]string{"fixed"}, bugs...)}, always[O]
 	register(w)
 }
 
-func validateBurst(c Config) error {
-	if c.Count > protocols.MaxBurst {
-		return yamldoc.Errorf("count", "%d messages are too many for one burst", c.Count).Hintf("the most is %d", protocols.MaxBurst)
-	}
-	return nil
-}
-
-// converse has the first node lead a protocol, and the second follow until it is done.
-func (r *run) converse(p protocols.Protocol) error {
-	r.Reliability, r.ConnectTimeout = via.Unreliable, connectionDefaults.ConnectTimeout
+// runProtocol has the first node lead a protocol, and the second follow until it is done.
+func (r *run) runProtocol(p protocols.Protocol) error {
+	r.conn = connection{Reliability: via.Unreliable, ConnectTimeout: defaultConnection.ConnectTimeout}
 	var leader, follower *protocols.Link
 	linkTo := func(link **protocols.Link) func(*via.VI) error {
 		return func(vi *via.VI) (err error) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/rma"
+	"github.com/vianet/vianet/units"
 )
 
 // The variants of window-sync.
@@ -16,37 +17,48 @@ const (
 	putErased      = "put-erased" // calls Out on more than it stored
 )
 
+// windowSync has each rank put data to the next, and get data from it, between fences.
+type windowSync struct {
+	Count   int        `json:"count" file:"nonzero" help:"how many rounds"`
+	Size    units.Size `json:"size" file:"nonzero" help:"the size of a message: 64KiB"`
+	Variant string     `json:"variant" help:"which version of the program, such as the one with the bug"`
+	Memory  string     `json:"memory" help:"the memory model of window-sync"`
+	Check   string     `json:"check" help:"whether window-sync runs the checker"`
+}
+
 func init() {
-	register(workload{
+	register(workload[windowSync]{
 		name:      "window-sync",
 		mostNodes: maxOneSided,
-		defaults:  Config{Size: 1024, Count: 4},
+		defaults:  windowSync{Size: 1024, Count: 4},
 		choices: map[string][]string{
 			"variant": {synchronized, unsynchronized, loadWithoutIn, getWithoutOut, putErased},
 			"memory":  {"unified", "separate"},
 			"check":   {"off", "on"},
 		},
-		program: windowSync,
+		program: windowSync.run,
+		size:    func(o windowSync) units.Size { return o.Size },
 	})
 }
 
 // neighbours is a rank of window-sync. Its window is an inbox, into which the
 // rank before it puts, and then an outbox, from which that rank gets.
 type neighbours struct {
+	windowSync
 	*run
 	window *rma.Window
 	rank   int
 	buffer []byte
 }
 
-func windowSync(r *run) error {
-	part := rma.WindowConfig{Size: 2 * int(r.Size), Check: r.Check == "on"}
-	if r.Memory == "separate" {
+func (o windowSync) run(r *run) error {
+	part := rma.WindowConfig{Size: 2 * int(o.Size), Check: o.Check == "on"}
+	if o.Memory == "separate" {
 		part.Model = rma.Separate
 	}
 	return r.oneSided(rma.Config{}, part, func(world *rma.World, window *rma.Window) error {
-		n := neighbours{r, window, world.Rank(), make([]byte, r.Size)}
-		for round := range r.Count {
+		n := neighbours{o, r, window, world.Rank(), make([]byte, o.Size)}
+		for round := range o.Count {
 			for _, step := range []func(int) error{n.put, n.fence, n.store, n.load, n.fence, n.get} {
 				if err := step(round); err != nil {
 					return err
@@ -60,7 +72,7 @@ func windowSync(r *run) error {
 func (n neighbours) next() int     { return (n.rank + 1) % (n.last + 1) }
 func (n neighbours) previous() int { return (n.rank + n.last) % (n.last + 1) }
 
-// data is what a rank writes in a round, by either way.
+// data is what a rank puts and stores in a round.
 func (n neighbours) data(rank, round int) []byte {
 	return n.filler[n.filler.offset(round*(n.last+1)+rank):][:n.Size]
 }

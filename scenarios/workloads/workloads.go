@@ -13,8 +13,8 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// lossTimeout is how long no data must move, on top of a few round trips, before
-// a workload that is still running calls an unreliable message lost.
+// A workload reports an unreliable message as lost once no data has moved for
+// lossTimeout plus a few round trips.
 const lossTimeout = 2 * time.Second
 
 // Program returns the workload that c describes.
@@ -22,43 +22,47 @@ func (c Config) Program() (node.Program, error) {
 	if err := c.Validate(); err != nil {
 		return nil, err
 	}
-	c = c.WithDefaults()
 	w, ok := registry[c.Name]
 	if !ok {
 		return nil, errors.New("there is no workload")
 	}
-	filler := newFiller(max(int(c.Size), greetingSize))
+	p, err := w.configure(c.WithDefaults())
+	filler := newFiller(max(int(p.size), greetingSize))
 	return func(n *node.Node) error {
-		r := &run{Config: c, node: n, filler: filler, last: len(n.Hosts()) - 1}
-		if r.last+1 < w.leastNodes {
-			return c.CheckNodes(make([]string, r.last+1))
+		r := &run{workload: c.Name, plan: p, node: n, filler: filler, last: len(n.Hosts()) - 1}
+		if !r.takesPart(n.Index()) {
+			r.program = (*run).standBy
 		}
-		program := w.program
-		if n.Index() >= c.actors(r.last+1) {
-			program = (*run).standBy
-		}
-		err := program(r)
+		err := r.program(r)
 		return cmp.Or(r.crash, err)
-	}, nil
+	}, err
 }
 
 // run is one node's part of a workload.
 type run struct {
-	Config
-	node   *node.Node
-	last   int // the index of the last node
-	filler filler
+	plan
+	workload string
+	node     *node.Node
+	last     int // the index of the last node
+	filler   filler
+
+	// The workload sets conn and op before it calls open, which sets nic and source.
+	conn   connection
+	op     Op
 	nic    *via.NIC
 	source *via.Region // the filler
-	// handshake is how long the slowest has taken, which bounds the round trip.
+	// handshake is the duration of the slowest handshake, which bounds the round trip.
 	handshake atomic.Int64
 	// crash is the failure for a peer that never reached the closing barrier.
 	crash error
 }
 
+// takesPart reports whether the node of this index runs the program.
+func (r *run) takesPart(index int) bool { return !r.inPair || index < pairSize }
+
 func (r *run) checkRestart() error {
 	if r.node.Restarts() > 0 {
-		return node.Failf(node.ConnectionLost, "the node crashed, and %s cannot go on after a restart", r.Name)
+		return node.Failf(node.ConnectionLost, "the node crashed, and %s cannot go on after a restart", r.workload)
 	}
 	return nil
 }
@@ -72,13 +76,13 @@ func (r *run) open() (err error) {
 	if r.last == 0 {
 		open = r.node.OpenLoopback
 	}
-	if r.nic, err = open(via.Config{ConnectAttempts: r.ConnectAttempts, PeerTimeout: r.PeerTimeout}); err != nil {
+	if r.nic, err = open(via.Config{ConnectAttempts: r.conn.ConnectAttempts, PeerTimeout: r.conn.PeerTimeout}); err != nil {
 		return err
 	}
 	if r.source, err = r.nic.Register(r.filler, via.MemAttributes{RDMARead: true}); err != nil {
 		return err
 	}
-	// Whatever matters also fails a descriptor, or loses a message.
+	// Ignore asynchronous errors: any that matters also shows as a failed descriptor or a lost message.
 	return r.nic.OnError(func(*via.AsyncError) {})
 }
 
@@ -86,21 +90,21 @@ func (r *run) name(index int) string { return r.node.Hosts()[index].Name }
 
 func (r *run) newVI() (*via.VI, error) {
 	return r.nic.NewVI(via.VIAttributes{
-		Reliability: r.Reliability,
-		RDMAWrite:   r.Op == Write || r.Op == Atomic, RDMARead: r.Op.fetches(),
+		Reliability: r.conn.Reliability,
+		RDMAWrite:   r.op == Write || r.op == Atomic, RDMARead: r.op.fetches(),
 	}, nil, nil)
 }
 
-// patience is how long to wait for a message. A reliable VI reports its own failure.
-func (r *run) patience() time.Duration {
-	if r.Reliability == via.Unreliable {
+// receiveTimeout is how long to wait for a message. It is unlimited on a reliable VI, which reports its own failure.
+func (r *run) receiveTimeout() time.Duration {
+	if r.conn.Reliability == via.Unreliable {
 		return lossTimeout + 4*time.Duration(r.handshake.Load())
 	}
 	return via.Forever
 }
 
-// receive times out only when no data at all has moved meanwhile, so that a
-// slow link or machine cannot pass for a lossy one.
+// receive waits for a message. Any data on the NIC restarts the timeout, so that
+// a slow link or machine is not reported as loss.
 func (r *run) receive(vi *via.VI, timeout time.Duration) (*via.Descriptor, error) {
 	if timeout < 0 {
 		return vi.RecvWait(timeout)
@@ -130,7 +134,7 @@ func (r *run) receives(vi *via.VI, count, size int) (*via.Region, error) {
 
 // slots registers room for count messages, and returns a descriptor for each.
 func (r *run) slots(count, size int) (*via.Region, []via.Descriptor, error) {
-	region, err := r.nic.Register(make([]byte, max(count*size, 1)), via.MemAttributes{RDMAWrite: r.Op == Write})
+	region, err := r.nic.Register(make([]byte, max(count*size, 1)), via.MemAttributes{RDMAWrite: r.op == Write})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -147,7 +151,7 @@ func contents(d *via.Descriptor) []byte {
 	return d.Segments[0].Region.Bytes()[d.Segments[0].Offset:][:d.Length]
 }
 
-// together runs a node's roles at once. One that is nil is not this node's.
+// together runs this node's roles concurrently, and skips those that are nil.
 func (r *run) together(roles ...func() error) {
 	r.node.Parallel("role", len(roles), func(i int) error {
 		if roles[i] == nil {
@@ -164,7 +168,7 @@ func (r *run) finish(start time.Duration) time.Duration {
 	for i, took := range r.node.Exchange(binary.BigEndian.AppendUint64(nil, uint64(r.node.Now()-start))) {
 		if took != nil {
 			longest = max(longest, time.Duration(binary.BigEndian.Uint64(took)))
-		} else if i < r.actors(r.last+1) {
+		} else if r.takesPart(i) {
 			r.crash = r.lostPeer(i)
 		}
 	}

@@ -128,10 +128,10 @@ const maxTries = 64
 
 var errNoAnswer = errors.New("no answer")
 
-// sending returns a question for ask that is the same each time.
+// sending returns a function for ask that sends the same message on each try.
 func (l *Link) sending(m message) func() error { return func() error { return l.send(m) } }
 
-// ask puts a question again and again, and returns the first message that answers it.
+// ask repeats a request until it is answered, and returns the first message that answers it.
 func (l *Link) ask(t timer, question func() error, answers func(message) bool) (message, error) {
 	for try, wait := 0, t.first; try < maxTries; try, wait = try+1, min(2*wait, t.longest) {
 		if err := question(); err != nil {
@@ -158,7 +158,7 @@ func (l *Link) await(deadline time.Duration, answers func(message) bool) (messag
 	}
 }
 
-// unanswered words an error of ask's, if it is that no answer came.
+// unanswered turns a timeout from ask into a failure, and returns other errors as they are.
 func unanswered(err error, format string, args ...any) error {
 	if errors.Is(err, errNoAnswer) {
 		return node.Failf(node.Timeout, "no progress after %d tries: "+format, append([]any{maxTries}, args...)...)
