@@ -87,6 +87,7 @@ func (s *supervisor) status(_ *control.Call, asked statusRequest) (statusReply, 
 	status.Name, status.Seed = s.name, s.seed.Load()
 	err := s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
 		feed.Count(&status, f, now)
+		status.Throttled = s.loop.Throttled()
 		status.Rules = s.edits.annotate(status.Rules, asked.Removed)
 		return nil
 	})

@@ -23,6 +23,9 @@ type Status struct {
 	Rules  []faults.Status `json:"rules"`
 	// EarlierUnplanned is the unplanned loss from before the counters last started from zero.
 	EarlierUnplanned uint64 `json:"earlier_unplanned,omitzero"`
+	// Throttled is how long a live cluster has slowed its senders for feeds with
+	// Backpressure. Only a cluster's own Status has it, and not a feed's.
+	Throttled time.Duration `json:"throttled_ns,omitzero"`
 }
 
 // NodeStatus is one node of a Status.

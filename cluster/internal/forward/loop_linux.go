@@ -45,14 +45,13 @@ type Loop struct {
 	offloads  []byte
 	offloaded *outlet
 	// lost holds each node's unplanned losses until the fabric is told of them.
-	lost      []uint64
-	linkDrops []uint64
-	ports     map[*Port]struct{}
-	portBytes int
-	settling  []*settler
-	feeds     []*feed.RingWriter
-	// trickleAt is when a throttled loop next takes frames from every sender.
-	trickleAt sched.Time
+	lost       []uint64
+	linkDrops  []uint64
+	ports      map[*Port]struct{}
+	portBytes  int
+	settling   []*settler
+	feeds      []*feed.RingWriter
+	throttling throttling
 }
 
 // Start starts to forward between nodes. After an error the process must exit.

@@ -31,6 +31,24 @@ const (
 	throttleSleep = 500 * time.Microsecond
 )
 
+// throttling is what the loop remembers of its throttled rounds.
+type throttling struct {
+	// last is when the previous round began, or 0 if that was not throttled.
+	last        sched.Time
+	nextTrickle sched.Time
+	// total is their length in the run that began at origin.
+	total  time.Duration
+	origin sched.Time
+}
+
+// Throttled returns how long viewers have slowed the present run. Only a job may call it.
+func (l *Loop) Throttled() time.Duration {
+	if l.throttling.origin != l.fabric.Origin() {
+		return 0
+	}
+	return l.throttling.total
+}
+
 func (l *Loop) nextThrottle() throttle {
 	t := unthrottled
 	for _, ring := range l.feeds {
@@ -42,15 +60,21 @@ func (l *Loop) nextThrottle() throttle {
 			t = holdAll
 		}
 	}
-	if t != holdWindowed {
+	state := &l.throttling
+	if t == unthrottled {
+		state.last = 0
 		return t
 	}
 	now := sched.Real().Now()
-	if now < l.trickleAt {
-		return t
+	if state.last != 0 {
+		state.total, state.origin = l.Throttled()+now.Sub(state.last), l.fabric.Origin()
 	}
-	l.trickleAt = now.Add(trickleEvery)
-	return trickle
+	state.last = now
+	if t == holdWindowed && now >= state.nextTrickle {
+		state.nextTrickle = now.Add(trickleEvery)
+		return trickle
+	}
+	return t
 }
 
 // holds reports whether a ring's frames must wait. They never do in a ring that is
