@@ -9,6 +9,7 @@ import (
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // WriteAccount explains traced runs: the check that failed, the faults that
@@ -93,10 +94,10 @@ func ruleLines(rules []faults.Status) (lines []string) {
 			line += "  hit " + text.Count(rule.Applied, "frame")
 		}
 		if rule.Added != nil {
-			line += fmt.Sprintf("  added at %v", Rounded(rule.Added.At))
+			line += fmt.Sprintf("  added at %v", number.Rounded(rule.Added.At))
 		}
 		if rule.Removed != nil {
-			line += fmt.Sprintf("  removed at %v", Rounded(rule.Removed.At))
+			line += fmt.Sprintf("  removed at %v", number.Rounded(rule.Removed.At))
 		}
 		lines = append(lines, line)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // metrics reads the unit of each from the end of its name.
@@ -16,7 +17,7 @@ func metrics(values map[string]float64) (parts []string) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value, words := values[name], text.Printable(strings.ReplaceAll(name, "_", " "))
 		if what, ok := strings.CutSuffix(words, " ns"); ok {
-			parts = append(parts, fmt.Sprintf("%s %v", what, Rounded(time.Duration(value))))
+			parts = append(parts, fmt.Sprintf("%s %v", what, number.Rounded(time.Duration(value))))
 		} else if name == "bytes_per_second" {
 			parts = append(parts, fmt.Sprintf("%.1f MB per second", value/1e6))
 		} else if strings.HasSuffix(name, "_per_second") {
@@ -26,16 +27,4 @@ func metrics(values map[string]float64) (parts []string) {
 		}
 	}
 	return parts
-}
-
-// Rounded keeps three digits of a time or a rate.
-func Rounded[T ~int64](value T) T { return T(round(time.Duration(value), 1000)) }
-
-// round keeps the digits that a number below the limit has.
-func round(d, limit time.Duration) time.Duration {
-	unit := time.Duration(1)
-	for d/unit >= limit {
-		unit *= 10
-	}
-	return d.Round(unit)
 }

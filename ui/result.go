@@ -11,6 +11,7 @@ import (
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/ui/internal/number"
 )
 
 // WriteResult writes a table of the cases, then why each failure happened and
@@ -26,7 +27,7 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 	rows := []string{"CASE\tRESULT\tFRAMES\tLOST\tRESENT\tTIME"}
 	for _, c := range result.Cases {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%v",
-			text.Printable(c.Name), Verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, Rounded(c.Elapsed)))
+			text.Printable(c.Name), Verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, number.Rounded(c.Elapsed)))
 	}
 	if err := WriteColumns(&out, rows...); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/via/wire"
 )
 
@@ -86,7 +87,7 @@ func newLadder(frames []trace.Frame) Ladder {
 
 // NewRung describes a frame, on a Ladder whose Left is the node with the lesser name.
 func NewRung(f *trace.Frame) Rung {
-	return Rung{At: round(f.At, 100_000), Label: label(f), Note: note(f), Rightwards: f.From <= f.To, Passage: passage(f)}
+	return Rung{At: number.Significant(f.At, 5), Label: label(f), Note: note(f), Rightwards: f.From <= f.To, Passage: passage(f)}
 }
 
 func passage(f *trace.Frame) Passage {

@@ -10,7 +10,6 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/ui"
 	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/units"
 )
@@ -179,8 +178,8 @@ func niceStep(span, steps float64) float64 {
 	return 10 * power
 }
 
-func clock(d time.Duration) string { return ui.Rounded(d).String() }
+func clock(d time.Duration) string { return number.Rounded(d).String() }
 
 func speed(bitsPerSecond float64) string {
-	return ui.Rounded(units.Rate(bitsPerSecond)).String() + "/s"
+	return number.Rounded(units.Rate(bitsPerSecond)).String() + "/s"
 }

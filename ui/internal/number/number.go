@@ -4,6 +4,7 @@ package number
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -86,4 +87,12 @@ func Instant(at time.Duration) string {
 		return fmt.Sprintf("%.4fms", float64(at)/1e6)
 	}
 	return fmt.Sprintf("%.6fs", at.Seconds())
+}
+
+// Rounded keeps three significant digits of a time or a rate.
+func Rounded[T ~int64](value T) T { return T(Significant(time.Duration(value), 3)) }
+
+// Significant rounds a time to a number of significant digits.
+func Significant(d time.Duration, digits int) time.Duration {
+	return d.Round(time.Duration(math.Pow10(max(len(strconv.FormatInt(max(int64(d), 0), 10))-digits, 0))))
 }
