@@ -75,9 +75,9 @@ func (n *Node) Resume() error {
 	return err
 }
 
-// Crash returns when every process in the node has gone, and the kernel has
-// nothing left to send for them.
+// Crash returns when every process in the node has gone, the kernel has nothing
+// left to send for them, and what they kept in shared memory is lost.
 func (n *Node) Crash() error {
 	n.paused = nil
-	return errors.Join(n.family().kill(), n.forgetConnections())
+	return errors.Join(n.family().kill(), n.forgetConnections(), n.forgetIPC())
 }

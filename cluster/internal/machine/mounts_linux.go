@@ -68,9 +68,25 @@ func furnish(name string) error {
 	return errors.Join(
 		os.NewSyscallError("sethostname", unix.Sethostname([]byte(name))),
 		ifPresent(cover("/etc/hostname", "hostname."+name, name+"\n")),
-		mount("shm", "/dev/shm", "tmpfs", plainMount, "mode=1777"),
-		ifPresent(mount("mqueue", "/dev/mqueue", "mqueue", plainMount, "")),
+		mountIPC(),
 		mountSys())
+}
+
+// mountIPC gives the calling thread an empty /dev/shm, and shows the message queues of its IPC namespace.
+func mountIPC() error {
+	return errors.Join(
+		mount("shm", "/dev/shm", "tmpfs", plainMount, "mode=1777"),
+		ifPresent(mount("mqueue", "/dev/mqueue", "mqueue", plainMount, "")))
+}
+
+// unmountIPC undoes mountIPC, which frees the memory. A program may have done so already.
+func unmountIPC() (err error) {
+	for _, target := range []string{"/dev/shm", "/dev/mqueue"} {
+		if failure := ifPresent(unix.Unmount(target, unix.MNT_DETACH)); !errors.Is(failure, unix.EINVAL) {
+			err = errors.Join(err, os.NewSyscallError("umount "+target, failure))
+		}
+	}
+	return err
 }
 
 // mountSys makes /sys/class/net show the node's interfaces. It keeps the control

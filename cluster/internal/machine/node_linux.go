@@ -115,6 +115,31 @@ func (n *Node) joinRest() (err error) {
 	return join(n.rest...)
 }
 
+// forgetIPC gives the node a new IPC namespace and an empty /dev/shm, as a reboot
+// would. Its other mounts stay, since they may hold its files.
+func (n *Node) forgetIPC() error {
+	n.mu.Lock()
+	used := n.rest != nil
+	n.mu.Unlock()
+	if !used {
+		return nil
+	}
+	return n.enter(func() error {
+		if err := unix.Unshare(unix.CLONE_NEWIPC); err != nil {
+			return fmt.Errorf("new IPC namespace: %w", err)
+		}
+		held, err := holdNamespaces("ipc")
+		if err != nil {
+			return err
+		}
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		old := n.rest[2]
+		n.rest[2] = held[0]
+		return errors.Join(old.Close(), unmountIPC(), mountIPC())
+	})
+}
+
 // onOwnThread runs job on a thread that ends with it, so that no other goroutine
 // finds itself in a node.
 func onOwnThread(job func() error) error {
