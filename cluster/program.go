@@ -11,6 +11,7 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/awake"
 	"github.com/vianet/vianet/internal/barrier"
 	"github.com/vianet/vianet/internal/cue"
 	"github.com/vianet/vianet/node"
@@ -31,7 +32,7 @@ type Program struct {
 	// Seed and Faults replace the cluster's own once every process is ready.
 	Seed   uint64
 	Faults []faults.Rule
-	// Timeout is 60 s unless set.
+	// Timeout is 60 s unless set. Time for which the caller is suspended does not count.
 	Timeout time.Duration
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
@@ -103,7 +104,7 @@ type programRun struct {
 }
 
 func (r *programRun) direct(ctx context.Context) error {
-	starting, cancel := context.WithTimeout(ctx, startTimeout)
+	starting, cancel := awake.WithTimeout(ctx, startTimeout, context.DeadlineExceeded)
 	defer cancel()
 	if err := r.gather(starting); err != nil || r.report.Failure != nil {
 		return err
@@ -112,13 +113,13 @@ func (r *programRun) direct(ctx context.Context) error {
 		return err
 	}
 	timeout := cmp.Or(r.program.Timeout, node.DefaultTimeout)
-	running, cancel := context.WithTimeout(ctx, timeout)
+	running, cancel := awake.WithTimeout(ctx, timeout, context.DeadlineExceeded)
 	defer cancel()
 	r.began = time.Now()
 	err := r.runBarriers(running)
 	r.report.Elapsed = time.Since(r.began)
 	r.barrier.Conclude(&r.report, func(node int) string { return r.program.Nodes[node] })
-	if err != nil && ctx.Err() == nil && running.Err() != nil {
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		r.report.Failure = &node.Failure{Kind: node.Timeout, Detail: fmt.Sprintf("not finished after %v", timeout)}
 		return nil
 	}

@@ -54,7 +54,7 @@ type Report struct {
 	Failure *Failure
 	// Unfinished names the nodes that crashed for good before their programs had finished.
 	Unfinished []string
-	// Incomplete, if set, says how crashes or pauses kept the run from checking what it should.
+	// Incomplete, if set, says how crashes, pauses or a suspension kept the run from checking what it should.
 	Incomplete string
 	Metrics    map[string]float64
 	// Elapsed is virtual when simulated.

@@ -123,7 +123,7 @@ func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Term
 	if err != nil {
 		return CaseResult{}, err
 	}
-	report, status, err := c.runLive(ctx, on, options)
+	report, status, err := c.runUndisturbed(ctx, on, options)
 	if err = cmp.Or(err, done()); err != nil {
 		return CaseResult{}, err
 	}

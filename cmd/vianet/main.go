@@ -13,6 +13,7 @@ import (
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/commands"
 )
 
 // Exit statuses.
@@ -68,7 +69,8 @@ func report(err error) int {
 		return 0
 	case errors.As(err, &exit):
 		status, err = exit.status, exit.cause
-	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, control.ErrWentDown):
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, control.ErrWentDown),
+		errors.Is(err, commands.ErrStorage):
 		status = statusUnsupported
 	}
 	if err != nil {

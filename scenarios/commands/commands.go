@@ -33,7 +33,8 @@ type Config struct {
 	// Discard removes the run's files even after a failure.
 	Discard bool
 	// Log, if set, is told what may explain a failure: a node whose name does not
-	// resolve, and a command that a pause or a crash kept from ever starting.
+	// resolve, a command that a pause or a crash kept from ever starting, and one
+	// whose output was too long to keep.
 	Log func(node string, at time.Duration, line string)
 }
 
@@ -49,19 +50,32 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 		return report, status, err
 	}
 	config.Timeout = cmp.Or(config.Timeout, node.DefaultTimeout)
-	r := newRun(on, status, config, root)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	r := newRun(on, status, config, root, fail)
 	if name, warning := cluster.Unresolvable(status); name != "" {
 		r.log(name, warning)
 	}
 	if err = r.direct(ctx); err == nil {
 		status, err = on.RunStatus()
 	}
+	if r.report.Failure != nil {
+		err = cmp.Or(err, checkSpace(root))
+	}
 	r.stop()
+	if cause := context.Cause(ctx); errors.Is(cause, ErrStorage) {
+		err = cause
+	}
 	if r.report.Failure == nil || err != nil || config.Discard {
 		return r.report, status, cmp.Or(err, remove(root))
 	}
 	r.report.Failure.Files = root
 	r.report.Failure.Detail += "\neach node's folder and each command's output are kept in " + text.Printable(root)
+	for _, j := range r.jobs {
+		if j.log.spool.truncated() {
+			r.log(j.node, fmt.Sprintf("workload.commands[%d] (%s) printed so much that only the end of its output is kept", j.index, j.Run[0]))
+		}
+	}
 	return r.report, status, nil
 }
 
@@ -87,7 +101,9 @@ func newRoot() (string, error) {
 		// A server that drops root's privileges must pass through. All that is inside stays private.
 		err = os.Chmod(root, 0o711)
 	}
-	if err != nil {
+	if isFull(err) {
+		return "", storageError(err)
+	} else if err != nil {
 		return "", fmt.Errorf("make a folder for the run: %w\n  hint: set TMPDIR to one that you can write to", err)
 	}
 	return root, nil

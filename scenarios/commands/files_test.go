@@ -56,3 +56,16 @@ func TestOthersCanOnlyPassThroughARunsFolder(t *testing.T) {
 		t.Errorf("the modes are in %+v", failure)
 	}
 }
+
+func TestAVerdictDoesNotDependOnWhatTheLogsStillHold(t *testing.T) {
+	// Each command leaves its line in no file, as a flood of later output would.
+	f := setUp(t, `
+timeout: 20s
+workload:
+  commands:
+    - {node: n1, background: true, ready: {output: ^ready$}, run: [sh, -c, 'rm $VIANET_DIR/../n1.0.log; echo ready; sleep 999']}
+    - {node: n2, run: [sh, -c, 'rm $VIANET_DIR/../n2.1.log; echo LOST; exit 1']}`)
+	if failure := f.run().Failure; failure == nil || failure.Output != "LOST\n" {
+		t.Errorf("got %+v", failure)
+	}
+}

@@ -41,18 +41,22 @@ const (
 	exited
 )
 
-func newJob(command workloads.Command, index int, node, root string) *job {
+func newJob(command workloads.Command, index int, node, root string, fail func(error)) *job {
 	// No node's name has a dot, so no folder can take this one.
 	path := filepath.Join(root, fmt.Sprintf("%s.%d.log", node, index))
-	return &job{Command: command, index: index, node: node, log: log{spool: spool{path: path}}}
+	return &job{Command: command, index: index, node: node, log: log{fail: fail, spool: spool{path: path}}}
 }
 
 func (j *job) start(r *run) error {
 	folder := filepath.Join(r.root, j.node)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
+		return storageError(err)
 	}
-	output, err := j.log.open()
+	var sought *regexp.Regexp
+	if j.Ready != nil {
+		sought = j.Ready.Output
+	}
+	output, err := j.log.open(sought)
 	if err != nil {
 		return err
 	}
@@ -108,7 +112,7 @@ func (j *job) startingUp() bool {
 
 func (j *job) probe(on *cluster.Cluster) (err error) {
 	if j.Ready.Output != nil {
-		j.ready, err = j.log.find(j.Ready.Output)
+		j.ready = j.log.found()
 	} else {
 		j.ready, err = on.Listening(j.node, j.Ready.Port)
 	}

@@ -2,67 +2,107 @@ package commands
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/vianet/vianet/internal/text"
 )
 
 const (
-	// windowBytes is the most of a command's output that is in memory at once.
+	// windowBytes is how much of a command's output a failure holds, and where a longer line is cut.
 	windowBytes = 64 << 10
 	shownLines  = 10
 	shownWidth  = 200 // characters
 )
 
-// A log takes a job's standard output and error, over all its starts.
+// A log takes a job's standard output and error, over all its starts. It judges the
+// output as that passes, so no verdict depends on what its files still hold.
 type log struct {
+	// fail is told when the files cannot be written.
+	fail func(error)
+	pipe *pipe // of the latest start
+
+	mu    sync.Mutex
 	spool spool
-	pipe  *pipe // of the latest start
-	// searched is the start of the first line that find has not ruled out.
-	searched int64
+	// recent ends with the last windowBytes of the output.
+	recent []byte
+	// sought is nil once a line has matched it. Until then, line is the one that has no end yet.
+	sought *regexp.Regexp
+	line   []byte
 }
 
-// open returns the output for a start of the job. What earlier ones printed will not be found.
-func (l *log) open() (output *os.File, err error) {
+// open returns the output for a start of the job, in which to look for a line
+// that matches sought, if that is set.
+func (l *log) open(sought *regexp.Regexp) (output *os.File, err error) {
 	l.close()
-	l.searched = l.spool.size()
-	l.pipe, output, err = newPipe(&l.spool)
-	return output, err
+	l.sought, l.line = sought, nil
+	if err := l.spool.open(); err != nil {
+		return nil, storageError(err)
+	}
+	if l.pipe, output, err = newPipe(l.write); err != nil {
+		return nil, errors.Join(err, l.spool.close())
+	}
+	return output, nil
 }
 
 func (l *log) close() {
-	l.pipe.close()
-	l.pipe = nil
+	if l.pipe != nil {
+		l.pipe.close()
+		l.pipe = nil
+		l.check(l.spool.close())
+	}
 }
 
-// find reports whether a line matches, even one that has no end yet.
-func (l *log) find(pattern *regexp.Regexp) (bool, error) {
-	l.pipe.flush()
-	// The size is read once, or a command that prints without a pause would keep this here.
-	var err error
-	for size, more := l.spool.size(), true; more; {
-		var window []byte
-		window, l.searched, err = l.spool.read(l.searched)
-		more = len(window) == windowBytes && l.searched+windowBytes < size
-		for line := range bytes.Lines(window) {
-			if pattern.Match(bytes.TrimRight(line, "\r\n")) {
-				return true, nil
-			}
-			if line[len(line)-1] == '\n' || len(line) == windowBytes {
-				l.searched += int64(len(line))
-			}
+func (l *log) check(err error) {
+	if err != nil {
+		l.fail(storageError(err))
+	}
+}
+
+func (l *log) write(data []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.check(l.spool.write(data))
+	if len(l.recent) > 2*windowBytes {
+		l.recent = append(l.recent[:0], l.recent[len(l.recent)-windowBytes:]...)
+	}
+	l.recent = append(l.recent, data...)
+	for piece := range bytes.Lines(data) {
+		if l.sought == nil {
+			return
+		}
+		l.line = append(l.line, piece...)
+		if piece[len(piece)-1] == '\n' || len(l.line) >= windowBytes {
+			l.matchLine()
+			l.line = l.line[:0]
 		}
 	}
-	return false, err
+}
+
+func (l *log) matchLine() {
+	if l.sought != nil && len(l.line) > 0 && l.sought.Match(bytes.TrimRight(l.line, "\r\n")) {
+		l.sought = nil
+	}
+}
+
+// found reports whether a line of this start has matched, even one that has no end yet.
+func (l *log) found() bool {
+	l.pipe.flush()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.matchLine()
+	return l.sought == nil
 }
 
 // tail returns the end of the output, or nothing if the job never started.
 func (l *log) tail() string {
 	l.pipe.flush()
-	window, _, _ := l.spool.read(l.spool.size() - windowBytes) // the failure matters more than its output
-	return string(window)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.recent[max(len(l.recent)-windowBytes, 0):])
 }
 
 // lastLines returns the end of output, safe to print, with each line after a newline.

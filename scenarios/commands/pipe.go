@@ -10,26 +10,22 @@ import (
 // pipeBytes is the most that Linux lets an ordinary user's pipe hold.
 const pipeBytes = 1 << 20
 
-// A pipe copies a command's output to a spool. Given a file itself, a command
-// would empty it with every "> /dev/stderr". Its methods do nothing on nil.
+// A pipe copies a command's output to a log. Given a file itself, a command
+// would empty it with every "> /dev/stderr".
 type pipe struct {
 	from   *os.File
 	raw    syscall.RawConn
 	copier sync.WaitGroup
 
 	mu     sync.Mutex
-	to     *spool
+	to     func([]byte)
 	buffer [32 << 10]byte
 }
 
 // newPipe also returns the end to write to, which the caller closes.
-func newPipe(to *spool) (*pipe, *os.File, error) {
-	if err := to.open(); err != nil {
-		return nil, nil, err
-	}
+func newPipe(to func([]byte)) (*pipe, *os.File, error) {
 	from, output, err := os.Pipe()
 	if err != nil {
-		to.close()
 		return nil, nil, err
 	}
 	output.Fd() // makes it block, as programs expect
@@ -57,7 +53,7 @@ func (p *pipe) move(fd uintptr) (more, ended bool) {
 		if n <= 0 {
 			return errors.Is(err, syscall.EINTR), err == nil
 		}
-		p.to.write(p.buffer[:n])
+		p.to(p.buffer[:n])
 		moved += n
 	}
 	return true, false
@@ -68,8 +64,8 @@ func read[D ~int | ~uintptr](call func(D, []byte) (int, error), fd uintptr, buff
 	return call(D(fd), buffer)
 }
 
-// flush returns when all that was written before it is in the file. It cannot
-// wait for the end, since a daemon may keep the pipe open.
+// flush returns when all that was written before it has been copied. It cannot
+// wait for the end, since a daemon may keep the pipe open. It does nothing on nil.
 func (p *pipe) flush() {
 	if p != nil {
 		_ = p.raw.Control(func(fd uintptr) { p.move(fd) }) // it fails only once closed
@@ -77,10 +73,7 @@ func (p *pipe) flush() {
 }
 
 func (p *pipe) close() {
-	if p != nil {
-		p.flush()
-		_ = p.from.Close()
-		p.copier.Wait()
-		p.to.close()
-	}
+	p.flush()
+	_ = p.from.Close()
+	p.copier.Wait()
 }

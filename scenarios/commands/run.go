@@ -10,6 +10,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/awake"
 	"github.com/vianet/vianet/node"
 )
 
@@ -31,6 +32,9 @@ type run struct {
 	begun bool
 	// since is when the run started, and then when the rules did.
 	since time.Time
+	// clock measures the timeout from then. It leaves out any time for which this process
+	// was suspended, since the run could then neither start commands nor hear of their exits.
+	clock *awake.Clock
 
 	exits   chan exit
 	over    chan struct{}
@@ -43,9 +47,10 @@ type exit struct {
 	err error
 }
 
-func newRun(on *cluster.Cluster, status cluster.Status, config Config, root string) *run {
+// newRun returns a run that tells fail if it cannot store a command's output.
+func newRun(on *cluster.Cluster, status cluster.Status, config Config, root string, fail func(error)) *run {
 	r := &run{
-		Config: config, cluster: on, root: root, halts: cluster.Halts{}, since: time.Now(),
+		Config: config, cluster: on, root: root, halts: cluster.Halts{}, since: time.Now(), clock: awake.Start(),
 		exits: make(chan exit), over: make(chan struct{}),
 	}
 	for _, n := range status.Nodes {
@@ -53,7 +58,7 @@ func newRun(on *cluster.Cluster, status cluster.Status, config Config, root stri
 	}
 	for i, command := range config.Commands {
 		for _, name := range command.Nodes {
-			r.jobs = append(r.jobs, newJob(command, i, name, root))
+			r.jobs = append(r.jobs, newJob(command, i, name, root, fail))
 		}
 		if command.Ready != nil {
 			r.gate = len(r.jobs)
@@ -85,6 +90,11 @@ func (r *run) direct(ctx context.Context) (err error) {
 
 // next handles one event.
 func (r *run) next(watch *cluster.Watch) error {
+	elapsed, _ := r.clock.Read()
+	if elapsed >= r.Timeout {
+		r.timeOut()
+		return nil
+	}
 	var probe <-chan time.Time
 	if slices.ContainsFunc(r.jobs, (*job).startingUp) {
 		probe = time.After(probeEvery)
@@ -98,8 +108,7 @@ func (r *run) next(watch *cluster.Watch) error {
 	case e := <-r.exits:
 		return r.ended(e)
 	case <-probe:
-	case <-time.After(r.Timeout - time.Since(r.since)):
-		r.timeOut()
+	case <-time.After(r.Timeout - elapsed):
 	}
 	return nil
 }
@@ -180,7 +189,8 @@ func (r *run) begin() error {
 		return nil
 	}
 	err := r.cluster.Begin(r.Seed, r.Faults)
-	r.begun, r.since = true, time.Now()
+	r.clock.Stop()
+	r.begun, r.since, r.clock = true, time.Now(), awake.Start()
 	return err
 }
 
@@ -225,6 +235,7 @@ func (r *run) ended(e exit) (err error) {
 
 // stop returns when every process has gone. Clients go before their servers.
 func (r *run) stop() {
+	r.clock.Stop()
 	close(r.over)
 	for _, j := range slices.Backward(r.jobs) {
 		j.reset()

@@ -1,23 +1,20 @@
 package commands
 
 import (
-	"io"
+	"errors"
 	"os"
-	"sync"
 )
 
 // spoolBytes is the size at which a spool's file is set aside.
 const spoolBytes = 32 << 20
 
 // A spool keeps the latest of an endless output in two files: the one at path,
-// and the one before it with ".old" added. Offsets count from the start of the output.
+// and the one before it with ".old" added.
 type spool struct {
-	path string
-
-	mu   sync.Mutex
-	file *os.File
-	// The old file holds the output from oldStart to start, and the other from there to end.
-	oldStart, start, end int64
+	path      string
+	file      *os.File
+	size      int // of the file at path
+	rotations int
 }
 
 func (s *spool) open() (err error) {
@@ -25,50 +22,20 @@ func (s *spool) open() (err error) {
 	return err
 }
 
-func (s *spool) close() { _ = s.file.Close() }
+func (s *spool) close() error { return s.file.Close() }
 
-// write drops what it cannot store, since a full disk must not stall the command.
-func (s *spool) write(data []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.end-s.start+int64(len(data)) > spoolBytes {
-		if os.Rename(s.path, s.path+".old") != nil {
-			return
+func (s *spool) write(data []byte) error {
+	if s.size+len(data) > spoolBytes {
+		if err := errors.Join(s.close(), os.Rename(s.path, s.path+".old"), s.open()); err != nil {
+			return err
 		}
-		s.close()
-		s.oldStart, s.start = s.start, s.end
-		_ = s.open() // or else writes fail
+		s.size = 0
+		s.rotations++
 	}
-	n, _ := s.file.Write(data)
-	s.end += int64(n)
+	s.size += len(data)
+	_, err := s.file.Write(data)
+	return err
 }
 
-func (s *spool) size() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.end
-}
-
-// read returns up to windowBytes from an offset, or from the oldest that is still
-// kept, and which offset that was.
-func (s *spool) read(from int64) (window []byte, at int64, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if at = max(from, s.oldStart); at < s.start {
-		window, err = readAt(s.path+".old", at-s.oldStart, windowBytes)
-	}
-	if err != nil {
-		return nil, at, err
-	}
-	rest, err := readAt(s.path, max(at-s.start, 0), windowBytes-len(window))
-	return append(window, rest...), at, err
-}
-
-func readAt(path string, offset int64, most int) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.NewSectionReader(file, offset, int64(most)))
-}
+// truncated reports whether the start of the output is in neither file.
+func (s *spool) truncated() bool { return s.rotations > 1 }

@@ -1,0 +1,43 @@
+package scenarios
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/awake"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/commands"
+)
+
+// harmfulSuspension is the least that casts doubt on a failure. A busy machine causes shorter ones.
+const harmfulSuspension = time.Second
+
+// runUndisturbed is runLive, but withholds a verdict that a suspension of this process
+// may have caused. The nodes and the rules go on meanwhile, and
+// restarts, barriers and output do not.
+func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options Options) (node.Report, cluster.Status, error) {
+	clock := awake.Start()
+	defer clock.Stop()
+	report, status, err := c.runLive(ctx, on, options)
+	if err != nil {
+		return report, status, err
+	}
+	_, suspended := clock.Read()
+	var doubt string
+	switch failure := report.Failure; {
+	case failure != nil && suspended >= harmfulSuspension:
+		summary, _, _ := strings.Cut(failure.Error(), "\n")
+		doubt, report.Failure = "which may have caused its failure: "+summary, nil
+		err = commands.RemoveFiles(failure)
+	case failure == nil && suspended > 0 && report.Elapsed > cmp.Or(c.Timeout, node.DefaultTimeout):
+		doubt = "and finished only after its timeout"
+	default:
+		return report, status, nil
+	}
+	report.Incomplete = fmt.Sprintf("the run was suspended for %v, %s\nhint: run it again", suspended.Round(10*time.Millisecond), doubt)
+	return report, status, err
+}
