@@ -88,7 +88,10 @@ func (s *supervisor) status(_ *control.Call, asked statusRequest) (statusReply, 
 	err := s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
 		feed.Count(&status, f, now)
 		status.Throttled = s.loop.Throttled()
-		status.Rules = s.edits.annotate(status.Rules, asked.Removed)
+		status.Rules = s.edits.annotate(status.Rules, asked.EndOfRun)
+		if asked.EndOfRun {
+			f.MarkMissingConns(status.Rules)
+		}
 		return nil
 	})
 	halts, _ := s.halts.current()

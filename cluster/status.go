@@ -11,7 +11,7 @@ import (
 
 const opStatus control.Op[statusRequest, statusReply] = "status"
 
-type statusRequest struct{ Removed bool }
+type statusRequest struct{ EndOfRun bool }
 
 // statusReply adds the rules themselves, which the JSON of a Status leaves out.
 type statusReply struct {
@@ -32,8 +32,8 @@ type (
 func (c *Cluster) Status() (Status, error) { return c.status(statusRequest{}) }
 
 // RunStatus is Status for the end of a run that has a Lease. Its Rules also list
-// those that were removed during the run.
-func (c *Cluster) RunStatus() (Status, error) { return c.status(statusRequest{Removed: true}) }
+// those that were removed during the run, and say which connections never appeared.
+func (c *Cluster) RunStatus() (Status, error) { return c.status(statusRequest{EndOfRun: true}) }
 
 func (c *Cluster) status(asked statusRequest) (Status, error) {
 	reply, err := opStatus.Call(c.address, asked)

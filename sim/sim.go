@@ -141,7 +141,9 @@ func (s *simulation) run() Result {
 }
 
 func (s *simulation) result(report node.Report) Result {
-	return Result{Report: report, Frames: s.fabric.Counters(), Rules: s.fabric.Rules(s.now), Trace: s.fabric.Traced()}
+	rules := s.fabric.Rules(s.now)
+	s.fabric.MarkMissingConns(rules)
+	return Result{Report: report, Frames: s.fabric.Counters(), Rules: rules, Trace: s.fabric.Traced()}
 }
 
 // step halts nodes, moves the fabric or runs one task, whichever is due first.
