@@ -34,7 +34,7 @@ var mistakes = []mistake{
 	{"seed: 1\ndescription: caf\xe9", "f:2:17: byte 0xe9 is not UTF-8", "UTF-8"},
 	{"faults: !include rules.yaml", `f:1:9: faults: the tag "!include"`, "remove"},
 	{"link: *fast", `f:1:7: link: no anchor "fast"`, "&"},
-	{"version: 2\nnews: 1", "f:1:10: version: the file is version 2", "newer"},
+	{"version: 3\nnews: 1", "f:1:10: version: the file is version 3", "newer"},
 
 	// Keys and values.
 	{"seed: 1\r\n# note\r\n\r\nnodse: 3\r\n", "f:4:1: nodse: unknown key", `"nodes"?`},

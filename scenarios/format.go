@@ -18,8 +18,8 @@ import (
 	"github.com/vianet/vianet/via/wire"
 )
 
-// FormatVersion is the version of the files that this package writes, and the newest that it reads.
-const FormatVersion = 1
+// FormatVersion is the newest version of the files that this package reads and writes.
+const FormatVersion = 2
 
 const (
 	defaultCase  = "default"

@@ -115,6 +115,9 @@ func resolve(name string, root *yamldoc.Node, o Overrides) (*Scenario, error) {
 		if err := resolved.validate(&built); err != nil {
 			return nil, d.place(err)
 		}
+		if file.Version == 1 {
+			resolved.upgrade()
+		}
 		scenario.Cases = append(scenario.Cases, resolved)
 	}
 	return scenario, nil

@@ -17,7 +17,7 @@ func (s *Scenario) MarshalJSON() ([]byte, error) { return s.tree().MarshalJSON()
 func (c Case) YAML() []byte { return (&Scenario{Cases: []Case{c}}).YAML() }
 
 func (s *Scenario) tree() *yamldoc.Node {
-	heading := document{Version: FormatVersion, settings: settings{Description: s.Description}}
+	heading := document{Version: s.version(), settings: settings{Description: s.Description}}
 	if s.Named {
 		heading.Name = s.Name
 	}

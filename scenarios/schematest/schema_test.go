@@ -121,7 +121,7 @@ func TestTheSchemaRefusesMistakes(t *testing.T) {
 		"nodes: 0":                                    "/nodes",
 		"cases: []":                                   "/cases",
 		"cases: [{seed: 2}]":                          "name",
-		"version: 2":                                  "/version",
+		"version: 3":                                  "/version",
 	} {
 		if err := check([]byte(source)); err == nil || !strings.Contains(err.Error(), culprit+"'") {
 			t.Errorf("%s: got %v, want a complaint about %s", source, err, culprit)

@@ -1,4 +1,4 @@
-version: 1
+version: 2
 seed: 2
 nodes: 2
 faults:
