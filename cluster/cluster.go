@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/control"
@@ -24,6 +25,7 @@ import (
 // machine cannot" are errors.ErrUnsupported.
 var (
 	ErrNotUp         = control.ErrNotUp
+	ErrSilent        = control.ErrSilent
 	ErrAlreadyUp     = errors.New("the cluster is already up")
 	ErrNoProgram     = control.ErrNoProgram
 	ErrNotExecutable = control.ErrNotExecutable
@@ -108,6 +110,10 @@ func (c *Cluster) Name() string { return c.address.Name }
 
 // PID returns the supervisor's process number, which is 1 inside a node.
 func (c *Cluster) PID() int { return c.address.PID }
+
+// TimeStopped returns roughly how long a signal or a debugger has kept the supervisor
+// stopped while this handle waited for it. After 3 s in a row, calls fail with ErrSilent.
+func (c *Cluster) TimeStopped() time.Duration { return c.address.TimeStopped() }
 
 // Down stops the cluster and closes the handle. It returns when every process of
 // the cluster has gone and its name is free. A cluster that is already down is

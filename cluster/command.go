@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -83,9 +84,10 @@ type Process struct {
 	// Crashes is the count in its node's Halt when it started.
 	Crashes int
 
-	conn *net.UnixConn
-	wait func() (Exit, error)
-	mu   sync.Mutex // keeps messages whole
+	address *control.Address
+	conn    *net.UnixConn
+	wait    func() (Exit, error)
+	mu      sync.Mutex // keeps messages whole
 }
 
 // Run starts a command. The error is ErrNoProgram or ErrNotExecutable if the
@@ -117,28 +119,35 @@ func (c *Cluster) Run(command Command) (*Process, error) {
 	if halt.Health != faults.Running {
 		return nil, errors.Join(halt.refusal(command.Node), conn.Close())
 	}
-	p := &Process{Crashes: halt.Crashes, conn: conn, wait: sync.OnceValues(func() (Exit, error) {
+	p := &Process{Crashes: halt.Crashes, address: c.address, conn: conn, wait: sync.OnceValues(func() (exit Exit, err error) {
 		if !command.Contained {
 			defer conn.Close()
 		}
-		exit, _, err := control.Receive[Exit](conn)
-		return exit, c.address.Lost(err)
+		err = c.address.Await(context.Background(), conn, func() (err error) {
+			exit, _, err = control.Receive[Exit](conn)
+			return err
+		})
+		return exit, err
 	})}
 	// This also keeps the collector from hanging up on a process that nobody waits for.
 	go p.Wait() //nolint:errcheck // the caller's Wait returns it
 	return p, nil
 }
 
-// Wait waits for the process to end. The error is ErrNotUp if the cluster ended first.
+// Wait waits for the process to end. The error is ErrNotUp if the cluster ended
+// first, and ErrSilent if its supervisor stays stopped.
 func (p *Process) Wait() (Exit, error) { return p.wait() }
 
 // Close kills the process, and all that is left of a Contained command, and
 // returns when they have gone.
 func (p *Process) Close() {
-	// Each of these fails only if the process or its cluster has gone already.
+	// Each of these fails only if the process or its cluster has gone already, or the cluster does not answer.
 	_ = p.conn.CloseWrite()
-	_, _ = p.wait()
-	control.AwaitHangUp(p.conn)
+	_ = p.address.AwaitPrompt(p.conn, func() error {
+		_, _ = p.wait()
+		control.AwaitHangUp(p.conn)
+		return nil
+	})
 	_ = p.conn.Close()
 }
 

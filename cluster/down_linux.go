@@ -23,11 +23,11 @@ func (c *Cluster) stop() error {
 		return nil // the number has gone to another process
 	}
 	// SIGTERM lets it close its rings all at once, where the kernel would take
-	// them one by one.
+	// them one by one. SIGCONT lets a supervisor that is stopped act on it.
 	for _, step := range []struct {
 		signal   unix.Signal
 		patience time.Duration
-	}{{unix.SIGTERM, 2 * time.Second}, {unix.SIGKILL, time.Minute}} {
+	}{{unix.SIGTERM, 0}, {unix.SIGCONT, 2 * time.Second}, {unix.SIGKILL, time.Minute}} {
 		if err := unix.PidfdSendSignal(process, step.signal, nil, 0); err != nil && !errors.Is(err, unix.ESRCH) {
 			return os.NewSyscallError("pidfd_send_signal", err)
 		}

@@ -81,14 +81,15 @@ func (c *Cluster) watchHalts(ctx context.Context, out chan<- Halts) error {
 		return err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	for ; err == nil; halts, _, err = control.Receive[Halts](conn) {
-		select {
-		case out <- halts:
-		case <-ctx.Done():
+	return c.address.Await(ctx, conn, func() (err error) {
+		for ; err == nil; halts, _, err = control.Receive[Halts](conn) {
+			select {
+			case out <- halts:
+			case <-ctx.Done():
+			}
 		}
-	}
-	return c.address.Lost(err)
+		return err
+	})
 }
 
 // Listening reports whether a TCP socket listens on a port of the node, or a UDP

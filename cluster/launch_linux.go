@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -56,7 +58,7 @@ func launch(config Config, layout *topology.Topology) (*Cluster, error) {
 		return nil, errors.Join(thisMachine().diagnose(fmt.Errorf("new namespaces: %w", errors.Unwrap(err)), nodes), lifeline.Close())
 	}
 	c := &Cluster{reaped: make(chan struct{})}
-	if err = handshake(lifeline, order); err == nil {
+	if err = handshake(supervisor.Process.Pid, lifeline, order); err == nil {
 		c.address, err = control.Enter(config.Name, supervisor.Process.Pid)
 	}
 	go func() {
@@ -91,16 +93,20 @@ func supervisorCommand(name string, nameplate, lifeline *os.File) *exec.Cmd {
 	}
 }
 
-func handshake(lifeline *net.UnixConn, order order) error {
+func handshake(pid int, lifeline *net.UnixConn, order order) error {
 	var failure control.Failure
-	err := control.Send(lifeline, order, order.files()...)
-	if err == nil {
-		failure, _, err = control.Receive[control.Failure](lifeline)
-	}
-	if err != nil {
-		return fmt.Errorf("the supervisor of cluster %q died as it started: %w", order.Name, err)
-	}
-	return failure.Err()
+	starting := control.Address{Name: order.Name, PID: pid}
+	err := starting.Await(context.Background(), lifeline, func() error {
+		err := control.Send(lifeline, order, order.files()...)
+		if err == nil {
+			failure, _, err = control.Receive[control.Failure](lifeline)
+		}
+		if err != nil {
+			failure.Text = fmt.Sprintf("the supervisor of cluster %q died as it started: %v", order.Name, err)
+		}
+		return nil
+	})
+	return cmp.Or(err, failure.Err())
 }
 
 // claim takes a name by binding its nameplate, which only one process can do.

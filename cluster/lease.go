@@ -52,6 +52,8 @@ func (l *Lease) Close() error {
 	if err := l.conn.CloseWrite(); err != nil {
 		return l.cluster.address.Lost(err)
 	}
-	_, err := io.Copy(io.Discard, l.conn)
-	return l.cluster.address.Lost(err)
+	return l.cluster.address.AwaitPrompt(l.conn, func() error {
+		_, err := io.Copy(io.Discard, l.conn)
+		return err
+	})
 }

@@ -20,7 +20,7 @@ const exitPatience = 2 * time.Second
 type part struct {
 	// process is nil until it starts, and from a crash until it starts again.
 	process  *Process
-	to       *os.File
+	to, from *os.File
 	starts   int
 	stored   []byte
 	finished bool
@@ -53,7 +53,7 @@ func (r *programRun) start(index int) error {
 		return errors.Join(err, to.Close(), from.Close())
 	}
 	p := &r.parts[index]
-	p.process, p.to = process, to
+	p.process, p.to, p.from = process, to, from
 	r.listeners.Go(func() { r.listen(index, from, process) })
 	tellPart(p, cue.Start{
 		Args: r.program.Args, Nodes: r.program.Nodes, Archs: r.archs, Seed: r.program.Seed,
@@ -73,7 +73,7 @@ func tellPart[T cue.Start | [][]byte](p *part, message T) {
 // bury forgets a process that has died in a crash.
 func (p *part) bury() {
 	_ = p.to.Close()
-	p.process, p.to = nil, nil
+	p.process, p.to, p.from = nil, nil, nil
 }
 
 // listen passes on what a process says, and makes a failure of an end that it did not announce.
@@ -115,8 +115,10 @@ func (r *programRun) stop() {
 	}
 	for _, p := range r.parts {
 		if p.process != nil {
-			_, _ = p.process.Wait() // it fails only if the cluster, and so the process, has gone
-			_ = p.to.Close()
+			// If this fails because the supervisor is stopped, the process is still there,
+			// and only closing its pipe ends its listener.
+			_, _ = p.process.Wait()
+			_, _ = p.to.Close(), p.from.Close()
 		}
 	}
 	r.listeners.Wait()

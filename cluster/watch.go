@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"encoding/gob"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/awake"
 	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/feed"
 	"github.com/vianet/vianet/topology"
@@ -137,14 +139,16 @@ func (f *liveFeed) Snapshot() (watch.Snapshot, error) {
 }
 
 func (f *liveFeed) awaitReply() (snapshotReply, error) {
+	ctx, cancel := awake.WithTimeout(context.Background(), f.patience, f.cluster.address.Silent())
+	defer cancel()
 	select {
 	case reply := <-f.replies:
 		f.asked = false
 		return reply, nil
 	case <-f.hungUp:
 		return snapshotReply{}, f.cluster.address.Lost(io.EOF)
-	case <-time.After(f.patience):
-		return snapshotReply{}, f.cluster.address.Silent()
+	case <-ctx.Done():
+		return snapshotReply{}, context.Cause(ctx)
 	}
 }
 

@@ -69,7 +69,7 @@ func report(err error) int {
 		return 0
 	case errors.As(err, &exit):
 		status, err = exit.status, exit.cause
-	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, control.ErrWentDown),
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, control.ErrWentDown), errors.Is(err, cluster.ErrSilent),
 		errors.Is(err, commands.ErrStorage):
 		status = statusUnsupported
 	}

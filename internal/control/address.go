@@ -48,6 +48,7 @@ type Address struct {
 	PID       int
 	directory *os.File
 	socket    os.FileInfo
+	watchdog  watchdog
 }
 
 // Names lists, in order, the clusters that may be up.

@@ -3,6 +3,7 @@ package control
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/vianet/vianet/via/agent"
 )
@@ -17,6 +18,9 @@ var (
 
 // ErrWentDown is the ErrNotUp of a cluster that was up when it was found.
 var ErrWentDown = Mark(ErrNotUp, "the cluster went down")
+
+// ErrSilent says that a supervisor is there, but stopped or hung.
+var ErrSilent = Mark(os.ErrDeadlineExceeded, "the cluster does not answer")
 
 // kinds are the errors that keep their identity across a connection.
 var kinds = map[string]error{

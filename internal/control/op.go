@@ -8,15 +8,11 @@ import (
 	"net"
 	"os"
 	"syscall"
-	"time"
 )
 
 // Version changes whenever a message does. The fields of request and reply
 // never do, so that any two versions can tell that they differ.
 const Version = 4
-
-// Patience is how long a supervisor may take over a call that waits for nothing.
-const Patience = 30 * time.Second
 
 type request struct {
 	Version int             `json:"version"`
@@ -46,13 +42,15 @@ func (op Op[Q, A]) Call(address *Address, question Q) (A, error) {
 
 // Open asks, and leaves the connection and the answer's files to the caller.
 func (op Op[Q, A]) Open(address *Address, question Q, files ...*os.File) (A, *net.UnixConn, []*os.File, error) {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), Patience, address.Silent())
-	defer cancel()
-	return op.OpenContext(ctx, address, question, files...)
+	return op.open(address, address.AwaitPrompt, question, files)
 }
 
 // OpenContext is Open for a call that may take as long as ctx allows.
-func (op Op[Q, A]) OpenContext(ctx context.Context, address *Address, question Q, files ...*os.File) (answer A, conn *net.UnixConn, answerFiles []*os.File, err error) {
+func (op Op[Q, A]) OpenContext(ctx context.Context, address *Address, question Q, files ...*os.File) (A, *net.UnixConn, []*os.File, error) {
+	return op.open(address, func(conn *net.UnixConn, wait func() error) error { return address.Await(ctx, conn, wait) }, question, files)
+}
+
+func (op Op[Q, A]) open(address *Address, await func(*net.UnixConn, func() error) error, question Q, files []*os.File) (answer A, conn *net.UnixConn, answerFiles []*os.File, err error) {
 	body, err := json.Marshal(question)
 	if err != nil {
 		return answer, nil, nil, err
@@ -61,16 +59,15 @@ func (op Op[Q, A]) OpenContext(ctx context.Context, address *Address, question Q
 	if err != nil {
 		return answer, nil, nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = dialed.Close() })
 	var got reply
-	if err = Send(dialed, request{Version, string(op), body}, files...); err == nil {
-		got, answerFiles, err = Receive[reply](dialed)
-	}
+	err = await(dialed, func() (err error) {
+		if err = Send(dialed, request{Version, string(op), body}, files...); err == nil {
+			got, answerFiles, err = Receive[reply](dialed)
+		}
+		return err
+	})
 	switch {
-	case !stop():
-		err = context.Cause(ctx)
 	case err != nil:
-		err = address.Lost(err)
 	case got.Err() != nil:
 		err = got.Err()
 	default:
@@ -82,11 +79,6 @@ func (op Op[Q, A]) OpenContext(ctx context.Context, address *Address, question Q
 		return answer, nil, nil, err
 	}
 	return answer, dialed, answerFiles, nil
-}
-
-// Silent is the error of a call that has run out of patience. It is an os.ErrDeadlineExceeded.
-func (a *Address) Silent() error {
-	return Mark(os.ErrDeadlineExceeded, "cluster %q does not answer\n  hint: 'vianet down --name %[1]s' ends it all the same", a.Name)
 }
 
 // Lost explains an error in talking to the supervisor, which hangs up early

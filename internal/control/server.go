@@ -66,6 +66,11 @@ func (s Server) Serve(conn *net.UnixConn) {
 	}
 	asked, files, err := Receive[request](conn)
 	call := Call{Conn: conn, PID: pid, Files: files}
+	if err == nil {
+		// A client that gave up has reported the call as failed, so it must have no effect.
+		// An empty write fails only if the other end is closed.
+		_, err = conn.Write(nil)
+	}
 	var body json.RawMessage
 	if err == nil {
 		body, err = s.answer(&call, asked)
