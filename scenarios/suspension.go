@@ -16,8 +16,8 @@ import (
 // harmfulSuspension is the least that casts doubt on a failure. A busy machine causes shorter ones.
 const harmfulSuspension = time.Second
 
-// runUndisturbed is runLive, but withholds a verdict that a suspension of this process
-// may have caused. The nodes and the rules go on meanwhile, and
+// runUndisturbed is runLive, but withholds a verdict that a suspension of this process, or
+// a slow capture, may have caused. During a suspension the nodes and the rules go on, and
 // restarts, barriers and output do not.
 func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options Options) (node.Report, cluster.Status, error) {
 	clock := awake.Start()
@@ -27,13 +27,19 @@ func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options O
 		return report, status, err
 	}
 	_, suspended := clock.Read()
+	timeout := cmp.Or(c.Timeout, node.DefaultTimeout)
 	var doubt string
 	switch failure := report.Failure; {
+	case failure != nil && failure.Kind == node.Timeout && status.Throttled >= timeout/10:
+		report.Failure = nil
+		report.Incomplete = fmt.Sprintf("a capture slowed the run for %v, and it did not finish within %v\nhint: give it a longer timeout",
+			status.Throttled.Round(time.Millisecond), timeout)
+		return report, status, commands.RemoveFiles(failure)
 	case failure != nil && suspended >= harmfulSuspension:
 		summary, _, _ := strings.Cut(failure.Error(), "\n")
 		doubt, report.Failure = "which may have caused its failure: "+summary, nil
 		err = commands.RemoveFiles(failure)
-	case failure == nil && suspended > 0 && report.Elapsed > cmp.Or(c.Timeout, node.DefaultTimeout):
+	case failure == nil && suspended > 0 && report.Elapsed > timeout:
 		doubt = "and finished only after its timeout"
 	default:
 		return report, status, nil
