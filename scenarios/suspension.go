@@ -16,9 +16,9 @@ import (
 // harmfulSuspension is the least that casts doubt on a failure. A busy machine causes shorter ones.
 const harmfulSuspension = time.Second
 
-// runUndisturbed is runLive, but withholds a verdict that a suspension of this process, or
-// a slow capture, may have caused. During a suspension the nodes and the rules go on, and
-// restarts, barriers and output do not.
+// runUndisturbed is runLive, but withholds a verdict that a suspension of this process or of
+// the supervisor, or a slow capture, may have caused. During a suspension the nodes and the
+// rules' clocks go on, and restarts, barriers and output do not.
 func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options Options) (node.Report, cluster.Status, error) {
 	clock := awake.Start()
 	defer clock.Stop()
@@ -27,6 +27,7 @@ func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options O
 		return report, status, err
 	}
 	_, suspended := clock.Read()
+	stopped := on.TimeStopped()
 	timeout := cmp.Or(c.Timeout, node.DefaultTimeout)
 	var doubt string
 	switch failure := report.Failure; {
@@ -35,7 +36,7 @@ func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options O
 		report.Incomplete = fmt.Sprintf("a capture slowed the run for %v, and it did not finish within %v\nhint: give it a longer timeout",
 			status.Throttled.Round(time.Millisecond), timeout)
 		return report, status, commands.RemoveFiles(failure)
-	case failure != nil && suspended >= harmfulSuspension:
+	case failure != nil && (suspended >= harmfulSuspension || stopped > 0):
 		summary, _, _ := strings.Cut(failure.Error(), "\n")
 		doubt, report.Failure = "which may have caused its failure: "+summary, nil
 		err = commands.RemoveFiles(failure)
@@ -44,6 +45,6 @@ func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options O
 	default:
 		return report, status, nil
 	}
-	report.Incomplete = fmt.Sprintf("the run was suspended for %v, %s\nhint: run it again", suspended.Round(10*time.Millisecond), doubt)
+	report.Incomplete = fmt.Sprintf("the run was suspended for %v, %s\nhint: run it again", max(suspended, stopped).Round(10*time.Millisecond), doubt)
 	return report, status, err
 }
