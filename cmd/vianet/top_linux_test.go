@@ -75,7 +75,7 @@ func TestWhatACaptureSkippedIsSaidOnceTheScreenHasClosed(t *testing.T) {
 	testenv.Must(t, err)
 	defer unread.Close()
 	c.start("run long.yaml --live --watch --pcap fifo")
-	c.press("", `(2[7-9]|[3-9]\d)\d{3} frames sent`)
+	c.press("", `(2[7-9]|[3-9]\d),\d{3} frames sent`)
 	go func() { _, _ = io.Copy(io.Discard, unread) }()
 	c.press("", `q prints the result`)
 	c.quit("q", 0)
