@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/arch"
-	"github.com/vianet/vianet/internal/allocs"
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/allocs"
+	"github.com/vianet/vianet/internal/check/must"
 )
 
 func TestConversionIsExactOrRefused(t *testing.T) {

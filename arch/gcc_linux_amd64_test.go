@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/arch"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 func TestAgreesWithGCC(t *testing.T) {

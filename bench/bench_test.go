@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 func TestMain(m *testing.M) {

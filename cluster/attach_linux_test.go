@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
 )

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/topology"
 )
 

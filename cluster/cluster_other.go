@@ -5,7 +5,7 @@ package cluster
 import (
 	"os"
 
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/topology"
 )
 

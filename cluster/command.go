@@ -13,8 +13,8 @@ import (
 	"syscall"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/live/control"
 )
 
 // opRun carries the command's files, and then its executable if it has no path.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 // It is not parallel: a child that another test forks could hold the script open, which would keep it from running.

@@ -9,12 +9,12 @@ import (
 	"os"
 	"slices"
 
-	"github.com/vianet/vianet/cluster/internal/forward"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/forward"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/topology"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // devicesBytes is the memory of the rings of all devices together.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/topology"
 )
 

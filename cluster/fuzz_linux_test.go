@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/live/control"
 )
 
 // FuzzSupervisor asks a supervisor any questions. It may refuse them, but must go on answering.

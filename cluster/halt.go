@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/live/control"
 )
 
 const (

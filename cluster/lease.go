@@ -5,7 +5,7 @@ import (
 	"net"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
 )

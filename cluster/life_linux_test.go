@@ -20,8 +20,8 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/live/control"
 )
 
 // roles are the programs that tests need to kill. Each prints a line when it is

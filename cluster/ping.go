@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
-	"github.com/vianet/vianet/via/wire"
 )
 
 const (

@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/vi/agent"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/agent"
-	"github.com/vianet/vianet/via/wire"
 )
 
 func TestNodeHasSoManyHandles(t *testing.T) {

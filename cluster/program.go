@@ -11,9 +11,9 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/awake"
-	"github.com/vianet/vianet/internal/barrier"
-	"github.com/vianet/vianet/internal/cue"
+	"github.com/vianet/vianet/internal/base/awake"
+	"github.com/vianet/vianet/internal/live/cue"
+	"github.com/vianet/vianet/internal/run/barrier"
 	"github.com/vianet/vianet/node"
 )
 

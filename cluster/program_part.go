@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vianet/vianet/internal/cue"
+	"github.com/vianet/vianet/internal/live/cue"
 	"github.com/vianet/vianet/node"
 )
 

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vianet/vianet/cluster/internal/machine"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/machine"
 	"github.com/vianet/vianet/sched"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
 	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/trace"
 )

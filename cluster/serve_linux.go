@@ -5,11 +5,11 @@ import (
 	"context"
 	"os"
 
-	"github.com/vianet/vianet/cluster/internal/machine"
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/device/packet"
 	"github.com/vianet/vianet/internal/fabric"
-	"github.com/vianet/vianet/internal/feed"
-	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/internal/fabric/feed"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/machine"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 )

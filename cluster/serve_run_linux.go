@@ -11,9 +11,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/vianet/vianet/cluster/internal/machine"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/machine"
 )
 
 // maxDescriptor is the highest that Linux allows by default, as fs.nr_open.

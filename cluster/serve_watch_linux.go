@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/device/packet"
 	"github.com/vianet/vianet/internal/fabric"
-	"github.com/vianet/vianet/internal/feed"
-	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/internal/fabric/feed"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/watch"
 )

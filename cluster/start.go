@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/topology"
 )
 

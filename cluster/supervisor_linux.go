@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/cluster/internal/forward"
-	"github.com/vianet/vianet/cluster/internal/inherit"
-	"github.com/vianet/vianet/cluster/internal/machine"
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/forward"
+	"github.com/vianet/vianet/internal/live/inherit"
+	"github.com/vianet/vianet/internal/live/machine"
 	"github.com/vianet/vianet/topology"
 )
 
@@ -35,7 +35,9 @@ type supervisor struct {
 	halts    halts
 }
 
-func isSupervisor() bool { return os.Getpid() == 1 && len(os.Args) > 0 && os.Args[0] == control.SupervisorName }
+func isSupervisor() bool {
+	return os.Getpid() == 1 && len(os.Args) > 0 && os.Args[0] == control.SupervisorName
+}
 
 // Clients reach the supervisor through its main thread's /proc entry, so that
 // thread must never be one that enters a node. Only init is sure to run on it.

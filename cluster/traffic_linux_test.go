@@ -12,8 +12,8 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/testenv"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 func TestBurstFitsEveryRingOnItsWay(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/internal/packet"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/device/packet"
 )
 
 // The fabric hands a node back what it sends to its own address.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/awake"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/feed"
+	"github.com/vianet/vianet/internal/base/awake"
+	"github.com/vianet/vianet/internal/fabric/feed"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/watch"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/watch"
 )

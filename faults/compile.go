@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vianet/vianet/internal/mix"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/internal/base/mix"
 	"github.com/vianet/vianet/units"
 )
 

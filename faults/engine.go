@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 )

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/vianet/vianet/internal/mix"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/units"
 )
 

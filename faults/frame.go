@@ -1,8 +1,8 @@
 package faults
 
 import (
-	"github.com/vianet/vianet/internal/mix"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // Protocol is a frame's EtherType, shifted up by a byte that for IPv4 holds the

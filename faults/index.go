@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/internal/base/mix"
 )
 
 // fewRules is how many rules are quicker to try one by one than to look up.

@@ -1,6 +1,6 @@
 package faults
 
-import "github.com/vianet/vianet/via/wire"
+import "github.com/vianet/vianet/internal/vi/wire"
 
 // Selectable reports whether a Match can name the frame's protocol and type.
 func (f *Frame) Selectable() bool {

@@ -3,8 +3,8 @@ package faults
 import (
 	"time"
 
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // A Rule selects frames and does something to them. A zero field is not set.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 )
 
 // String returns the rule as a file gives it, on one line and safe to print.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/base/yamldoc"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // Validate returns the first reason why the rule makes no sense on any cluster.

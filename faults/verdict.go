@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/internal/base/mix"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/units"

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/internal/base/queue"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
 )

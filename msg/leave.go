@@ -3,7 +3,7 @@ package msg
 import (
 	"fmt"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 )
 
 // leave waits for all ranks to return: word of that goes up the tree, and back down.

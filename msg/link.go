@@ -1,7 +1,7 @@
 package msg
 
 import (
-	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/internal/base/queue"
 	"github.com/vianet/vianet/via"
 )
 

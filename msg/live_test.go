@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/must"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/must"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vianet/vianet/internal/allocs"
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/allocs"
+	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"

@@ -11,9 +11,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/vianet/vianet/internal/vi/agent"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/agent"
 )
 
 // The bounds of a Config.

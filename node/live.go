@@ -8,8 +8,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/cue"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/cue"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/sched"

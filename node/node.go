@@ -18,10 +18,10 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/arch"
+	"github.com/vianet/vianet/internal/vi/agent"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/agent"
 )
 
 // A Program runs on every node of a cluster. The first error from any of its

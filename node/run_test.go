@@ -4,8 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/vianet/vianet/internal/allocs"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/allocs"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/node"

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/internal/base/queue"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"
 )

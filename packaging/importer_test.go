@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 func TestAModuleWrittenForTheFirstReleaseStillWorks(t *testing.T) {

@@ -16,7 +16,7 @@ $(call $1,$(generated)/man,vianet.1 vianet-*.1,$(DATADIR)/man/man1)
 $(call $1,$(generated)/bash,vianet,$(DATADIR)/bash-completion/completions)
 $(call $1,$(generated)/zsh,_vianet,$(ZSHDIR))
 $(call $1,$(generated)/fish,vianet.fish,$(DATADIR)/fish/vendor_completions.d)
-$(call $1,internal/capture,via.lua,$(WIRESHARKDIR))
+$(call $1,internal/view/capture,via.lua,$(WIRESHARKDIR))
 $(call $1,docs,scenario.schema.json,$(DATADIR)/vianet)
 $(call $1,.,README.md CHANGELOG.md CONTRIBUTING.md docs examples,$(DATADIR)/doc/vianet)
 endef
@@ -30,7 +30,7 @@ remove = rm -rf $(foreach name,$2,'$(DESTDIR)$3'/$(name))
 
 all: libvipl $(program) $(generated)
 
-$(program): $(sources) $(wildcard scenarios/gallery/* ui/report/*.* internal/capture/*.lua)
+$(program): $(sources) $(wildcard scenarios/gallery/* ui/report/*.* internal/view/capture/*.lua)
 	$(static) build -o $@ ./cmd/vianet
 	touch $@
 

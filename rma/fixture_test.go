@@ -8,7 +8,7 @@ import (
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"

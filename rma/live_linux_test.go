@@ -5,7 +5,7 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/rma"
 )

@@ -3,7 +3,7 @@ package rma
 import (
 	"fmt"
 
-	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/internal/base/queue"
 )
 
 // LockMode says whom a lock keeps out.

@@ -8,8 +8,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/arch"
-	"github.com/vianet/vianet/internal/must"
-	"github.com/vianet/vianet/internal/property"
+	"github.com/vianet/vianet/internal/check/must"
+	"github.com/vianet/vianet/internal/check/property"
 	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"
 )

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/arch"
-	"github.com/vianet/vianet/internal/allocs"
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/allocs"
+	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/rma"
 	"github.com/vianet/vianet/sim"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/scenarios"
 )
 

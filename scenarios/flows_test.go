@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
 	"github.com/vianet/vianet/scenarios/workloads"

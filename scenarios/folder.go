@@ -3,7 +3,7 @@ package scenarios
 import (
 	"path/filepath"
 
-	"github.com/vianet/vianet/internal/outfile"
+	"github.com/vianet/vianet/internal/base/outfile"
 )
 
 // folderOf returns the folder that a file is in, with no symbolic link left for

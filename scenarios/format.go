@@ -10,12 +10,12 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/topology"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // FormatVersion is the newest version of the files that this package reads and writes.

@@ -6,8 +6,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/vianet/vianet/internal/must"
-	"github.com/vianet/vianet/internal/property"
+	"github.com/vianet/vianet/internal/check/must"
+	"github.com/vianet/vianet/internal/check/property"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 )

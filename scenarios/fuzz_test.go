@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/scenarios"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 )
 
 //go:embed gallery/*.yaml

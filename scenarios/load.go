@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/units"
 )
 

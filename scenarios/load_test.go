@@ -11,12 +11,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 func ExampleLoad() {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 )
 
 // Overrides are the flags that change a scenario as it loads. They beat the

@@ -10,8 +10,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/vianet/vianet/internal/property"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/property"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 )

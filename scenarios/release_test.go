@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/scenarios"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // replayReleased replays each file in a folder of what the first release wrote.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 )
 
 // A RuleKey is one key of a rule, for a command that makes each a flag.

@@ -8,11 +8,14 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/node"
-	"github.com/vianet/vianet/scenarios/commands"
+	"github.com/vianet/vianet/scenarios/internal/commands"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/watch"
 )
+
+// ErrStorage marks the error of a run that could not keep its commands' output or files.
+var ErrStorage = commands.ErrStorage
 
 // Options say how to run a scenario. The zero value simulates each case once.
 type Options struct {

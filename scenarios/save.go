@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/vianet/vianet/internal/outfile"
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/outfile"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/trace"
 )
 

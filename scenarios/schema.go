@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 	"github.com/vianet/vianet/scenarios/workloads"

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/awake"
+	"github.com/vianet/vianet/internal/base/awake"
 	"github.com/vianet/vianet/node"
-	"github.com/vianet/vianet/scenarios/commands"
+	"github.com/vianet/vianet/scenarios/internal/commands"
 )
 
 // harmfulSuspension is the least that casts doubt on a failure. A busy machine causes shorter ones.

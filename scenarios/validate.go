@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/topology"
 )
 

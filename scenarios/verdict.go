@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 )

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via"

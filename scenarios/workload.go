@@ -8,9 +8,9 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/node"
-	"github.com/vianet/vianet/scenarios/commands"
+	"github.com/vianet/vianet/scenarios/internal/commands"
 	"github.com/vianet/vianet/scenarios/workloads"
 )
 

@@ -3,7 +3,7 @@ package scenarios
 import (
 	"slices"
 
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 )
 
 // YAML returns a file that loads as s does. What all the cases share is written

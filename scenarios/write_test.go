@@ -12,14 +12,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/property"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/check/property"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 func ExampleScenario_YAML() {

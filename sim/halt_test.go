@@ -11,12 +11,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/must"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 )
 
 var n2 = []string{"n2"}

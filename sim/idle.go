@@ -3,8 +3,8 @@ package sim
 import (
 	"time"
 
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/wire"
 )
 
 const (

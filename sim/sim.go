@@ -13,10 +13,11 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/barrier"
+	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/base/timers"
 	"github.com/vianet/vianet/internal/fabric"
-	"github.com/vianet/vianet/internal/mix"
-	"github.com/vianet/vianet/internal/timers"
+	"github.com/vianet/vianet/internal/run/barrier"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/sim/internal/stage"
@@ -24,7 +25,6 @@ import (
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 	"github.com/vianet/vianet/watch"
 )
 

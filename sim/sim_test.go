@@ -12,12 +12,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/must"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 )
 
 func run(t *testing.T, config sim.Config, program node.Program) sim.Result {

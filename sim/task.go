@@ -4,8 +4,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/vianet/vianet/internal/mix"
-	"github.com/vianet/vianet/internal/timers"
+	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/base/timers"
 	"github.com/vianet/vianet/sched"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/vianet/vianet/arch"
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 )
 
 // layLinks adds the switches and links that c lists.

@@ -1,6 +1,6 @@
 package topology
 
-import "github.com/vianet/vianet/internal/mix"
+import "github.com/vianet/vianet/internal/base/mix"
 
 // maxTableWords bounds a Router's tables to 64 MiB.
 const maxTableWords = 16 << 20

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 )
 
 // A shape plans the switches for a number of nodes.

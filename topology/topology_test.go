@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/vianet/vianet/internal/property"
+	"github.com/vianet/vianet/internal/check/property"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"

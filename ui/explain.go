@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
 	"github.com/vianet/vianet/ui/internal/number"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/ui/internal/number"
 )
 

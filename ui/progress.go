@@ -8,7 +8,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/scenarios/search"
 )
 

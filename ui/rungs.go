@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui/internal/number"
-	"github.com/vianet/vianet/via/wire"
 )
 
 const maxLadders = 4

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 )
 
 // An Error says why some text is not a quantity, and how to write one.

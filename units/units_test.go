@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/vianet/vianet/internal/property"
+	"github.com/vianet/vianet/internal/check/property"
 	"github.com/vianet/vianet/units"
 )
 

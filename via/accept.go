@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vianet/vianet/internal/vi/agent"
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/agent"
-	"github.com/vianet/vianet/via/transport"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // MaxWaits is how many different addresses a NIC handle can wait on at once,

@@ -5,7 +5,7 @@ import (
 	"math"
 	"sync/atomic"
 
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // AtomicFunc is what an atomic does to the number at its target.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // These are legal settings and orders of events far from the usual.

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/transport"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // An Address is where a VI connects to, or from.

@@ -3,7 +3,7 @@ package via
 import (
 	"time"
 
-	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/internal/base/queue"
 )
 
 // A Completion says that a work queue has a completed descriptor.

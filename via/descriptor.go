@@ -3,7 +3,7 @@ package via
 import (
 	"sync/atomic"
 
-	"github.com/vianet/vianet/via/transport"
+	"github.com/vianet/vianet/internal/vi/transport"
 )
 
 // Op is what a descriptor on a send queue does.

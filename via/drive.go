@@ -3,7 +3,7 @@ package via
 import (
 	"sync"
 
-	"github.com/vianet/vianet/internal/buffers"
+	"github.com/vianet/vianet/internal/base/buffers"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 )

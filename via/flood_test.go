@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/allocs"
-	"github.com/vianet/vianet/internal/forge"
+	"github.com/vianet/vianet/internal/check/allocs"
+	"github.com/vianet/vianet/internal/check/forge"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // forgeAll sends frames in the name of an end, and waits until they have arrived.

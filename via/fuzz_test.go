@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vianet/vianet/internal/forge"
+	"github.com/vianet/vianet/internal/check/forge"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // The bits of a step's Choice.

@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/vianet/vianet/via/transport"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // deliver takes a piece of an incoming message. An unreliable message comes in one piece.

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/property"
+	"github.com/vianet/vianet/internal/check/property"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/transport"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // Forever is the timeout that never runs out. Any negative timeout is the same.

@@ -1,9 +1,9 @@
 package via
 
 import (
-	"github.com/vianet/vianet/internal/queue"
-	"github.com/vianet/vianet/via/transport"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/base/queue"
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // The target keeps each response until it is acknowledged, so both ends bound them.

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/vianet/vianet/via/transport"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // peerRequest is what makes an attempt one of two peers.

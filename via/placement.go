@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // endSize is how many bytes at each end of a write are placed ahead of its middle.

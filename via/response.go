@@ -1,8 +1,8 @@
 package via
 
 import (
-	"github.com/vianet/vianet/via/transport"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // maxSpareResponse is the size of the largest response buffer that is kept for reuse.

@@ -11,7 +11,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/vianet/vianet/internal/allocs"
+	"github.com/vianet/vianet/internal/check/allocs"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"container/list"
 
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/transport"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // State is the state of a VI. The numbers are VIPL's.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/vianet/vianet/internal/queue"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/base/queue"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // workQueue is the send or the receive queue of a VI.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/examples/bank"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/vianettest"
 )

@@ -13,12 +13,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/raw"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/wire"
 )
 
 const fullFrame = 1514

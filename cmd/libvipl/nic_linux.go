@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/nic/lo"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"

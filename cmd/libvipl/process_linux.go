@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vianet/vianet/internal/vi/transport"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/transport"
 )
 
 // spareProcessors is added to GOMAXPROCS so that background goroutines can always run.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/capture"
+	"github.com/vianet/vianet/internal/view/capture"
 )
 
 // leastSnap keeps the Ethernet header, without which a frame says nothing.

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/vianet/vianet/internal/conform"
+	"github.com/vianet/vianet/internal/check/conform"
 )
 
 func conformCommand() *cobra.Command {

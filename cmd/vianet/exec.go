@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/cluster/console"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/view/console"
 )
 
 // The statuses of a command that never ran, as env and docker have them.

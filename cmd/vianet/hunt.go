@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vianet/vianet/internal/outfile"
+	"github.com/vianet/vianet/internal/base/outfile"
 	"github.com/vianet/vianet/scenarios/search"
 )
 

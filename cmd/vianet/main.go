@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/control"
+	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/node"
-	"github.com/vianet/vianet/scenarios/commands"
+	"github.com/vianet/vianet/scenarios"
 )
 
 // Exit statuses.
@@ -70,7 +70,7 @@ func report(err error) int {
 	case errors.As(err, &exit):
 		status, err = exit.status, exit.cause
 	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, control.ErrWentDown), errors.Is(err, cluster.ErrSilent),
-		errors.Is(err, commands.ErrStorage):
+		errors.Is(err, scenarios.ErrStorage):
 		status = statusUnsupported
 	}
 	if err != nil {

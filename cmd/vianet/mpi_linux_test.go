@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 func TestMPIExampleCrossesTheFabric(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vianet/vianet/internal/capture"
+	"github.com/vianet/vianet/internal/view/capture"
 	"github.com/vianet/vianet/scenarios"
 )
 

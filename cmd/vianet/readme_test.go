@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 func TestTheReadmeShowsWhatRunPrints(t *testing.T) {

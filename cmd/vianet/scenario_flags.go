@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vianet/vianet/internal/outfile"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/outfile"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/scenarios"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vianet/vianet/internal/outfile"
+	"github.com/vianet/vianet/internal/base/outfile"
 )
 
 // interruptible makes Ctrl-C end the command's context, and a second one the process.

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/live/control"
 )
 
 // nobody is also what every other user looks like from within a user namespace,

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vianet/vianet/internal/control"
-	"github.com/vianet/vianet/internal/release"
+	"github.com/vianet/vianet/internal/base/release"
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/scenarios"
-	"github.com/vianet/vianet/via/wire"
 )
 
 type versions struct {

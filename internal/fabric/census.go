@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/queue"
-	"github.com/vianet/vianet/internal/recent"
+	"github.com/vianet/vianet/internal/base/queue"
+	"github.com/vianet/vianet/internal/base/recent"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // census completes each frame's identity with numbers that come out the same in

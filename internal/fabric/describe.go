@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // describe reads what rules and routes need from the frame's headers.

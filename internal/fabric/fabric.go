@@ -11,10 +11,10 @@ import (
 	"cmp"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/vi/agent"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/via/agent"
 )
 
 // Config is what a Fabric is made from.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/recent"
+	"github.com/vianet/vianet/internal/base/recent"
 )
 
 // flowTable numbers connections so that no race between two nodes changes a

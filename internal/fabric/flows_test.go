@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/forge"
+	"github.com/vianet/vianet/internal/check/forge"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // A call is a connection from port 1 of one node to that of another.

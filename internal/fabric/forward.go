@@ -1,10 +1,10 @@
 package fabric
 
 import (
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // Send takes any Ethernet frame from a node, and may scribble on it. If nothing

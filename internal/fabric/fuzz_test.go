@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/allocs"
-	"github.com/vianet/vianet/internal/forge"
+	"github.com/vianet/vianet/internal/check/allocs"
+	"github.com/vianet/vianet/internal/check/forge"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // The bits of a step's Choice. Without any, it is a VI frame from n1 to the open port of n2.

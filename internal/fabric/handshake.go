@@ -2,8 +2,8 @@ package fabric
 
 import (
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // A handshake is what a connection's control frames have said. It is kept even

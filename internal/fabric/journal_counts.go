@@ -3,7 +3,7 @@ package fabric
 import (
 	"slices"
 
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // A selection is the frames that one nth counts: those between two nodes or on

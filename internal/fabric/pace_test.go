@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 func TestReorderFollowsThePaceAndCountsOnlyOvertakenFrames(t *testing.T) {

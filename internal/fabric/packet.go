@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/buffers"
+	"github.com/vianet/vianet/internal/base/buffers"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 )

@@ -9,11 +9,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/property"
+	"github.com/vianet/vianet/internal/check/property"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 var (

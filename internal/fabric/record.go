@@ -8,10 +8,10 @@ import (
 	"unique"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // A record is a head with these fields, then the discriminator, the hits, and

@@ -9,11 +9,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/allocs"
+	"github.com/vianet/vianet/internal/check/allocs"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
-	"github.com/vianet/vianet/via/wire"
 )
 
 var lossy = faults.Rule{Name: "lossy", Loss: &faults.Loss{Rate: units.Percent}}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // maxConnections bounds the table of connections. When it is full, the half

@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vianet/vianet/internal/vi/agent"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/agent"
-	"github.com/vianet/vianet/via/wire"
 )
 
 const loopbackMTU = 16 << 10

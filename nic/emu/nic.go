@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vianet/vianet/internal/buffers"
-	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/internal/base/buffers"
+	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // ringFrames is how many unread frames make a NIC's own senders wait. No link

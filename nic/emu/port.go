@@ -3,7 +3,7 @@ package emu
 import (
 	"slices"
 
-	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/internal/base/queue"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 )

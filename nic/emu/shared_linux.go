@@ -6,9 +6,9 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/device/ring"
 	"github.com/vianet/vianet/nic"
-	"github.com/vianet/vianet/nic/emu/ring"
 	"github.com/vianet/vianet/sched"
 )
 

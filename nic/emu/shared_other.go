@@ -6,8 +6,8 @@ import (
 	"errors"
 	"os"
 
+	"github.com/vianet/vianet/internal/device/ring"
 	"github.com/vianet/vianet/nic"
-	"github.com/vianet/vianet/nic/emu/ring"
 )
 
 // Adopt needs Linux.

@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/vi/agent"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/via/agent"
-	"github.com/vianet/vianet/via/wire"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/sched"
 )
 

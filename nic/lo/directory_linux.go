@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/via/agent"
-	"github.com/vianet/vianet/via/wire"
+	"github.com/vianet/vianet/internal/vi/agent"
+	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 // directory is the names of the NIC's sockets, as one handle sees them.

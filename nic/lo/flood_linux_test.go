@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // The requests are repeated for as long as the test lasts, and one of them is matched in the end.

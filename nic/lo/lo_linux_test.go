@@ -5,11 +5,11 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/lo"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 )
 
 func openDevice(t testing.TB, scope string) nic.Device {

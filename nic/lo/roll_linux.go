@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/internal/base/mix"
 )
 
 // rollPath is a file that is the same for just those who share abstract names.

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/nic"
 )
 

@@ -6,11 +6,11 @@ import (
 	"net"
 	"syscall"
 
-	"github.com/vianet/vianet/internal/packet"
-	"github.com/vianet/vianet/internal/queue"
+	"github.com/vianet/vianet/internal/base/queue"
+	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/vi/agent"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
-	"github.com/vianet/vianet/via/agent"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // ownFrames is how many unread frames to itself make a handle's sender wait.

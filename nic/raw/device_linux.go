@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/internal/packet"
+	"github.com/vianet/vianet/internal/device/packet"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 )

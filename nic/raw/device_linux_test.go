@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/raw"
 	"github.com/vianet/vianet/sched"

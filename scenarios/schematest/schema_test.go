@@ -15,8 +15,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/vianet/vianet/internal/testenv"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/scenarios"
 )
 

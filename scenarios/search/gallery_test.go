@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
 )

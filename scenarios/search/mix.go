@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/mix"
+	"github.com/vianet/vianet/internal/base/mix"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/units"
 )

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"

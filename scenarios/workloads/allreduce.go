@@ -1,7 +1,7 @@
 package workloads
 
 import (
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/msg"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/units"

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vianet/vianet/internal/text"
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 )
 
 // A Command is a program to run on some nodes of a live cluster.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"

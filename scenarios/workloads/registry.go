@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"

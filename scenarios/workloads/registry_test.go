@@ -3,7 +3,7 @@ package workloads
 import (
 	"testing"
 
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/must"
+	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/scenarios"
 )
 

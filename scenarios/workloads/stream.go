@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/ui/internal/number"

@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/release"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/release"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"

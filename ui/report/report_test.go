@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/release"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/base/release"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/topology"

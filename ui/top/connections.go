@@ -10,7 +10,7 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/via"

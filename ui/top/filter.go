@@ -3,7 +3,7 @@ package top
 import (
 	"strings"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 )
 
 // A filter is words that a row must all have, or must lack if they start with "!".

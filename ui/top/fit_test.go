@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/property"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/check/property"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"

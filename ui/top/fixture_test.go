@@ -11,8 +11,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/via/wire"
 	"github.com/vianet/vianet/watch"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vianet/vianet/internal/capture"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/view/capture"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
 	"github.com/vianet/vianet/watch"

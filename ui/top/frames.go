@@ -8,8 +8,8 @@ import (
 	"charm.land/bubbles/v2/key"
 	"charm.land/bubbles/v2/viewport"
 
-	"github.com/vianet/vianet/internal/capture"
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/view/capture"
 	"github.com/vianet/vianet/ui"
 	"github.com/vianet/vianet/ui/internal/number"
 )

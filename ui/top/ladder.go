@@ -8,7 +8,7 @@ import (
 
 	"charm.land/bubbles/v2/key"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
 	"github.com/vianet/vianet/ui/internal/number"

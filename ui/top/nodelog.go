@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/ui/internal/number"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"charm.land/lipgloss/v2"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/units"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/fabric"
-	"github.com/vianet/vianet/internal/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/watch"

@@ -10,8 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/internal/fabric"
-	"github.com/vianet/vianet/internal/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/watch"

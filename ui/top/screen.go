@@ -12,7 +12,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/watch"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 )

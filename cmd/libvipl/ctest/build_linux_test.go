@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 // callsIn returns the VIPL functions that C files name, in order.

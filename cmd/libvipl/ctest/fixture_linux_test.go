@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 const root = "../../.."

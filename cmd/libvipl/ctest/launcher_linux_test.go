@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 // MPICH's launcher calls ssh with ssh's options, and gives every rank the first node's environment.

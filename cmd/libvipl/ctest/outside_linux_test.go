@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vianet/vianet/internal/testenv"
+	"github.com/vianet/vianet/internal/check/testenv"
 )
 
 func TestAProgramWrittenForTheFirstReleaseStillWorks(t *testing.T) {

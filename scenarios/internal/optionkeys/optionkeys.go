@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/vianet/vianet/internal/yamldoc"
+	"github.com/vianet/vianet/internal/base/yamldoc"
 )
 
 // A declaration is one struct of options.

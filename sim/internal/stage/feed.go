@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/fabric"
-	"github.com/vianet/vianet/internal/feed"
+	"github.com/vianet/vianet/internal/fabric/feed"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/watch"
 )

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/vianet/vianet/internal/text"
+	"github.com/vianet/vianet/internal/base/text"
 )
 
 // scaled writes three digits of a value and their unit. Each unit is a thousand times the one before.

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/via"
+)
+
+// envWorkerPace makes this program a worker.
+const envWorkerPace = "VIANET_SOAK_WORKER_PACE"
+
+// An order is a line of a worker's input. It is answered once it has been obeyed.
+type order string
+
+const (
+	work    order = "work"    // start short streams, one after another
+	rest    order = "rest"    // finish them
+	measure order = "measure" // wait for the peers' to finish too, and answer with a gauge
+	end     order = "end"     // finish the lasting stream
+)
+
+// An event is a line of a worker's output, with one of its fields.
+type event struct {
+	Failure string  `json:",omitzero"`
+	Answer  *gauge  `json:",omitzero"`
+	Account account `json:",omitzero"`
+}
+
+// A worker is the program of one node, and is both client and server.
+type worker struct {
+	nic   *via.NIC
+	names *via.NameService
+	peers []string
+	pace  time.Duration
+	// serving counts the short streams that peers have open.
+	serving atomic.Int32
+
+	mu  sync.Mutex
+	out *json.Encoder
+}
+
+func runWorker(pace time.Duration) {
+	all := strings.Split(os.Getenv("VIANET_NODES"), ",")
+	index, steady := slices.Index(all, os.Getenv(control.EnvNode)), steadyOf(len(all))
+	w := &worker{pace: pace, peers: slices.Delete(slices.Clone(all), index, index+1), out: json.NewEncoder(os.Stdout)}
+	var err error
+	w.nic, err = node.OpenNIC(via.Config{Log: func(string) {}}) // the descriptors tell of each break
+	w.must(err)
+	w.names, err = w.nic.OpenNames()
+	w.must(err)
+	go w.acceptVIs()
+	go w.acceptVIs()
+	go w.acceptTCP()
+
+	// One stream of each steady node lasts throughout, to show what a connection piles up.
+	var stopShort, stopLasting func()
+	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
+		var answer gauge
+		switch order(orders.Text()) {
+		case work:
+			stopShort = keepUp(w.shortVI, w.shortVI, w.shortTCP)
+			if stopLasting == nil && index < steady {
+				stopLasting = keepUp(func(ctx context.Context) { w.streamVI(ctx, all[(index+1)%steady], endless) })
+			}
+		case rest:
+			stopShort()
+		case measure:
+			w.must(await(context.Background(), w.checkIdle))
+			answer, err = readGauge()
+			w.must(err)
+		case end:
+			if stopLasting != nil {
+				stopLasting()
+			}
+		}
+		w.say(event{Answer: &answer})
+	}
+	os.Exit(0)
+}
+
+// keepUp repeats each job in a goroutine, until stop.
+func keepUp(jobs ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, job := range jobs {
+		running.Go(func() {
+			for job(ctx); ctx.Err() == nil; {
+				job(ctx)
+			}
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (w *worker) shortVI(ctx context.Context) { w.streamVI(ctx, oneOf(w.peers...), 1+rand.N(20)) }
+
+func (w *worker) checkIdle() error {
+	if open := w.serving.Load(); open > 0 {
+		return fmt.Errorf("%d streams stay open after their clients have finished", open)
+	}
+	return nil
+}
+
+func (w *worker) say(e event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.out.Encode(e) != nil || e.Failure != "" {
+		os.Exit(1)
+	}
+}
+
+// must fails the soak, for what no rule or crash can excuse.
+func (w *worker) must(err error) {
+	if err != nil {
+		w.say(event{Failure: err.Error()})
+	}
+}

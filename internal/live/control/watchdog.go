@@ -1,0 +1,134 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/vianet/vianet/internal/base/awake"
+)
+
+const (
+	// Patience is how long a supervisor may take over a call that waits for nothing.
+	Patience = 30 * time.Second
+
+	checkEvery = 250 * time.Millisecond
+	// stoppedChecks is how many checks in a row must find the supervisor stopped.
+	// They are counted, not timed, since the client may have been stopped as well.
+	stoppedChecks = 12
+)
+
+// A watchdog ends the waits for a supervisor that a signal or a debugger has stopped.
+// It goes by the state of the process, so it never takes a slow supervisor for one.
+type watchdog struct {
+	mu       sync.Mutex
+	waits    map[*context.CancelCauseFunc]struct{}
+	checking bool
+	// inARow and total count the checks that found the supervisor stopped.
+	inARow, total int
+}
+
+// Await calls wait, which blocks on conn, and explains its error as Lost does. If ctx
+// ends or the supervisor stays stopped, it closes conn and returns that cause.
+func (a *Address) Await(ctx context.Context, conn *net.UnixConn, wait func() error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer a.guard(&cancel)()
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	err := wait()
+	if !stop() {
+		return context.Cause(ctx)
+	}
+	return a.Lost(err)
+}
+
+// AwaitPrompt is Await for what should take the supervisor no time. It gives up after Patience.
+func (a *Address) AwaitPrompt(conn *net.UnixConn, wait func() error) error {
+	ctx, cancel := awake.WithTimeout(context.Background(), Patience, a.Silent())
+	defer cancel()
+	err := a.Await(ctx, conn, wait)
+	if errors.Is(err, ErrSilent) {
+		a.watchdog.mu.Lock()
+		defer a.watchdog.mu.Unlock()
+		a.watchdog.endWaits(err) // those with no limit would outlast a supervisor that hangs
+	}
+	return err
+}
+
+// Silent is the error of a call that has run out of patience.
+func (a *Address) Silent() error {
+	return Mark(ErrSilent, "cluster %q does not answer\n  hint: 'vianet down --name %[1]s' ends it all the same", a.Name)
+}
+
+// TimeStopped returns roughly how long the supervisor has been stopped while something waited for it.
+func (a *Address) TimeStopped() time.Duration {
+	a.watchdog.mu.Lock()
+	defer a.watchdog.mu.Unlock()
+	return time.Duration(a.watchdog.total) * checkEvery
+}
+
+// guard lets the watchdog end a wait, until release is called.
+func (a *Address) guard(cancel *context.CancelCauseFunc) (release func()) {
+	w := &a.watchdog
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.waits == nil {
+		w.waits = map[*context.CancelCauseFunc]struct{}{}
+	}
+	w.waits[cancel] = struct{}{}
+	if w.inARow >= stoppedChecks && a.stopped() {
+		(*cancel)(a.stoppedError())
+	}
+	if !w.checking {
+		w.checking = true
+		time.AfterFunc(checkEvery, a.check)
+	}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.waits, cancel)
+	}
+}
+
+// check repeats while anything waits. It also follows a stop to its end, so that
+// later calls fail at once during that stop, and only then.
+func (a *Address) check() {
+	w := &a.watchdog
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if a.stopped() {
+		w.inARow++
+		w.total++
+	} else {
+		w.inARow = 0
+	}
+	if w.inARow >= stoppedChecks {
+		w.endWaits(a.stoppedError())
+	}
+	if w.checking = len(w.waits) > 0 || w.inARow > 0; w.checking {
+		time.AfterFunc(checkEvery, a.check)
+	}
+}
+
+func (w *watchdog) endWaits(cause error) {
+	for cancel := range w.waits {
+		(*cancel)(cause)
+	}
+}
+
+func (a *Address) stopped() bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", a.PID)) // a process that has gone is not stopped
+	// The state follows the name, which may hold anything.
+	state := stat[bytes.LastIndexByte(stat, ')')+1:]
+	return bytes.HasPrefix(state, []byte(" T")) || bytes.HasPrefix(state, []byte(" t"))
+}
+
+func (a *Address) stoppedError() error {
+	return Mark(ErrSilent, "cluster %q does not answer, since a signal or a debugger has stopped its supervisor (process %d)\n"+
+		"  hint: if the cluster is still up, 'kill -CONT %[2]d' lets it go on, and 'vianet down --name %[1]s' ends it", a.Name, a.PID)
+}

@@ -1,0 +1,218 @@
+package forward
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/fabric/feed"
+	"github.com/vianet/vianet/internal/live/machine"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+)
+
+// turnFrames is the most frames that one ring sends before the next has its turn.
+const turnFrames = 32
+
+// Loop is the one goroutine that touches the fabric. Its methods are safe for
+// concurrent use, since they hand their work to that goroutine.
+type Loop struct {
+	// Seat is where the loop polls.
+	Seat *packet.Seat
+
+	layout *topology.Topology
+	nodes  []*machine.Node
+	waiter *packet.Waiter
+	jobs   chan func()
+	// afterJob follows every job from outside this package, since any may change the rules.
+	afterJob func()
+
+	// The rest belongs to the goroutine.
+	fabric   *fabric.Fabric
+	inlets   []inlet
+	outlet   *outlet
+	crowd    crowd
+	channels *channels
+	links    []*link
+	linkOf   []*link // by node
+	// rings are those of the inlets, and then those of the links.
+	rings []*inlet
+	// offloads is the header of the frame that a link is handing over. It stays
+	// with the frame, which leaves by offloaded, so that the node's kernel finishes it.
+	offloads  []byte
+	offloaded *outlet
+	// lost holds each node's unplanned losses until the fabric is told of them.
+	lost       []uint64
+	linkDrops  []uint64
+	ports      map[*Port]struct{}
+	portBytes  int
+	settling   []*settler
+	feeds      []*feed.RingWriter
+	throttling throttling
+}
+
+// Start starts to forward between nodes. After an error the process must exit.
+// Do and DoCounted call afterJob before they return.
+func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device, afterJob func()) (*Loop, error) {
+	l := &Loop{
+		layout:    layout,
+		nodes:     nodes,
+		jobs:      make(chan func(), 64),
+		afterJob:  afterJob,
+		lost:      make([]uint64, len(nodes)),
+		linkDrops: make([]uint64, len(nodes)),
+		ports:     map[*Port]struct{}{},
+	}
+	mtu := 0
+	for _, host := range layout.Hosts {
+		mtu = max(mtu, host.MTU)
+	}
+	err := errors.Join(l.openInlets(mtu), l.openLinks(devices))
+	if err != nil {
+		return nil, err
+	}
+	if l.outlet, err = openOutlet(l.lost); err != nil {
+		return nil, err
+	}
+	if l.channels, err = newChannels(mtu, l.lost); err != nil {
+		return nil, err
+	}
+	files := []*os.File{l.channels.bells}
+	for i := range l.inlets {
+		l.rings = append(l.rings, &l.inlets[i])
+	}
+	config := fabric.Config{ShowPings: true, Topology: layout, Deliver: l.deliver}
+	for _, k := range l.links {
+		l.rings, config.Export = append(l.rings, &k.inlet), l.export
+	}
+	for _, in := range l.rings {
+		files = append(files, in.socket.File)
+	}
+	if l.waiter, err = packet.NewWaiter(sources{l}, files...); err != nil {
+		return nil, err
+	}
+	if l.Seat, err = packet.NewSeat(); err != nil {
+		return nil, err
+	}
+	l.waiter.Take(l.Seat)
+	l.fabric = fabric.New(config)
+	go l.run()
+	return l, nil
+}
+
+// sources are all the places where the loop finds frames.
+type sources struct{ *Loop }
+
+func (s sources) Doze()  { s.channels.doze() }
+func (s sources) Rouse() { s.channels.answerBells() }
+
+func (s sources) Ready() bool {
+	for _, in := range s.rings {
+		if in.ring.Ready() {
+			return true
+		}
+	}
+	return s.channels.ready()
+}
+
+// deliver hands a node a frame that has left the fabric.
+func (l *Loop) deliver(_ sched.Time, node int, frame []byte) {
+	switch {
+	case l.layout.Hosts[node].NIC == topology.Emu && l.channels.deliver(node, frame):
+	case l.offloads != nil:
+		l.offloaded.add(node, l.offloads, frame)
+	default:
+		l.outlet.add(node, frame)
+	}
+}
+
+func (l *Loop) run() {
+	for {
+		// One job a round, so that neither traffic nor clients starve the other.
+		if len(l.jobs) > 0 {
+			(<-l.jobs)()
+		}
+		throttle := l.nextThrottle()
+		retry := l.takeFrames(throttle)
+		l.fabric.Advance(sched.Real().Now())
+		l.flushFeeds()
+		l.channels.flush()
+		l.outlet.flush()
+		for _, k := range l.links {
+			k.outlet.flush()
+			l.offloaded.flush()
+		}
+		l.checkSettled()
+		switch {
+		case len(l.jobs) > 0:
+		case throttle == unthrottled:
+			l.waiter.Wait(min(retry, l.fabric.Next()))
+		default:
+			l.waitThrottled(throttle)
+		}
+	}
+}
+
+// takeFrames gives each ring a turn, unless the throttle holds it. It returns
+// when the first emulated NIC that waits for its link can go on.
+func (l *Loop) takeFrames(t throttle) (retry sched.Time) {
+	for i := range l.inlets {
+		if in := &l.inlets[i]; t == unthrottled || !l.holds(t, in, false) {
+			l.take(in)
+		}
+	}
+	for _, k := range l.links {
+		if !l.holds(t, &k.inlet, true) {
+			l.takeLink(k)
+		}
+	}
+	if t >= holdWindowed {
+		return sched.Never
+	}
+	return l.channels.take(l.fabric)
+}
+
+// Do runs job between two rounds of forwarding, and waits for it.
+func (l *Loop) Do(job func(f *fabric.Fabric, now sched.Time) error) error {
+	defer l.afterJob()
+	return l.do(job)
+}
+
+// Changes returns what crash and pause rules have done since the last call, and when the next is due.
+func (l *Loop) Changes() (changes []fabric.Change, next sched.Time) {
+	_ = l.do(func(f *fabric.Fabric, now sched.Time) error {
+		changes, next = f.Changes(now), f.NextHalt(now)
+		return nil
+	})
+	return changes, next
+}
+
+func (l *Loop) do(job func(f *fabric.Fabric, now sched.Time) error) error {
+	done := make(chan error, 1)
+	l.jobs <- func() { done <- job(l.fabric, sched.Real().Now()) }
+	l.waiter.Wake()
+	return <-done
+}
+
+// Stop frees the rings all at once, ahead of the process's exit. Nothing is
+// forwarded and no method returns after it.
+func (l *Loop) Stop() {
+	stopped := make(chan struct{})
+	l.jobs <- func() {
+		var group errgroup.Group
+		for _, ring := range l.feeds {
+			group.Go(func() error { ring.Drain(); return nil })
+		}
+		for _, in := range l.rings {
+			group.Go(func() error { return errors.Join(in.ring.Close(), in.socket.Close()) })
+		}
+		_ = group.Wait() // the exit frees whatever this could not
+		close(stopped)
+		select {}
+	}
+	l.waiter.Wake()
+	<-stopped
+}

@@ -1,0 +1,194 @@
+// Package transport carries messages between VIs: handshake, fragmentation,
+// selective resending, congestion control and liveness. It opens no socket,
+// reads no clock and starts no goroutine.
+package transport
+
+import (
+	"time"
+
+	"github.com/vianet/vianet/internal/base/queue"
+	"github.com/vianet/vianet/internal/base/recent"
+	"github.com/vianet/vianet/internal/base/timers"
+	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/sched"
+)
+
+const (
+	// maxReplies bounds the frames queued in answer to strangers.
+	maxReplies = 1024
+	// rememberedRequests is how many settled requests are known as repeats.
+	rememberedRequests = 8192
+)
+
+// Config sets up an Endpoint.
+type Config struct {
+	Local wire.Endpoint
+	MTU   int
+	// PeerTimeout is how long a silent peer, or a frame that never gets
+	// through, is given.
+	PeerTimeout time.Duration
+	// ConnectAttempts is how often an unanswered handshake frame is sent; 0 is
+	// no limit.
+	ConnectAttempts int
+	// FirstID must be far from that of every other Endpoint, past or present.
+	FirstID  wire.ConnID
+	FirstSeq wire.Seq
+	// Offer is called with each new request, and reports whether someone takes
+	// it on. Whoever does must Accept, Reject or Close it.
+	Offer func(key string, request *Conn) bool
+	// Invited is called when a peer that listens for a request asks for it.
+	Invited func(key string)
+}
+
+// Stats counts an Endpoint's frames.
+type Stats struct {
+	Sent, Received uint64
+	// Data counts the data frames among both.
+	Data uint64
+	// Resent counts data frames that were taken for lost and sent again.
+	Resent uint64
+	// Duplicates counts data frames that had arrived before.
+	Duplicates uint64
+	// Damaged counts frames with a wrong checksum or a malformed body.
+	Damaged uint64
+}
+
+// An Endpoint holds the connections of one NIC handle. It is not safe for
+// concurrent use. Its driver repeats:
+//
+//  1. Handle each frame that has arrived.
+//  2. Expire, to run the timers that are due.
+//  3. Poll for frames until there are none, and call Flushed whenever the
+//     device has taken all that were polled.
+//  4. Sleep until a frame arrives or Deadline comes.
+//
+// Step 3 also follows every other call on the Endpoint or its connections.
+type Endpoint struct {
+	Stats Stats
+
+	config  Config
+	nextID  wire.ConnID
+	conns   map[wire.ConnID]*Conn
+	latest  *Conn // spares a run of frames the look-up
+	settled recent.Map[wire.ConnID, verdict]
+	closing int
+	refuses bool // see RefuseMessages
+
+	timers    timers.Heap[*Conn]
+	listeners listeners
+
+	control queue.Queue[wire.Frame] // frames that belong to no connection
+	ready   queue.Queue[*Conn]      // connections that may have a frame to send
+	leaving []*Conn                 // unreliable connections with a message that waits for Flushed
+
+	// Frames that came early, and unreliable messages that are not complete.
+	held, partials bufferPool
+	partialsBegun  uint64
+}
+
+// NewEndpoint returns an Endpoint with no connections.
+func NewEndpoint(config Config) *Endpoint {
+	return &Endpoint{
+		config:  config,
+		nextID:  config.FirstID.Requester(),
+		conns:   map[wire.ConnID]*Conn{},
+		settled: recent.Map[wire.ConnID, verdict]{Size: rememberedRequests},
+	}
+}
+
+// Handle takes one frame, and keeps no reference to it.
+func (e *Endpoint) Handle(now sched.Time, frame []byte) {
+	f, ok := wire.Parse(frame)
+	if !ok || !f.Intact() {
+		e.Stats.Damaged++
+		return
+	}
+	if f.Dst() != e.config.Local {
+		return
+	}
+	e.Stats.Received++
+	switch c := e.find(f.Conn()); {
+	case c != nil:
+		c.handle(now, f)
+	case f.Type() == wire.ConnectRequest:
+		e.handleRequest(now, f)
+	case f.Type() == wire.Invite:
+		if peer, ok := f.Handshake(); ok {
+			e.config.Invited(string(peer.Key))
+		}
+	case f.Type().WantsReset():
+		e.reply(f.Reply(wire.Reset))
+	}
+}
+
+func (e *Endpoint) find(id wire.ConnID) *Conn {
+	if c := e.latest; c == nil || c.id != id || c.state == closed {
+		e.latest = e.conns[id]
+	}
+	return e.latest
+}
+
+// Pending reports whether Poll has anything to do.
+func (e *Endpoint) Pending() bool { return e.control.Len() > 0 || e.ready.Len() > 0 }
+
+// Poll builds the next frame to send in buffer, which must have room for a
+// full one. It returns nil if there is none.
+func (e *Endpoint) Poll(now sched.Time, buffer []byte) []byte {
+	if e.control.Len() > 0 {
+		e.Stats.Sent++
+		return append(buffer[:0], e.control.Pop()...)
+	}
+	for e.ready.Len() > 0 {
+		c := e.ready.Pop()
+		if f := c.poll(now, buffer); f != nil {
+			e.ready.Push(c)
+			c.schedule()
+			e.Stats.Sent++
+			return f.Seal()
+		}
+		c.queued = false
+		c.schedule()
+	}
+	return nil
+}
+
+// Flushed says that every polled frame has left, which completes unreliable messages. It
+// reports whether there were any, since their handlers may have sent more.
+func (e *Endpoint) Flushed() bool {
+	completes := len(e.leaving) > 0
+	for _, c := range e.leaving {
+		c.completeUnreliable()
+	}
+	clear(e.leaving)
+	e.leaving = e.leaving[:0]
+	return completes
+}
+
+// Expire runs the timers that are due.
+func (e *Endpoint) Expire(now sched.Time) {
+	for e.timers.Next() <= now {
+		c := e.timers.Pop()
+		c.expire(now)
+		c.schedule()
+	}
+	e.refreshListeners(now)
+}
+
+// Deadline returns when Expire should next be called.
+func (e *Endpoint) Deadline() sched.Time { return min(e.timers.Next(), e.listeners.deadline()) }
+
+// Lingering reports whether a peer has yet to hear of a disconnection.
+func (e *Endpoint) Lingering() bool { return e.closing > 0 || e.control.Len() > 0 }
+
+// send queues a frame that belongs to no connection.
+func (e *Endpoint) send(header wire.Header, body ...byte) {
+	f := wire.Begin(make([]byte, 0, wire.HeaderSize+len(body)), &header)
+	e.control.Push(append(f, body...).Seal())
+}
+
+// reply is send for an answer that the peer will ask for again if it must.
+func (e *Endpoint) reply(header wire.Header, body ...byte) {
+	if e.control.Len() < maxReplies {
+		e.send(header, body...)
+	}
+}

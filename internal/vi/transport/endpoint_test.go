@@ -1,0 +1,66 @@
+package transport_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/vianet/vianet/internal/vi/transport"
+	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/nic"
+	"github.com/vianet/vianet/sched"
+)
+
+// Package via's tests cover connections. These are about strangers.
+
+var local, stranger = wire.Endpoint{Addr: nic.Addr{2, 1}, Port: 1}, wire.Endpoint{Addr: nic.Addr{2, 2}, Port: 1}
+
+func frame(t wire.Type, conn wire.ConnID) wire.Frame {
+	return wire.Begin(make([]byte, 100), &wire.Header{Dst: local, Src: stranger, Type: t, Conn: conn})
+}
+
+func drain(e *transport.Endpoint) (sent []wire.Type) {
+	for f := e.Poll(0, make([]byte, 1514)); f != nil; f = e.Poll(0, make([]byte, 1514)) {
+		sent = append(sent, wire.Frame(f).Type())
+	}
+	return sent
+}
+
+// The first copy is on its way to a NoMatch, so taking the second would leave the server with a ghost.
+func TestRepeatOfAPassedRequestIsTakenOnlyIfItsSenderWaits(t *testing.T) {
+	for patient, want := range map[bool][]wire.Type{false: {wire.Pass, wire.Pass}, true: {wire.Pass}} {
+		waiting := false
+		e := transport.NewEndpoint(transport.Config{Local: local, MTU: 1500, Offer: func(string, *transport.Conn) bool { return waiting }})
+		for _, waiting = range []bool{false, true} {
+			e.Handle(0, (&wire.Handshake{MTU: 1500, Patience: time.Second, Patient: patient}).Append(frame(wire.ConnectRequest, 1)).Seal())
+		}
+		if got := drain(e); !slices.Equal(got, want) {
+			t.Errorf("patient %v: sent %v, want %v", patient, got, want)
+		}
+	}
+}
+
+func TestAnswersToAFloodAreBounded(t *testing.T) {
+	e := transport.NewEndpoint(transport.Config{Local: local, MTU: 1500})
+	for conn := range wire.ConnID(100_000) {
+		e.Handle(0, frame(wire.Keepalive, conn).Seal())
+	}
+	if got := drain(e); len(got) != 1024 || got[0] != wire.Reset {
+		t.Errorf("%d answers waited", len(got))
+	}
+}
+
+func TestListensDoNotPileUpBehindAStalledDevice(t *testing.T) {
+	e := transport.NewEndpoint(transport.Config{Local: local, MTU: 1500})
+	e.Listen(0, "key")
+	for e.Deadline() < sched.Time(time.Hour) {
+		e.Expire(e.Deadline())
+	}
+	if got := drain(e); len(got) > 1024+1 {
+		t.Errorf("%d frames waited", len(got))
+	}
+	e.Expire(e.Deadline())
+	if got := drain(e); !slices.Equal(got, []wire.Type{wire.Listen}) {
+		t.Errorf("once the device took frames again, it was sent %v", got)
+	}
+}

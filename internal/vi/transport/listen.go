@@ -1,0 +1,67 @@
+package transport
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/sched"
+)
+
+// The path to the agent meets no fault rule, but a flood can still overrun it.
+const listenRefresh = time.Second
+
+// listeners counts the waiters for each key.
+type listeners struct {
+	counts    map[string]int
+	refreshAt sched.Time
+}
+
+func (l *listeners) deadline() sched.Time {
+	if len(l.counts) == 0 {
+		return sched.Never
+	}
+	return l.refreshAt
+}
+
+// Listen asks the node's agent for the requests that name key, until a matching Unlisten.
+func (e *Endpoint) Listen(now sched.Time, key string) {
+	l := &e.listeners
+	if l.counts == nil {
+		l.counts = map[string]int{}
+	}
+	if len(l.counts) == 0 {
+		l.refreshAt = now.Add(listenRefresh)
+	}
+	if l.counts[key]++; l.counts[key] == 1 {
+		e.send(e.toAgent(wire.Listen), []byte(key)...)
+	}
+}
+
+// Unlisten undoes one Listen.
+func (e *Endpoint) Unlisten(key string) {
+	l := &e.listeners
+	if l.counts[key]--; l.counts[key] == 0 {
+		delete(l.counts, key)
+		e.send(e.toAgent(wire.Unlisten), []byte(key)...)
+	}
+}
+
+func (e *Endpoint) refreshListeners(now sched.Time) {
+	if now < e.listeners.deadline() {
+		return
+	}
+	e.listeners.refreshAt = now.Add(listenRefresh)
+	if e.control.Len() >= maxReplies+len(e.listeners.counts) {
+		return // the device takes nothing, and has an earlier round to come
+	}
+	for _, key := range slices.Sorted(maps.Keys(e.listeners.counts)) {
+		e.send(e.toAgent(wire.Listen), []byte(key)...)
+	}
+}
+
+func (e *Endpoint) toAgent(t wire.Type) wire.Header {
+	local := e.config.Local
+	return wire.Header{Dst: wire.Endpoint{Addr: local.Addr, Port: wire.AgentPort}, Src: local, Type: t}
+}

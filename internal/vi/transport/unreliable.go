@@ -1,0 +1,105 @@
+package transport
+
+import (
+	"slices"
+
+	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/sched"
+)
+
+// maxPartial is how many incomplete messages an unreliable connection keeps.
+const maxPartial = 8
+
+// partialMessage collects the fragments of an unreliable message, so that it
+// is delivered whole or not at all.
+type partialMessage struct {
+	message wire.Message
+	data    []byte
+	missing int
+	lastSeq wire.Seq
+	age     uint64 // its place among all that the Endpoint has begun
+}
+
+func (c *Conn) handleUnreliable(now sched.Time, seq wire.Seq, piece []byte) {
+	r, pool := &c.in, &c.endpoint.partials
+	if !r.admit(seq) {
+		c.endpoint.Stats.Duplicates++
+		return
+	}
+	if len(piece) == int(r.fragment.Length) {
+		c.handler.Deliver(now, &r.fragment.Message, 0, piece)
+		return
+	}
+	i := c.findPartial()
+	p := &r.partial[i]
+	p.missing -= copy(p.data[r.fragment.Offset:], piece)
+	p.lastSeq = seq
+	if p.missing == 0 {
+		data := p.data
+		r.partial = slices.Delete(r.partial, i, i+1)
+		c.handler.Deliver(now, &r.fragment.Message, 0, data)
+		pool.put(data)
+	}
+}
+
+// admit reports whether seq is new. One too old to tell is not.
+func (r *receiver) admit(seq wire.Seq) bool {
+	if !seq.Before(r.next) {
+		for s := seq - min(seq-r.next, Window); s != seq; s++ {
+			r.arrived.unset(s)
+		}
+		r.next = seq + 1
+	} else if r.next-seq > Window || r.arrived.has(seq) {
+		return false
+	}
+	r.arrived.set(seq)
+	return true
+}
+
+// findPartial returns the place of the message that the fragment in hand
+// belongs to, and starts that message if need be.
+func (c *Conn) findPartial() int {
+	r, e := &c.in, c.endpoint
+	for i := len(r.partial) - 1; i >= 0; i-- {
+		// Message numbers wrap, but not before this has dropped their last holder.
+		if r.next-r.partial[i].lastSeq > 2*Window {
+			r.dropPartial(&e.partials, i)
+		} else if r.partial[i].message == r.fragment.Message {
+			return i
+		}
+	}
+	if len(r.partial) == maxPartial {
+		r.dropPartial(&e.partials, 0)
+	}
+	size := int(r.fragment.Length)
+	for !e.partials.fits(size) {
+		e.makeRoom()
+	}
+	e.partialsBegun++
+	r.partial = append(r.partial, partialMessage{message: r.fragment.Message, data: e.partials.get(size), missing: size, age: e.partialsBegun})
+	return len(r.partial) - 1
+}
+
+// makeRoom drops the oldest message of the connection that holds the most, so
+// that a flood costs only its sender. It looks at every connection, since an idle
+// one keeps what it could not complete for as long as it lasts.
+func (e *Endpoint) makeRoom() {
+	var greediest *receiver
+	most := 0
+	for _, c := range e.conns {
+		held := 0
+		for i := range c.in.partial {
+			held += cap(c.in.partial[i].data)
+		}
+		// The age breaks a tie, which the order of a map must not.
+		if held > most || held > 0 && held == most && c.in.partial[0].age < greediest.partial[0].age {
+			greediest, most = &c.in, held
+		}
+	}
+	greediest.dropPartial(&e.partials, 0)
+}
+
+func (r *receiver) dropPartial(pool *bufferPool, i int) {
+	pool.put(r.partial[i].data)
+	r.partial = slices.Delete(r.partial, i, i+1)
+}

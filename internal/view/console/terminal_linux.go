@@ -1,0 +1,130 @@
+package console
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/live/control"
+)
+
+// lastOutputBytes bounds what is shown after the command has ended, in case it
+// left a daemon writing. A pseudo-terminal holds less than this.
+const lastOutputBytes = 1 << 20
+
+// terminal relays between ours and a new pseudo-terminal. The command needs one
+// of its own, since a terminal controls one session and ours is taken.
+type terminal struct {
+	master, slave *os.File
+	saved         *term.State
+	// Closing ending tells the relay that the command is over; ended is its other end.
+	ended, ending *os.File
+	relayed       chan struct{}
+	// interruptKey is Ctrl-C unless the user has chosen another, or 0 for none.
+	interruptKey byte
+	// interrupted is set once it has been typed.
+	interrupted atomic.Bool
+}
+
+// interactive reports whether the terminal is the command's to take. In a
+// pipeline or in the background it belongs to other programs as well.
+func interactive() bool {
+	foreground, err := unix.IoctlGetUint32(unix.Stdin, unix.TIOCGPGRP)
+	return err == nil && int(foreground) == unix.Getpgrp() && term.IsTerminal(unix.Stdout)
+}
+
+// openTerminal puts a pseudo-terminal in place of each of the command's files
+// that is a terminal, and starts to relay.
+func openTerminal(command *cluster.Command) (*terminal, error) {
+	t := &terminal{relayed: make(chan struct{})}
+	if err := t.open(); err != nil {
+		t.closeFiles()
+		return nil, err
+	}
+	command.Terminal = true
+	command.Files[0], command.Files[1] = t.slave, t.slave
+	if term.IsTerminal(unix.Stderr) {
+		command.Files[2] = t.slave
+	}
+	t.resize()
+	go io.Copy(t, os.Stdin) //nolint:errcheck // a terminal that goes sends SIGHUP
+	go t.relayOutput()
+	return t, nil
+}
+
+func (t *terminal) open() (err error) {
+	if t.master, t.slave, err = pty.Open(); err != nil {
+		return err
+	}
+	if t.ended, t.ending, err = os.Pipe(); err != nil {
+		return err
+	}
+	modes, err := unix.IoctlGetTermios(unix.Stdin, unix.TCGETS)
+	if err != nil {
+		return err
+	}
+	if err := unix.IoctlSetTermios(int(t.slave.Fd()), unix.TCSETS, modes); err != nil {
+		return err
+	}
+	if modes.Lflag&unix.ISIG != 0 {
+		t.interruptKey = modes.Cc[unix.VINTR]
+	}
+	t.saved, err = term.MakeRaw(unix.Stdin)
+	return err
+}
+
+// Write passes on what the user types.
+func (t *terminal) Write(keys []byte) (int, error) {
+	if t.interruptKey != 0 && bytes.IndexByte(keys, t.interruptKey) >= 0 {
+		t.interrupted.Store(true)
+	}
+	return t.master.Write(keys)
+}
+
+func (t *terminal) resize() { _ = pty.InheritSize(os.Stdin, t.master) }
+
+// relayOutput does not wait for the end of the file, which a daemon would put
+// off for ever.
+func (t *terminal) relayOutput() {
+	defer close(t.relayed)
+	buffer := make([]byte, 32<<10)
+	polled := []unix.PollFd{{Fd: int32(t.master.Fd()), Events: unix.POLLIN}, {Fd: int32(t.ended.Fd()), Events: unix.POLLIN}}
+	for over, left := false, lastOutputBytes; left > 0; {
+		_, err := unix.Poll(polled, -1)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return
+		case polled[0].Revents != 0:
+			n, err := t.master.Read(buffer)
+			if err != nil {
+				return
+			}
+			_, _ = os.Stdout.Write(buffer[:n]) // the command must not block on a terminal that has gone
+			if polled[1].Revents != 0 {
+				left -= n
+			}
+		case over:
+			return
+		default:
+			over = true // look once more, for what was written just before the end
+		}
+	}
+}
+
+// close shows the last of the output, and gives the terminal back as it was.
+func (t *terminal) close() {
+	_ = t.ending.Close()
+	<-t.relayed
+	_ = term.Restore(unix.Stdin, t.saved)
+	t.closeFiles()
+}
+
+func (t *terminal) closeFiles() { control.CloseAll([]*os.File{t.master, t.slave, t.ended, t.ending}) }

@@ -1,0 +1,124 @@
+// Package commands runs a workload of outside programs on a live cluster.
+// docs/commands.md describes it.
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/workloads"
+)
+
+// Config describes a run.
+type Config struct {
+	Commands []workloads.Command
+	// Dir is the commands' working directory.
+	Dir string
+	// Seed and Faults replace the cluster's own once every command is ready.
+	Seed   uint64
+	Faults []faults.Rule
+	// Timeout is for the commands to get ready, and then again for them to finish. It is 60 s unless set.
+	Timeout time.Duration
+	// Discard removes the run's files even after a failure.
+	Discard bool
+	// Log, if set, is told what may explain a failure: a node whose name does not
+	// resolve, a command that a pause or a crash kept from ever starting, and one
+	// whose output was too long to keep.
+	Log func(node string, at time.Duration, line string)
+}
+
+// Run runs the commands until those in the foreground have exited, or the first
+// failure, and returns the cluster's status at that moment. A command that cannot
+// start is an error. Nothing that the commands started is left running.
+func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.Report, status cluster.Status, err error) {
+	if status, err = on.Status(); err != nil {
+		return report, status, err
+	}
+	root, err := newRoot()
+	if err != nil {
+		return report, status, err
+	}
+	config.Timeout = cmp.Or(config.Timeout, node.DefaultTimeout)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	r := newRun(on, status, config, root, fail)
+	if name, warning := cluster.Unresolvable(status); name != "" {
+		r.log(name, warning)
+	}
+	if err = r.direct(ctx); err == nil {
+		status, err = on.RunStatus()
+	}
+	if r.report.Failure != nil {
+		err = cmp.Or(err, checkSpace(root))
+	}
+	r.stop()
+	if cause := context.Cause(ctx); errors.Is(cause, ErrStorage) {
+		err = cause
+	}
+	if r.report.Failure == nil || err != nil || config.Discard {
+		return r.report, status, cmp.Or(err, remove(root))
+	}
+	r.report.Failure.Files = root
+	r.report.Failure.Detail += "\neach node's folder and each command's output are kept in " + text.Printable(root)
+	for _, j := range r.jobs {
+		if j.log.spool.truncated() {
+			r.log(j.node, fmt.Sprintf("workload.commands[%d] (%s) printed so much that only the end of its output is kept", j.index, j.Run[0]))
+		}
+	}
+	return r.report, status, nil
+}
+
+// RemoveFiles removes the files that were kept for a failure, if there is one and it has any.
+func RemoveFiles(failure *node.Failure) error {
+	if failure == nil || failure.Files == "" {
+		return nil
+	}
+	return remove(failure.Files)
+}
+
+// newRoot makes the folder for a run's files. Its path is absolute, since the commands run elsewhere.
+func newRoot() (string, error) {
+	parent, err := filepath.Abs(os.TempDir())
+	if err != nil {
+		return "", err
+	}
+	if resolved, _ := filepath.EvalSymlinks(parent); strings.HasPrefix(resolved+"/", "/dev/shm/") {
+		return "", errors.New("TMPDIR is under /dev/shm, and each node has its own\n  hint: set TMPDIR to another folder")
+	}
+	root, err := os.MkdirTemp(parent, "vianet-run-")
+	if err == nil {
+		// A server that drops root's privileges must pass through. All that is inside stays private.
+		err = os.Chmod(root, 0o711)
+	}
+	if isFull(err) {
+		return "", storageError(err)
+	} else if err != nil {
+		return "", fmt.Errorf("make a folder for the run: %w\n  hint: set TMPDIR to one that you can write to", err)
+	}
+	return root, nil
+}
+
+// remove also removes folders that a command has made read-only.
+func remove(root string) error {
+	if err := os.RemoveAll(root); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll tells what is still wrong
+		}
+		return nil
+	})
+	return os.RemoveAll(root)
+}

@@ -1,0 +1,120 @@
+package commands
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/vianet/vianet/internal/base/text"
+)
+
+const (
+	// windowBytes is how much of a command's output a failure holds, and where a longer line is cut.
+	windowBytes = 64 << 10
+	shownLines  = 10
+	shownWidth  = 200 // characters
+)
+
+// A log takes a job's standard output and error, over all its starts. It judges the
+// output as that passes, so no verdict depends on what its files still hold.
+type log struct {
+	// fail is told when the files cannot be written.
+	fail func(error)
+	pipe *pipe // of the latest start
+
+	mu    sync.Mutex
+	spool spool
+	// recent ends with the last windowBytes of the output.
+	recent []byte
+	// sought is nil once a line has matched it. Until then, line is the one that has no end yet.
+	sought *regexp.Regexp
+	line   []byte
+}
+
+// open returns the output for a start of the job, in which to look for a line
+// that matches sought, if that is set.
+func (l *log) open(sought *regexp.Regexp) (output *os.File, err error) {
+	l.close()
+	l.sought, l.line = sought, nil
+	if err := l.spool.open(); err != nil {
+		return nil, storageError(err)
+	}
+	if l.pipe, output, err = newPipe(l.write); err != nil {
+		return nil, errors.Join(err, l.spool.close())
+	}
+	return output, nil
+}
+
+func (l *log) close() {
+	if l.pipe != nil {
+		l.pipe.close()
+		l.pipe = nil
+		l.check(l.spool.close())
+	}
+}
+
+func (l *log) check(err error) {
+	if err != nil {
+		l.fail(storageError(err))
+	}
+}
+
+func (l *log) write(data []byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.check(l.spool.write(data))
+	if len(l.recent) > 2*windowBytes {
+		l.recent = append(l.recent[:0], l.recent[len(l.recent)-windowBytes:]...)
+	}
+	l.recent = append(l.recent, data...)
+	for piece := range bytes.Lines(data) {
+		if l.sought == nil {
+			return
+		}
+		l.line = append(l.line, piece...)
+		if piece[len(piece)-1] == '\n' || len(l.line) >= windowBytes {
+			l.matchLine()
+			l.line = l.line[:0]
+		}
+	}
+}
+
+func (l *log) matchLine() {
+	if l.sought != nil && len(l.line) > 0 && l.sought.Match(bytes.TrimRight(l.line, "\r\n")) {
+		l.sought = nil
+	}
+}
+
+// found reports whether a line of this start has matched, even one that has no end yet.
+func (l *log) found() bool {
+	l.pipe.flush()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.matchLine()
+	return l.sought == nil
+}
+
+// tail returns the end of the output, or nothing if the job never started.
+func (l *log) tail() string {
+	l.pipe.flush()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.recent[max(len(l.recent)-windowBytes, 0):])
+}
+
+// lastLines returns the end of output, safe to print, with each line after a newline.
+func lastLines(output string) string {
+	if output = strings.TrimRight(output, "\r\n"); output == "" {
+		return ""
+	}
+	var shown strings.Builder
+	lines := strings.Split(output, "\n")
+	for _, line := range lines[max(len(lines)-shownLines, 0):] {
+		line = strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", " ")
+		shown.WriteString("\n| " + text.Printable(text.Shorten(line, shownWidth)))
+	}
+	return shown.String()
+}
