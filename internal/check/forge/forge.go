@@ -81,7 +81,7 @@ func Samples() (steps []Step) {
 		wire.ConnectRequest: handshake, wire.ConnectAccept: handshake, wire.Invite: handshake,
 		wire.Pass: Step{Type: wire.ConnectRequest, Body: handshake}.Frame(wire.Header{Conn: 1}),
 	}
-	for t := wire.Ack; t <= wire.Pass; t++ {
+	for t := wire.Ack; t < wire.TypeLimit; t++ {
 		steps = append(steps, Step{Type: t, Body: bodies[t]})
 	}
 	return steps

@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // Type says what a frame is for.
 type Type uint8
@@ -31,37 +28,91 @@ const (
 	Pass                           // hands a ConnectRequest, its body, back to the port's own agent
 )
 
-var typeNames = []string{
-	"data", "ack", "probe", "keepalive", "keepalive-ack",
-	"connect-request", "connect-accept", "connect-confirm", "connect-reject", "no-match",
-	"disconnect", "disconnect-ack", "reset", "ping", "pong", "invite", "listen", "unlisten", "pass",
+// property is a set of facts about a frame type. The method that tests each one explains it.
+type property uint8
+
+const (
+	onConnection property = 1 << iota
+	changesState
+	hasFeedback
+	numbered
+	idle
+	wantsReset
+	local
+)
+
+// types has an entry for every value of Type, so that a look-up needs no bounds
+// check. An unknown type has no name and no properties.
+var types = [256]struct {
+	name       string
+	properties property
+}{
+	Data:           {"data", onConnection | hasFeedback | numbered | wantsReset},
+	Ack:            {"ack", onConnection | hasFeedback | wantsReset},
+	Probe:          {"probe", onConnection | hasFeedback | wantsReset},
+	Keepalive:      {"keepalive", onConnection | idle | wantsReset},
+	KeepaliveAck:   {"keepalive-ack", onConnection | idle},
+	ConnectRequest: {"connect-request", onConnection | changesState | numbered},
+	ConnectAccept:  {"connect-accept", onConnection | changesState | numbered | wantsReset},
+	ConnectConfirm: {"connect-confirm", onConnection | changesState},
+	ConnectReject:  {"connect-reject", onConnection | changesState},
+	NoMatch:        {"no-match", onConnection | changesState},
+	Disconnect:     {"disconnect", onConnection | changesState | wantsReset},
+	DisconnectAck:  {"disconnect-ack", onConnection | changesState},
+	Reset:          {"reset", onConnection | changesState},
+	Ping:           {"ping", 0},
+	Pong:           {"pong", 0},
+	Invite:         {"invite", 0},
+	Listen:         {"listen", local},
+	Unlisten:       {"unlisten", local},
+	Pass:           {"pass", local},
 }
 
+// TypeLimit is above every known type, and so is the length of an array indexed by them.
+const TypeLimit = Pass + 1
+
+func (t Type) has(p property) bool { return types[t].properties&p != 0 }
+
 func (t Type) String() string {
-	if t == 0 || int(t) > len(typeNames) {
+	if types[t].name == "" {
 		return fmt.Sprintf("type-%d", uint8(t))
 	}
-	return typeNames[t-1]
+	return types[t].name
 }
 
 // TypeNames lists the types that travel between nodes, in order from Data.
-func TypeNames() []string { return slices.Clone(typeNames[:Invite]) }
+func TypeNames() (names []string) {
+	for t := range TypeLimit {
+		if t.Travels() {
+			names = append(names, t.String())
+		}
+	}
+	return names
+}
+
+// Travels reports whether t is a known type that is sent between nodes.
+func (t Type) Travels() bool { return types[t].name != "" && !t.Local() }
+
+// Local reports whether frames of this type go only from a port to its own node's agent.
+func (t Type) Local() bool { return t.has(local) }
+
+// OnConnection reports whether frames of this type belong to the connection that their ConnID names.
+func (t Type) OnConnection() bool { return t.has(onConnection) }
+
+// ChangesState reports whether frames of this type open, refuse or end a connection.
+func (t Type) ChangesState() bool { return t.has(changesState) }
+
+// HasFeedback reports whether the body starts with a Feedback.
+func (t Type) HasFeedback() bool { return t.has(hasFeedback) }
 
 // Numbered reports whether sequence number and attempt tell a frame of this
 // type from all others of its connection and direction.
-func (t Type) Numbered() bool { return t == Data || t == ConnectRequest || t == ConnectAccept }
+func (t Type) Numbered() bool { return t.has(numbered) }
 
 // Idle reports whether frames of this type flow even when nothing is happening.
-func (t Type) Idle() bool { return t == Keepalive || t == KeepaliveAck }
+func (t Type) Idle() bool { return t.has(idle) }
 
 // WantsReset reports whether a frame of this type is answered with a Reset when
 // its connection is unknown. Final answers are not, or two ends that had both
-// forgotten would talk for ever.
-func (t Type) WantsReset() bool {
-	switch t {
-	case Data, Ack, Probe, Keepalive, ConnectAccept, Disconnect:
-		return true
-	default:
-		return false
-	}
-}
+// forgotten the connection would answer each other for ever.
+func (t Type) WantsReset() bool { return t.has(wantsReset) }
