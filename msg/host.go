@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/vianet/vianet/internal/base/backoff"
 	"github.com/vianet/vianet/internal/base/queue"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
@@ -142,13 +143,10 @@ func (h *host) answer(waiter *via.ConnectWaiter) bool {
 // knock returns when the peer's node has heard, or it is too late. It tries again
 // while either door is crowded, and leaves any failure for the connection to report.
 func (h *host) knock(from, to int) {
-	deadline, pause := h.node.Now()+h.config.ConnectTimeout, 20*time.Microsecond
-	for left := h.config.ConnectTimeout; left > 0; left = deadline - h.node.Now() {
+	for left := range backoff.Tries(h.node.Now, h.node.Sleep, h.config.ConnectTimeout) {
 		if err := h.knockOnce(from, to, left); !errors.Is(err, via.ErrNoMatch) && !errors.Is(err, via.ErrResource) {
 			return
 		}
-		h.node.Sleep(pause)
-		pause = min(2*pause, 10*time.Millisecond)
 	}
 }
 

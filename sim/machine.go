@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/device/memnic"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/node"
@@ -23,12 +24,12 @@ func moderation(rate units.Rate) time.Duration {
 }
 
 // machine is one simulated node from a start until a crash: the node.Driver of
-// its program, and the emu.Link of its NIC.
+// its program, and the memnic.Backend of its NIC.
 type machine struct {
 	sim      *simulation
 	index    int
 	name     string
-	nic      *emu.NIC
+	nic      *memnic.NIC
 	loopback *emu.NIC
 	ports    []uint16 // that are open
 
@@ -45,7 +46,7 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 	host := &s.network.Hosts[index]
 	m := &machine{sim: s, index: index, name: host.Name, restarts: restarts, stored: stored, atBarrier: parker{sim: s}}
 	s.machines[index] = m
-	m.nic = emu.New(emu.Config{
+	m.nic = memnic.New(memnic.Config{
 		Name: "eth0", Addr: host.MAC, MTU: host.MTU, Scheduler: m, LocalDelay: localDelay,
 		Moderation: moderation(s.network.Cables[s.network.Uplink(index).Cable()].Rate),
 	}, m)

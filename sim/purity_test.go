@@ -15,7 +15,7 @@ import (
 func TestCoreUsesNoClockGoroutineOrChannel(t *testing.T) {
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
 	for _, folder := range []string{
-		"sim", "node", "via", "internal/vi/agent", "internal/vi/transport", "internal/vi/wire", "nic/emu", "faults", "topology",
+		"sim", "node", "via", "internal/vi/agent", "internal/vi/transport", "internal/vi/wire", "nic/emu", "internal/device/memnic", "faults", "topology",
 		"internal/fabric", "scenarios/workloads", "arch", "msg", "rma",
 	} {
 		files, err := filepath.Glob(filepath.Join("..", folder, "*.go"))

@@ -56,7 +56,13 @@ type Config struct {
 }
 
 // Stats counts the frames of one NIC handle.
-type Stats = transport.Stats
+type Stats struct {
+	Sent, Received uint64
+	Data           uint64 // the data frames among those sent and received
+	Resent         uint64 // data frames that were taken for lost and sent again
+	Duplicates     uint64 // data frames that had arrived before
+	Damaged        uint64 // frames with a wrong checksum or a malformed body
+}
 
 // A NIC is one open handle of a network interface, and owns all that is made through it.
 type NIC struct {
@@ -150,7 +156,7 @@ func (n *NIC) Addr() nic.Addr { return n.attributes.Addr }
 func (n *NIC) Stats() Stats {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.endpoint.Stats
+	return Stats(n.endpoint.Stats)
 }
 
 // Close releases everything that was made through the NIC, and wakes every

@@ -109,10 +109,7 @@ func (d *device) send(f wire.Frame) bool {
 // route gives the agent a frame that no handle takes, and is otherwise like send.
 func (d *device) route(f wire.Frame) bool {
 	d.scratch = append(d.scratch[:0], f...)
-	next, reply := d.agent.Handle(d.scratch)
-	if next == nil {
-		next = reply
-	}
+	next, _ := d.agent.Handle(d.scratch) // there is no other NIC to reply to
 	return next == nil || !errors.Is(d.sendTo(next.Dst().Port, next), unix.EAGAIN)
 }
 

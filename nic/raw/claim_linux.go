@@ -6,6 +6,7 @@ import (
 	"net"
 	"syscall"
 
+	"github.com/vianet/vianet/internal/base/buffers"
 	"github.com/vianet/vianet/internal/base/queue"
 	"github.com/vianet/vianet/internal/device/packet"
 	"github.com/vianet/vianet/internal/vi/agent"
@@ -24,10 +25,7 @@ type claimed struct {
 	nic.Device
 	claim net.PacketConn
 	agent agent.Agent
-	// own holds the frames that the handle has sent to itself, and spare their
-	// memory once they have been read.
-	own   queue.Queue[[]byte]
-	spare [][]byte
+	own   queue.Queue[[]byte] // the unread frames that the handle has sent to itself
 	reply [1][]byte
 }
 
@@ -39,7 +37,7 @@ type claimed struct {
 // requests and answers pings. Two agents would reset each other's connections,
 // so an interface can be claimed only once at a time.
 func Claim(name string) (nic.Device, error) {
-	link, err := packet.Ethernet(name)
+	iface, err := packet.Ethernet(name)
 	if err != nil {
 		return nil, err
 	}
@@ -49,13 +47,13 @@ func Claim(name string) (nic.Device, error) {
 		return nil, err
 	}
 	// An abstract name belongs to the network namespace, and goes with its process.
-	c.claim, err = net.ListenPacket("unixgram", fmt.Sprintf("@vianet/interface/%d", link.Index))
+	c.claim, err = net.ListenPacket("unixgram", fmt.Sprintf("@vianet/interface/%d", iface.Index))
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s: %w", name, ErrClaimed)
 	} else if err != nil {
 		return nil, err
 	}
-	c.Device, err = open(link, port, func(g packet.Geometry) (packet.Socket, error) { return packet.OpenAllPorts(link.Index, g) })
+	c.Device, err = open(iface, port, func(g packet.Geometry) (packet.Socket, error) { return packet.OpenAllPorts(iface.Index, g) })
 	if err != nil {
 		return nil, errors.Join(err, c.claim.Close())
 	}
@@ -70,7 +68,10 @@ func (c *claimed) Send(frames [][]byte) (int, error) {
 			if c.own.Len() >= ownFrames {
 				break
 			}
-			c.loopBack(frames[taken])
+			if deliver := c.route(frames[taken], true); deliver != nil {
+				c.own.Push(buffers.Clone(deliver))
+				c.Wake()
+			}
 			taken++
 			continue
 		}
@@ -86,56 +87,41 @@ func (c *claimed) Send(frames [][]byte) (int, error) {
 	return taken, nil
 }
 
-// loopBack takes a frame that no switch would send back.
-func (c *claimed) loopBack(data []byte) {
-	for frame, _ := wire.Parse(data); frame != nil; {
-		var deliver wire.Frame
-		if deliver, frame = c.agent.Handle(frame); deliver != nil {
-			var buffer []byte
-			if last := len(c.spare) - 1; last >= 0 {
-				buffer, c.spare = c.spare[last], c.spare[:last]
-			}
-			c.own.Push(append(buffer[:0], deliver...))
-			c.Wake()
-		} else if frame != nil && frame.Dst().Addr != c.Info().Addr {
-			c.answer(frame)
-			return
-		}
+// route gives a frame to the agent, sends any reply, and returns the frame that
+// the handle is to receive, or nil.
+func (c *claimed) route(data []byte, fromSelf bool) wire.Frame {
+	// Only the handle itself may speak to the agent from its address.
+	frame, isVI := wire.Parse(data)
+	if !isVI || !fromSelf && frame.Src().Addr == c.Info().Addr {
+		return nil
 	}
+	deliver, reply := c.agent.Handle(frame)
+	if reply != nil {
+		c.reply[0] = reply
+		_, _ = c.Device.Send(c.reply[:]) // if the reply is lost, the request is repeated
+		c.reply[0] = nil
+	}
+	return deliver
 }
 
-func (c *claimed) Receive(buffers [][]byte) (int, error) {
-	received, err := c.Device.Receive(buffers)
+func (c *claimed) Receive(into [][]byte) (int, error) {
+	received, err := c.Device.Receive(into)
 	filled := 0
 	for i := range received {
-		// Only the handle itself may speak to the agent from its address.
-		frame, isVI := wire.Parse(buffers[i])
-		if !isVI || frame.Src().Addr == c.Info().Addr {
-			continue
-		}
-		if deliver, reply := c.agent.Handle(frame); deliver != nil {
-			buffers[i], buffers[filled] = buffers[filled], deliver
+		if deliver := c.route(into[i], false); deliver != nil {
+			into[i], into[filled] = into[filled], deliver
 			filled++
-		} else if reply != nil {
-			c.answer(reply)
 		}
-	}
-	for ; filled < len(buffers) && c.own.Len() > 0; filled++ {
-		frame := c.own.Pop()
-		buffers[filled], c.spare = append(buffers[filled][:0], frame...), append(c.spare, frame)
-		c.Wake() // for the next one, or for a Send that was refused
 	}
 	if c.own.Len() > 0 {
-		c.Wake()
+		c.Wake() // for the frames that are left, or for a Send that was refused
+	}
+	for ; filled < len(into) && c.own.Len() > 0; filled++ {
+		frame := c.own.Pop()
+		into[filled] = append(into[filled][:0], frame...)
+		buffers.Put(frame)
 	}
 	return filled, err
-}
-
-// answer sends a reply of the agent's. If that is lost, the question is repeated.
-func (c *claimed) answer(reply wire.Frame) {
-	c.reply[0] = reply
-	_, _ = c.Device.Send(c.reply[:])
-	c.reply[0] = nil
 }
 
 func (c *claimed) Close() error { return errors.Join(c.Device.Close(), c.claim.Close()) }

@@ -29,25 +29,25 @@ type device struct {
 // stops another handle from taking the same port: allotting them is the
 // caller's job, and so is being their agent. Most programs want Claim.
 func Open(name string, port uint16) (nic.Device, error) {
-	link, err := packet.Ethernet(name)
+	iface, err := packet.Ethernet(name)
 	if err != nil {
 		return nil, err
 	}
 	if port == 0 {
 		return nil, errors.New("port 0 belongs to the agent")
 	}
-	return open(link, port, func(g packet.Geometry) (packet.Socket, error) { return packet.OpenPort(link.Index, port, g) })
+	return open(iface, port, func(g packet.Geometry) (packet.Socket, error) { return packet.OpenPort(iface.Index, port, g) })
 }
 
-func open(link *net.Interface, port uint16, openSocket func(packet.Geometry) (packet.Socket, error)) (nic.Device, error) {
-	g := packet.Geometry{MTU: link.MTU, Frames: packet.BurstFrames}.Within(ringBytes)
+func open(iface *net.Interface, port uint16, openSocket func(packet.Geometry) (packet.Socket, error)) (nic.Device, error) {
+	g := packet.Geometry{MTU: iface.MTU, Frames: packet.BurstFrames}.Within(ringBytes)
 	socket, err := openSocket(g)
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("%s needs the capability CAP_NET_RAW: %w", link.Name, err)
+		return nil, fmt.Errorf("%s needs the capability CAP_NET_RAW: %w", iface.Name, err)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", link.Name, err)
+		return nil, fmt.Errorf("%s: %w", iface.Name, err)
 	}
-	return Adopt(socket.File, nic.Info{Name: link.Name, Addr: nic.Addr(link.HardwareAddr), MTU: link.MTU, Port: port}, g.Frames)
+	return Adopt(socket.File, nic.Info{Name: iface.Name, Addr: nic.Addr(iface.HardwareAddr), MTU: iface.MTU, Port: port}, g.Frames)
 }
 
 // Adopt makes a device of a socket that a cluster's supervisor has opened, with

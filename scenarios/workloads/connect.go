@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/vianet/vianet/internal/base/backoff"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 	"github.com/vianet/vianet/via"
@@ -39,8 +40,7 @@ func (r *run) connect(vi *via.VI, server int, discriminator string) error {
 	if r.last == 0 {
 		remote.Host = r.nic.Addr()
 	}
-	deadline, pause := r.node.Now()+r.conn.ConnectTimeout, 20*time.Microsecond
-	for left := r.conn.ConnectTimeout; left > 0; left = deadline - r.node.Now() {
+	for left := range backoff.Tries(r.node.Now, r.node.Sleep, r.conn.ConnectTimeout) {
 		err := r.timed(func() error {
 			_, err := vi.Connect("", remote, left)
 			return err
@@ -50,8 +50,6 @@ func (r *run) connect(vi *via.VI, server int, discriminator string) error {
 		} else if !errors.Is(err, via.ErrNoMatch) {
 			return err
 		}
-		r.node.Sleep(pause)
-		pause = min(2*pause, 10*time.Millisecond)
 	}
 	return node.Failf(node.ConnectTimeout, "no connection to %s within %v", r.name(server), r.conn.ConnectTimeout)
 }

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vianet/vianet/internal/device/memnic"
 	"github.com/vianet/vianet/internal/device/ring"
 	"github.com/vianet/vianet/nic"
-	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/nic/raw"
 	"github.com/vianet/vianet/topology"
 )
@@ -53,7 +53,7 @@ type Port struct {
 func (p Port) adopt(files []*os.File) (nic.Device, error) {
 	switch {
 	case p.SendFrames > 0 && len(files) == 2:
-		return emu.Adopt(files[0], files[1], p.Info, ring.Layout{MTU: p.Info.MTU, Send: p.SendFrames, Receive: p.Frames})
+		return memnic.Adopt(files[0], files[1], p.Info, ring.Layout{MTU: p.Info.MTU, Send: p.SendFrames, Receive: p.Frames})
 	case p.SendFrames == 0 && len(files) == 1:
 		return raw.Adopt(files[0], p.Info, p.Frames)
 	}

@@ -93,12 +93,21 @@ func (a *Agent) IsOpen(number uint16) bool {
 }
 
 // Handle takes a frame that has reached the NIC. It returns a frame to deliver
-// to the open port that it names, or a reply to send, or neither. Both reuse
-// the memory of f.
+// to the open port that it names, or a reply to send to another NIC, or neither.
+// Both reuse the memory of f.
 func (a *Agent) Handle(f wire.Frame) (deliver, reply wire.Frame) {
-	if a.IsOpen(f.Dst().Port) {
-		return f, nil
+	for !a.IsOpen(f.Dst().Port) {
+		// A reply to the agent's own NIC is handled here, since no switch would send it back.
+		deliver, f = a.serve(f)
+		if f == nil || f.Dst().Addr != f.Src().Addr {
+			return deliver, f
+		}
 	}
+	return f, nil
+}
+
+// serve takes a frame for the agent's port or a closed one. Its reply may be for any NIC.
+func (a *Agent) serve(f wire.Frame) (deliver, reply wire.Frame) {
 	if !f.Intact() {
 		return nil, nil
 	}

@@ -40,18 +40,8 @@ type Config struct {
 	Invited func(key string)
 }
 
-// Stats counts an Endpoint's frames.
-type Stats struct {
-	Sent, Received uint64
-	// Data counts the data frames among both.
-	Data uint64
-	// Resent counts data frames that were taken for lost and sent again.
-	Resent uint64
-	// Duplicates counts data frames that had arrived before.
-	Duplicates uint64
-	// Damaged counts frames with a wrong checksum or a malformed body.
-	Damaged uint64
-}
+// Stats counts an Endpoint's frames. via.Stats explains the fields.
+type Stats struct{ Sent, Received, Data, Resent, Duplicates, Damaged uint64 }
 
 // An Endpoint holds the connections of one NIC handle. It is not safe for
 // concurrent use. Its driver repeats:

@@ -1,4 +1,4 @@
-package emu
+package memnic
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package emu
+package memnic
 
 import (
 	"slices"
@@ -16,7 +16,7 @@ type port struct {
 
 	// Guarded by nic.mu:
 	ring  queue.Queue[arrival]
-	retry sched.Time // when the link will take the frames that it refused
+	retry sched.Time // when the backend will take the frames that it refused
 	// The latest long frame came at arrivedAt, and so many count as in close succession.
 	arrivedAt  sched.Time
 	succession int
@@ -57,13 +57,13 @@ func (p *port) Send(frames [][]byte) (int, error) {
 	n.mu.Unlock()
 
 	for sent := 0; sent < len(frames); {
-		room, retry := n.link.Room()
+		room, retry := n.backend.Room()
 		if room == 0 {
 			p.retryAt(retry)
 			return sent, nil
 		}
 		for ; room > 0 && sent < len(frames); room, sent = room-1, sent+1 {
-			n.link.Send(frames[sent])
+			n.backend.Send(frames[sent])
 		}
 	}
 	return len(frames), nil
@@ -116,7 +116,7 @@ func (p *port) Wake() { p.parker.Unpark() }
 
 func (p *port) Close() error {
 	n := p.nic
-	n.link.ClosePort(p.number)
+	n.backend.ClosePort(p.number)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.ports = slices.DeleteFunc(n.ports, func(other *port) bool { return other == p })

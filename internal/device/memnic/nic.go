@@ -1,7 +1,7 @@
-// Package emu is the emulated NIC: frame rings in memory, plugged straight into
-// a link. A NIC keeps them on the heap, for the simulator and for loopback. In a
-// live cluster they are shared with the supervisor, and Adopt makes the device.
-package emu
+// Package memnic has the NICs whose frames move through rings in memory. A NIC
+// keeps its rings on the heap, for the simulator and for loopback. In a live
+// cluster they are shared with the supervisor, and Adopt makes the device.
+package memnic
 
 import (
 	"slices"
@@ -15,7 +15,7 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// ringFrames is how many unread frames make a NIC's own senders wait. No link
+// ringFrames is how many unread frames make a NIC's own senders wait. No backend
 // slows the frames that it sends to itself, and they must not be lost.
 const ringFrames = 1024
 
@@ -27,12 +27,12 @@ const (
 	longFrame    = 1024
 )
 
-// A Link is what a NIC is plugged into. It has the node's agent, and calls the
+// A Backend is what a NIC is plugged into. It has the node's agent, and calls the
 // NIC's Deliver with the frames for open ports.
-type Link interface {
+type Backend interface {
 	OpenPort() (uint16, error)
 	ClosePort(port uint16)
-	// Room returns how many frames the link takes now and, if none, when to ask again.
+	// Room returns how many frames the backend takes now and, if none, when to ask again.
 	Room() (frames int, retry sched.Time)
 	// Send may overwrite the frame.
 	Send(frame []byte)
@@ -54,20 +54,20 @@ type Config struct {
 
 // A NIC is shared by the handles that are opened on it.
 type NIC struct {
-	config Config
-	link   Link
+	config  Config
+	backend Backend
 
 	mu     sync.Mutex
 	ports  []*port
 	unread int
 }
 
-// New returns a NIC that is plugged into link.
-func New(config Config, link Link) *NIC { return &NIC{config: config, link: link} }
+// New returns a NIC that is plugged into backend.
+func New(config Config, backend Backend) *NIC { return &NIC{config: config, backend: backend} }
 
 // Open returns a handle with a port of its own.
 func (n *NIC) Open() (nic.Device, error) {
-	number, err := n.link.OpenPort()
+	number, err := n.backend.OpenPort()
 	if err != nil {
 		return nil, err
 	}
