@@ -92,18 +92,25 @@ var (
 	// A token is a word, a number with its sign and unit, a run of blanks, or any other character.
 	token = regexp.MustCompile(`-?[\pL\d_]+(?:[.-][\pL\d_]+)*|[ \t]+|(?s:.)`)
 	// varying matches the tokens that differ from run to run: numbers, IDs and the names in dates.
-	varying = regexp.MustCompile(`\d|^(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)$`)
+	varying = regexp.MustCompile(`\d|^(Jan(uary)?|Feb(ruary)?|Mar(ch)?|Apr(il)?|May|June?|July?|Aug(ust)?|Sep(tember)?|Oct(ober)?|` +
+		`(Nov|Dec)(ember)?|(Mon|Fri|Sun)(day)?|Tue(sday)?|Wed(nesday)?|Thu(rsday)?|Sat(urday)?|AM|PM)$`)
+	// absolutePath matches a name that may be temporary, or differ on another machine.
+	absolutePath = regexp.MustCompile(`(^|[ \t"'(\[=])(?:/[\pL\d_.-]+){2,}`)
 	// maskedList is several masked tokens in a row, whose number may differ too.
 	maskedList = regexp.MustCompile(`\\S\+(?:(?:,|:|/| \+?)+\\S\+)+`)
 )
 
 // patternOf returns a pattern for lines that differ from this one only in their
-// numbers and the names of nodes.
+// numbers, absolute paths and the names of nodes.
 func patternOf(line string, nodes []string) *regexp.Regexp {
 	const mask = `\S+`
 	var parts []string
-	end, length := `\s*$`, 0
-	words := token.FindAllString(string([]rune(strings.TrimRight(line, blanks))), -1)
+	start, end, length := `(?m)^`, `\s*$`, 0
+	line = string([]rune(strings.TrimRight(line, blanks)))
+	if i := strings.LastIndexByte(line, '\r'); i >= 0 {
+		start, line = `(?m)(^|\r)`, line[i+1:] // a progress meter wrote the rest, any number of times
+	}
+	words := token.FindAllString(absolutePath.ReplaceAllString(line, "${1}0"), -1) // masked as a number is
 	for _, word := range words {
 		if length += len(word); length > longestDetail && len(parts) > 0 {
 			end = ""
@@ -128,7 +135,7 @@ func patternOf(line string, nodes []string) *regexp.Regexp {
 			parts[i] = " "
 		}
 	}
-	return regexp.MustCompile("(?m)^" + maskedList.ReplaceAllLiteralString(strings.Join(parts, ""), ".+") + end)
+	return regexp.MustCompile(start + maskedList.ReplaceAllLiteralString(strings.Join(parts, ""), ".+") + end)
 }
 
 // quoteMeta also escapes the characters that an editor would hide or change.

@@ -31,6 +31,12 @@ func TestFoundKnowsAFailureAgainWhateverItsNumbers(t *testing.T) {
 		{"missing [4 9 17]", "missing [4]", "repeated [4 9 17]"},
 		{"Jan  4 10:02:11 beta: stale", "Feb 14 09:00:00 alpha: stale", "Jan  4 10:02:11 beta: torn"},
 		{`{"id":"8e9e05c5","err":"gap"}`, `{"id":"a1","err":"gap"}`, `{"id":"8e9e05c5","err":"fork"}`},
+		{"/tmp/tmp.QzWxEcRvTb/db: torn write", "/scratch/me/tmp.aSdFgHjKlM/db: torn write", "/tmp/tmp.QzWxEcRvTb/db: stale read"},
+		{`open "/home/ann/app/log": gap`, `open "/builds/app/log": gap`, `open "/home/ann/app/log": fork`},
+		{"GET /cart from http://db/a/b failed", "GET /cart from http://db/a/b failed", "GET /cart from http://db/a/c failed"},
+		{"Monday, January 4 9:02:11 AM gap", "Friday, June 25 1:00:00 PM gap", "Monday, January 4 9:02:11 AM fork"},
+		{"10% done\r20% done\rstalled", "10% done\rstalled", "10% done\r20% done\rrefused"},
+		{"10% done\rstalled", "stalled", "not stalled"},
 		{"retry", "x\nretry\ny", "no retry"},
 	} {
 		if found := foundInFile(c.found); !found.Matches(exited(c.same)) || found.Matches(exited(c.other)) {
@@ -40,7 +46,7 @@ func TestFoundKnowsAFailureAgainWhateverItsNumbers(t *testing.T) {
 }
 
 func TestFoundMatchesItsOwnFailure(t *testing.T) {
-	pieces := []string{"a", "writes", "1", "-", ".", " ", "  ", "\t", "\r", "\n", ",", ":", `\S+`, "(", "\xff", "\x1b[0m", "\u00a0", "e\u0301", "\u2028", "alpha", strings.Repeat("long ", 30), strings.Repeat("x", 300)}
+	pieces := []string{"a", "writes", "1", "-", ".", " ", "  ", "\t", "\r", "\n", ",", ":", "/", `\S+`, "(", "\xff", "\x1b[0m", "\u00a0", "e\u0301", "\u2028", "alpha", strings.Repeat("long ", 30), strings.Repeat("x", 300)}
 	property.Check(t, func(t *rapid.T) {
 		output := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "output"), "")
 		if found := foundInFile(output); !found.Matches(exited(output)) {
