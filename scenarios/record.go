@@ -61,7 +61,8 @@ func (c Case) Recordings(run CaseResult) []Case {
 // sortOut divides what the rules of a run did into the rules that a recording
 // keeps, those that the workload will add again, and faults on single frames.
 func (c Case) sortOut(run CaseResult) (kept, byWorkload []faults.Rule, single []trace.Fault) {
-	whole, idle := map[string]bool{}, map[string]bool{}
+	whole := map[string]bool{}
+	var fired []faults.Rule // kept, without the rules that matched nothing
 	for _, status := range c.ownRules(run) {
 		switch rule, lasted := timed(status); {
 		case status.Added != nil && status.Added.ByWorkload:
@@ -69,16 +70,24 @@ func (c Case) sortOut(run CaseResult) (kept, byWorkload []faults.Rule, single []
 		case status.Added == nil && status.Removed != nil && status.Removed.ByWorkload:
 			// The workload will remove it by its name, which must end all that it does.
 			kept, whole[rule.Name] = append(kept, status.Rule), true
+			if status.Matched == 0 {
+				status.Rule = faults.Rule{Name: rule.Name, Delay: new(time.Duration)} // only the name is needed
+			}
+			fired = append(fired, status.Rule)
 		case lasted:
-			if rule, acts := rule.Recorded(); acts {
-				kept, idle[rule.Name] = append(kept, rule), status.Matched == 0
+			rule, acts := rule.Recorded()
+			if acts {
+				kept = append(kept, rule)
+			}
+			if acts && status.Matched > 0 {
+				fired = append(fired, rule)
 			}
 		}
 	}
 	single = slices.DeleteFunc(slices.Clone(run.Trace.Faults), func(f trace.Fault) bool { return !f.Overflow && whole[f.Rule.Name] })
 	if len(single) == 0 && (run.Outcome == Pass || run.Failure != nil) {
 		// Rules that never fired would make the replay inconclusive, though the run was not.
-		kept = slices.DeleteFunc(kept, func(r faults.Rule) bool { return idle[r.Name] })
+		kept = fired
 	}
 	return kept, byWorkload, single
 }

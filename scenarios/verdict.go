@@ -92,7 +92,9 @@ func (c Case) noFaultFired(r CaseResult) string {
 			}
 		}
 	}
-	if len(c.Faults) > 0 && !slices.ContainsFunc(own, matched) {
+	// A rule that was added during the run counts only if the case describes it.
+	described := func(s faults.Status) bool { return matched(s) && (s.Added == nil || len(c.CommandFaults) > 0) }
+	if len(c.Faults) > 0 && !slices.ContainsFunc(own, described) {
 		return "no rule matched a frame"
 	}
 	if len(c.CommandFaults) > 0 && !slices.ContainsFunc(own, func(s faults.Status) bool { return s.Added != nil }) {
