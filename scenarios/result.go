@@ -20,6 +20,9 @@ const (
 	Inconclusive Outcome = "inconclusive"
 )
 
+// NoRuleMatched is the Why of a run whose case has rules, none of which met a frame.
+const NoRuleMatched = "no rule matched a frame"
+
 // Backend is what ran a scenario.
 type Backend string
 

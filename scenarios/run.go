@@ -38,10 +38,12 @@ type Options struct {
 	// Replay traces each run, and checks a case that has a Found against that, in
 	// place of its Expect. A simulation that is repeated keeps that case's seed.
 	Replay bool
-	// Program runs in place of the workload when simulated, and the program that
-	// node.Register knows as Registered when live.
-	Program    node.Program
+	// Program replaces the workload in a simulation.
+	Program node.Program
+	// Registered replaces the workload in a live run. It is a name that was given to
+	// node.Register, whose function receives Args.
 	Registered string
+	Args       []byte
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
 	// Watchers are each given the network of every run.

@@ -60,7 +60,7 @@ func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options)
 		})
 	}
 	program := cluster.Program{
-		Name: options.Registered, Nodes: nodeNames(c.Topology.Nodes), Archs: c.archs(options),
+		Name: options.Registered, Args: options.Args, Nodes: nodeNames(c.Topology.Nodes), Archs: c.archs(options),
 		Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout, Log: options.Log,
 	}
 	if program.Name == "" {

@@ -7,10 +7,9 @@ import (
 	"flag"
 	"fmt"
 
-	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/rma"
-	"github.com/vianet/vianet/sim"
+	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/topology"
 )
 
@@ -53,29 +52,20 @@ func runProgram(args []string) (readings, error) {
 	flags.IntVar(&s.Idle, "idle", 0, "how many more VIs are connected")
 	_ = flags.Parse(args[1:]) // it exits on an error
 
-	layout := topology.Config{Nodes: topology.Numbered(2)}
-	if *kind == "sim" {
-		result, err := sim.Run(sim.Config{Topology: layout}, func(n *node.Node) error { return program(s, n) })
-		return metrics(result.Report, err)
+	c := scenarios.Case{Topology: topology.Config{Nodes: topology.Numbered(2)}}
+	options := scenarios.Options{Live: *kind != "sim", Registered: name, Program: func(n *node.Node) error { return program(s, n) }}
+	if options.Live {
+		c.Topology.NIC = topology.NICKind(*kind)
 	}
-	layout.NIC = topology.NICKind(*kind)
-	encoded, err := json.Marshal(s)
-	if err != nil {
-		return nil, err
+	options.Args, _ = json.Marshal(s) // it holds only numbers
+	result, err := c.Run(context.Background(), options)
+	switch {
+	case result.Failure != nil:
+		return nil, result.Failure
+	case result.Why != "":
+		return nil, errors.New(result.Why)
 	}
-	c, err := cluster.Start(cluster.Config{Topology: layout})
-	if err != nil {
-		return nil, err
-	}
-	report, _, err := c.RunProgram(context.Background(), cluster.Program{Name: name, Args: encoded})
-	return metrics(report, errors.Join(err, c.Down()))
-}
-
-func metrics(report node.Report, err error) (readings, error) {
-	if report.Failure != nil {
-		return nil, report.Failure
-	}
-	return report.Metrics, err
+	return result.Metrics, err
 }
 
 // timeOnFirst runs work between two barriers, and reports how long it took on the first node.

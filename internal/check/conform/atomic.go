@@ -57,7 +57,7 @@ var atomicRules = []test{
 		t.threads(stressThreadCount, func(int) {
 			for range stressMessages {
 				e.send(e.atomic(0, via.NewAtomic(via.AtomicAdd, uint64(1)).Fetching()))
-				old, valid := via.Fetched[uint64](must(e.SendWait(patience)))
+				old, valid := via.Fetched[uint64](must(e.SendWait(waitTimeout)))
 				equal(fmt.Sprint("the value ", old, " is new"), valid && old < total && !fetched[old].Swap(true), true)
 			}
 		})
@@ -109,7 +109,7 @@ var atomicRules = []test{
 		e.send(e.atomic(0, via.NewAtomic(via.AtomicAdd, int64(2))))
 		read := e.send(e.read(0, 8))
 		for range 3 {
-			must(e.SendWait(patience))
+			must(e.SendWait(waitTimeout))
 		}
 		sameBytes("the number read", contents(read), encode(int64(42)))
 	}},

@@ -28,7 +28,7 @@ var basicCompletions = []test{
 		t.timesOut(func(timeout time.Duration) error { return errOf(cq.Wait(timeout)) })
 		t.sync()
 		e.do(t.message(pattern(1, small)))
-		e.completedRecv(must(cq.Wait(patience)), d, nil)
+		e.completedRecv(must(cq.Wait(waitTimeout)), d, nil)
 	}},
 	// One CQ serves both queues.
 	{name: "SendRecvCQ", run: func(t *fixture) {
@@ -37,7 +37,7 @@ var basicCompletions = []test{
 		in := e.ready(large)
 		send := func() {
 			out := e.send(t.message(pattern(1, large)))
-			e.completedSend(must(cq.Wait(patience)), out, nil)
+			e.completedSend(must(cq.Wait(waitTimeout)), out, nil)
 		}
 		receive := func() { e.completedRecv(must(poll(t, cq.Done)), in, nil) }
 		t.both(send, receive)
@@ -58,7 +58,7 @@ var basicCompletions = []test{
 		}
 		t.sync()
 		for i := len(ends) - 1; i >= 0; i-- {
-			ends[i].completedRecv(must(cq.Wait(patience)), receives[i], nil)
+			ends[i].completedRecv(must(cq.Wait(waitTimeout)), receives[i], nil)
 			sameBytes("the message", contents(receives[i]), pattern(i, small))
 		}
 	}},

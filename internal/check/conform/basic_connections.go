@@ -20,13 +20,13 @@ var basicConnections = []test{
 				waiters = append(waiters, must(t.nic.PostConnectWait(name)))
 			}
 		})
-		t.client(func() { is(errOf(t.idle().Connect("a", t.peer("ab"), patience)), via.ErrNoMatch) })
+		t.client(func() { is(errOf(t.idle().Connect("a", t.peer("ab"), waitTimeout)), via.ErrNoMatch) })
 		for i := len(names) - 1; i >= 0; i-- {
 			e, own := t.idle(), names[(i+1)%len(names)]
 			ok(e.change(func(a *via.VIAttributes) { a.RDMAWrite, a.RDMARead = t.isClient(), !t.isClient() }))
 			theirs := via.VIAttributes{Reliability: t.level, MaxTransferSize: via.MaxTransferSize, RDMAWrite: !t.isClient(), RDMARead: t.isClient()}
-			t.both(func() { equal("the server's attributes", must(e.Connect(own, t.peer(names[i]), patience)), theirs) }, func() {
-				r := must(waiters[i].Wait(patience))
+			t.both(func() { equal("the server's attributes", must(e.Connect(own, t.peer(names[i]), waitTimeout)), theirs) }, func() {
+				r := must(waiters[i].Wait(waitTimeout))
 				equal("the client's address", r.Remote, t.peer(own))
 				equal("the client's attributes", r.Attributes, theirs)
 				ok(r.Accept(e.VI))
@@ -87,7 +87,7 @@ var basicConnections = []test{
 // out. A short timeout can pass before the request gets through, so each try is longer.
 func (e *end) abandonedRequest() (r *via.Request) {
 	t := e.t
-	for timeout := moment; timeout < patience; timeout *= 2 {
+	for timeout := moment; timeout < waitTimeout; timeout *= 2 {
 		var waiter *via.ConnectWaiter
 		var arrived []byte
 		name := fmt.Sprint(timeout)
@@ -102,6 +102,6 @@ func (e *end) abandonedRequest() (r *via.Request) {
 			return r
 		}
 	}
-	failf("expected a request to reach the server, and gave up after %v", patience)
+	failf("expected a request to reach the server, and gave up after %v", waitTimeout)
 	return nil
 }

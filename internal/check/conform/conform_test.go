@@ -11,6 +11,7 @@ import (
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
@@ -140,7 +141,7 @@ func reportsFailures(t *testing.T, options Options) {
 	}
 	for i, f := range failures {
 		r := result.Tests[1+i]
-		if r.Outcome != Fail || !regexp.MustCompile(f.detail).MatchString(r.Detail) || !strings.Contains(out.String(), "FAIL "+r.Name+"\n") {
+		if r.Outcome != scenarios.Fail || !regexp.MustCompile(f.detail).MatchString(r.Detail) || !strings.Contains(out.String(), "FAIL "+r.Name+"\n") {
 			t.Errorf("%s: got %s with %q, want a printed failure with %s", r.Name, r.Outcome, r.Detail, f.detail)
 		}
 	}

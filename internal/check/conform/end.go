@@ -46,14 +46,14 @@ func (t *fixture) requested(client *end, want error, answer func(*via.Request)) 
 	var waiter *via.ConnectWaiter
 	t.server(func() { waiter = must(t.nic.PostConnectWait(service)) })
 	t.both(
-		func() { is(errOf(client.Connect("", t.peer(service), patience)), want) },
-		func() { answer(must(waiter.Wait(patience))) })
+		func() { is(errOf(client.Connect("", t.peer(service), waitTimeout)), want) },
+		func() { answer(must(waiter.Wait(waitTimeout))) })
 }
 
 // connectLocally connects two VIs of one node.
 func connectLocally(client, server *end) {
 	waiter := must(server.t.nic.PostConnectWait(service))
-	accepting := server.t.spawn(func() { ok(must(waiter.Wait(patience)).Accept(server.VI)) })
+	accepting := server.t.spawn(func() { ok(must(waiter.Wait(waitTimeout)).Accept(server.VI)) })
 	must(client.Connect("", server.t.self(service), via.Forever))
 	accepting.Wait()
 }
@@ -124,13 +124,13 @@ func (e *end) ready(sizes ...int) *via.Descriptor {
 
 // sent checks that d is the next to leave the send queue, and its outcome.
 func (e *end) sent(d *via.Descriptor, want error) {
-	got, err := e.SendWait(patience)
+	got, err := e.SendWait(waitTimeout)
 	dequeued(got, err, d, want)
 }
 
 // received is sent for the receive queue.
 func (e *end) received(d *via.Descriptor, want error) {
-	got, err := e.RecvWait(patience)
+	got, err := e.RecvWait(waitTimeout)
 	dequeued(got, err, d, want)
 }
 

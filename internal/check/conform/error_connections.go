@@ -60,13 +60,13 @@ var connectionErrors = []test{
 		})
 	}},
 	{name: "ConnectWaitErr", run: func(t *fixture) {
-		is(errOf(t.closed().nic.ConnectWait(service, patience)), via.ErrInvalidParameter)
-		is(errOf(t.nic.ConnectWait(overlongDiscriminator, patience)), via.ErrInvalidParameter)
+		is(errOf(t.closed().nic.ConnectWait(service, waitTimeout)), via.ErrInvalidParameter)
+		is(errOf(t.nic.ConnectWait(overlongDiscriminator, waitTimeout)), via.ErrInvalidParameter)
 		full := t.loopback().nic
 		for i := range via.MaxWaits {
 			must(full.PostConnectWait(strconv.Itoa(i)))
 		}
-		is(errOf(full.ConnectWait(service, patience)), via.ErrResource)
+		is(errOf(full.ConnectWait(service, waitTimeout)), via.ErrResource)
 		t.interrupts(full.Close, func() error { return errOf(full.ConnectWait("0", via.Forever)) }, via.ErrInvalidParameter)
 		t.connected().works()
 	}},
@@ -99,11 +99,11 @@ func (t *fixture) refusesAnsweredRequests(call func(*via.Request) error) {
 
 // refusesRequests checks the arguments of Connect or ConnectPeer.
 func (t *fixture) refusesRequests(request func(*via.VI, string, via.Address, time.Duration) error) {
-	t.refusesDeadVIs(func(vi *via.VI) error { return request(vi, "", t.peer(service), patience) })
+	t.refusesDeadVIs(func(vi *via.VI) error { return request(vi, "", t.peer(service), waitTimeout) })
 	e := t.idle()
 	is(request(e.VI, "", t.peer(service), 0), via.ErrInvalidParameter)
-	is(request(e.VI, overlongDiscriminator, t.peer(service), patience), via.ErrInvalidParameter)
-	is(request(e.VI, "", t.peer(overlongDiscriminator), patience), via.ErrInvalidParameter)
-	is(request(e.connect().VI, "", t.peer(service), patience), via.ErrInvalidState)
+	is(request(e.VI, overlongDiscriminator, t.peer(service), waitTimeout), via.ErrInvalidParameter)
+	is(request(e.VI, "", t.peer(overlongDiscriminator), waitTimeout), via.ErrInvalidParameter)
+	is(request(e.connect().VI, "", t.peer(service), waitTimeout), via.ErrInvalidState)
 	e.works()
 }

@@ -26,11 +26,11 @@ var queueErrors = []test{
 		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.RecvDone()) })
 	}},
 	{name: "SendWaitViHanErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.SendWait(patience)) })
+		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.SendWait(waitTimeout)) })
 	}},
 	// The NIC may also close during the wait.
 	{name: "RecvWaitViHanErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.RecvWait(patience)) })
+		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.RecvWait(waitTimeout)) })
 		e := t.loopback().idle()
 		e.recv(&via.Descriptor{})
 		t.interrupts(e.t.nic.Close, func() error { return errOf(e.RecvWait(via.Forever)) }, via.ErrInvalidParameter)
@@ -52,9 +52,9 @@ var queueErrors = []test{
 			e.recv(t.buffer(small))
 			e.send(t.buffer(small))
 		}
-		is(errOf(recvHasCQ.RecvWait(patience)), via.ErrResource)
-		is(errOf(recvHasCQ.SendWait(patience)), via.ErrFlushed)
-		is(errOf(sendHasCQ.SendWait(patience)), via.ErrResource)
+		is(errOf(recvHasCQ.RecvWait(waitTimeout)), via.ErrResource)
+		is(errOf(recvHasCQ.SendWait(waitTimeout)), via.ErrFlushed)
+		is(errOf(sendHasCQ.SendWait(waitTimeout)), via.ErrResource)
 		sendHasCQ.stillWaiting()
 	}},
 	{name: "SendNotifyCQErr", run: func(t *fixture) {
@@ -103,7 +103,7 @@ var queueErrors = []test{
 	}},
 	// The CQ may also be destroyed during the wait.
 	{name: "CQWaitHanErr", run: func(t *fixture) {
-		t.refusesDeadCQs(func(cq *via.CQ) error { return errOf(cq.Wait(patience)) })
+		t.refusesDeadCQs(func(cq *via.CQ) error { return errOf(cq.Wait(waitTimeout)) })
 		cq := t.newCQ()
 		t.interrupts(cq.Destroy, func() error { return errOf(cq.Wait(via.Forever)) }, via.ErrInvalidParameter)
 	}},

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// patience is the wait for what must happen. It bounds a failure, and says nothing of speed.
-	patience = 30 * time.Second
+	// waitTimeout is the wait for what must happen. It bounds a failure, and says nothing of speed.
+	waitTimeout = 30 * time.Second
 	// moment is the wait for what must not happen.
 	moment = 20 * time.Millisecond
 )
@@ -65,9 +65,9 @@ func (t *fixture) swap(data []byte) []byte { return t.Exchange(data)[1-t.Index()
 
 // next returns the next value that a handler or a task puts on a queue.
 func next[T any](what string, q *node.Queue[T]) T {
-	value, came := q.Take(patience)
+	value, came := q.Take(waitTimeout)
 	if !came {
-		failf("expected %s, got none in %v", what, patience)
+		failf("expected %s, got none in %v", what, waitTimeout)
 	}
 	return value
 }
@@ -96,9 +96,9 @@ func (t *fixture) noErrors() {
 
 // spin calls nothing in the provider, unless the condition does.
 func (t *fixture) spin(what string, holds func() bool) {
-	for deadline := t.Now() + patience; !holds(); t.Yield() {
+	for deadline := t.Now() + waitTimeout; !holds(); t.Yield() {
 		if t.Now() > deadline {
-			failf("expected %s, and gave up after %v", what, patience)
+			failf("expected %s, and gave up after %v", what, waitTimeout)
 		}
 	}
 }

@@ -32,7 +32,7 @@ var limits = []test{
 		e := t.idleOn(nil, cq).connect()
 		d := e.ready(large)
 		e.do(t.message(pattern(1, large)))
-		e.completedRecv(must(cq.Wait(patience)), d, nil)
+		e.completedRecv(must(cq.Wait(waitTimeout)), d, nil)
 	}},
 	{name: "CreateCQOv", run: func(t *fixture) {
 		is(errOf(t.nic.NewCQ(t.limits().CQEntries+1)), via.ErrResource)

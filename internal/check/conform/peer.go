@@ -14,7 +14,7 @@ var peerRequests = []test{
 		ok(e.change(func(a *via.VIAttributes) { a.RDMARead = t.isClient() }))
 		t.sync()
 		theirs := via.VIAttributes{Reliability: t.level, MaxTransferSize: via.MaxTransferSize, RDMAWrite: true, RDMARead: !t.isClient()}
-		equal("the peer's attributes", must(e.askPeer("", patience).PeerWait()), theirs)
+		equal("the peer's attributes", must(e.askPeer("", waitTimeout).PeerWait()), theirs)
 		e.works()
 	}},
 	{name: "LowerAddressFirst", run: func(t *fixture) { t.peersInTurn(t.client, t.server) }},
@@ -23,14 +23,14 @@ var peerRequests = []test{
 	{name: "Done", run: func(t *fixture) {
 		e := t.idle()
 		d := e.ready(small)
-		must(poll(t, e.askPeer("", patience).PeerDone))
+		must(poll(t, e.askPeer("", waitTimeout).PeerDone))
 		is(errOf(e.PeerDone()), via.ErrInvalidState)
 		e.do(t.message(pattern(1, small)))
 		e.expect(d, pattern(1, small))
 	}},
 	{name: "OneDiscriminator", run: func(t *fixture) {
 		e := t.idle()
-		ok(e.ConnectPeer(service, t.peer(service), patience))
+		ok(e.ConnectPeer(service, t.peer(service), waitTimeout))
 		must(e.PeerWait())
 		e.works()
 	}},
@@ -43,7 +43,7 @@ var peerRequests = []test{
 				i = count - 1 - i
 			}
 			ends[i] = t.idle()
-			receives[i] = ends[i].askPeer(strconv.Itoa(i), patience).recv(t.buffer(small))
+			receives[i] = ends[i].askPeer(strconv.Itoa(i), waitTimeout).recv(t.buffer(small))
 		}
 		t.sync()
 		for i, e := range ends {
@@ -58,7 +58,7 @@ var peerRequests = []test{
 			t.timesOut(func(timeout time.Duration) error { return errOf(e.askPeer("alone", timeout).PeerWait()) })
 		})
 		e.in(via.Idle)
-		must(e.askPeer("", patience).PeerWait())
+		must(e.askPeer("", waitTimeout).PeerWait())
 		e.works()
 	}},
 	// Disconnect withdraws a request, which then matches nothing.
@@ -81,7 +81,7 @@ var peerRequests = []test{
 				is(errOf(e.PeerWait()), via.ErrTimeout)
 			}
 			e := t.idle()
-			ok(e.ConnectPeer("a", t.peer("b"), patience))
+			ok(e.ConnectPeer("a", t.peer("b"), waitTimeout))
 			must(e.PeerWait())
 		})
 	}},
@@ -94,7 +94,7 @@ var peerRequests = []test{
 		})
 		t.client(func() {
 			e := t.idle()
-			is(errOf(e.Connect("peer", t.peer("peer"), patience)), via.ErrNoMatch)
+			is(errOf(e.Connect("peer", t.peer("peer"), waitTimeout)), via.ErrNoMatch)
 			ok(e.ConnectPeer(service, t.peer(service), moment))
 			is(errOf(e.PeerWait()), via.ErrTimeout)
 		})
@@ -143,14 +143,14 @@ var sharedNIC = []test{
 			e := ends[i]
 			d := e.recv(e.t.buffer(small))
 			if t.isClient() {
-				must(e.Connect("", t.peer(service), patience))
+				must(e.Connect("", t.peer(service), waitTimeout))
 			} else {
-				ok(must(waiters[i].Wait(patience)).Accept(e.VI))
+				ok(must(waiters[i].Wait(waitTimeout)).Accept(e.VI))
 			}
 			e.do(e.t.message(pattern(1, small)))
 			e.expect(d, pattern(1, small))
 		})
-		t.client(func() { is(errOf(t.idle().Connect("", t.peer(service), patience)), via.ErrNoMatch) })
+		t.client(func() { is(errOf(t.idle().Connect("", t.peer(service), waitTimeout)), via.ErrNoMatch) })
 	}},
 	// Closing a handle ends its own connections and waits, and no other handle's.
 	{name: "HandleCloses", run: func(t *fixture) {
@@ -160,7 +160,7 @@ var sharedNIC = []test{
 			must(other.nic.PostConnectWait(service))
 			ok(other.nic.Close())
 		})
-		t.client(func() { is(errOf(t.idle().Connect("", t.peer(service), patience)), via.ErrNoMatch) })
+		t.client(func() { is(errOf(t.idle().Connect("", t.peer(service), waitTimeout)), via.ErrNoMatch) })
 		stays.works()
 	}},
 	// A region's handle means nothing to the VIs of another NIC handle.
@@ -193,7 +193,7 @@ func (t *fixture) peersInTurn(early, late func(step func())) {
 		e.in(via.ConnectPending)
 		e.sent(e.send(t.buffer(small)), via.ErrFlushed)
 	})
-	late(func() { e.askPeer("", patience) })
+	late(func() { e.askPeer("", waitTimeout) })
 	must(e.PeerWait())
 	e.works()
 }
@@ -202,18 +202,18 @@ func (t *fixture) peersInTurn(early, late func(step func())) {
 func (t *fixture) peersDiffer(spoil func(*via.VIAttributes), want error) {
 	e := t.idle()
 	t.server(func() { ok(e.change(spoil)) })
-	is(errOf(e.askPeer("", patience).PeerWait()), want)
+	is(errOf(e.askPeer("", waitTimeout).PeerWait()), want)
 	e.in(via.Idle)
 	ok(e.SetAttributes(t.attributes()))
 	t.sync()
-	must(e.askPeer("", patience).PeerWait())
+	must(e.askPeer("", waitTimeout).PeerWait())
 	e.works()
 }
 
 // peersLocally connects two VIs of this node, which even have the same address.
 func (t *fixture) peersLocally(a, b *end) {
-	ok(a.ConnectPeer(service, t.self(service), patience))
-	ok(b.ConnectPeer(service, t.self(service), patience))
+	ok(a.ConnectPeer(service, t.self(service), waitTimeout))
+	ok(b.ConnectPeer(service, t.self(service), waitTimeout))
 	must(a.PeerWait())
 	must(b.PeerWait())
 	a.passes(b, pattern(1, large))

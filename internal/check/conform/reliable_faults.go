@@ -9,9 +9,9 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// impatient is for tests that wait for a provider to give its peer up. It is as
+// shortPeerTimeout is for tests that wait for a provider to give its peer up. It is as
 // short as is safe for a process that a busy machine keeps waiting.
-var impatient = via.Config{PeerTimeout: 3 * time.Second}
+var shortPeerTimeout = via.Config{PeerTimeout: 3 * time.Second}
 
 // atEachLevel makes a test for each level, whose name it adds.
 func atEachLevel(t test) []test {
@@ -56,7 +56,7 @@ func faultTable() []test {
 // damagedData is the rows of that table that the network causes.
 func damagedData() []test {
 	row := func(name string, damage dataFilter) []test {
-		return atEachLevel(test{name: name, config: impatient, run: func(t *fixture) { t.damage(damage) }})
+		return atEachLevel(test{name: name, config: shortPeerTimeout, run: func(t *fixture) { t.damage(damage) }})
 	}
 	return slices.Concat(
 		row("CorruptData", func(f wire.Frame) wire.Frame {

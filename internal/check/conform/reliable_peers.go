@@ -24,7 +24,7 @@ var departures = []departure{
 		e.t.tap.unplug()
 		ok(e.t.nic.Close())
 	}},
-	{name: "PeerSilent", config: impatient, oldestSend: via.ErrTransport, leave: func(e *end) { e.t.tap.muted.Store(true) }},
+	{name: "PeerSilent", config: shortPeerTimeout, oldestSend: via.ErrTransport, leave: func(e *end) { e.t.tap.muted.Store(true) }},
 }
 
 func lostPeers() []test {
@@ -119,7 +119,7 @@ func deviceFails(t *fixture) {
 		is(next("the wait for a connection to end", connection), via.ErrNotReachable)
 		ok(next("the wait on the CQ to end", completion))
 		is(d.Err(), via.ErrFlushed)
-		is(errOf(t.idle().Connect("", t.peer(service), patience)), via.ErrNotReachable)
+		is(errOf(t.idle().Connect("", t.peer(service), waitTimeout)), via.ErrNotReachable)
 		ok(t.nic.Close())
 	})
 	t.client(e.lost)

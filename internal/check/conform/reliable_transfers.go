@@ -19,8 +19,8 @@ var reliableTransfers = slices.Concat(
 			e.sendNumbered(number)
 		}
 		for number := range stressMessages {
-			equal("the message's number", numberOf(must(e.RecvWait(patience)), stressMessages), number)
-			must(e.SendWait(patience))
+			equal("the message's number", numberOf(must(e.RecvWait(waitTimeout)), stressMessages), number)
+			must(e.SendWait(waitTimeout))
 		}
 		e.stillWaiting()
 		t.spin("a copy to be discarded", func() bool { return t.nic.Stats().Duplicates > 0 })
@@ -37,7 +37,7 @@ var reliableTransfers = slices.Concat(
 				e.recv(&via.Descriptor{Segments: []via.Segment{t.register(memory).Segment(0, len(memory))}})
 			})
 			t.both(func() { e.do(&via.Descriptor{Segments: []via.Segment{t.register(data).Segment(0, len(data))}}) }, func() {
-				equal("the receive's length", must(e.RecvWait(patience)).Length, len(data))
+				equal("the receive's length", must(e.RecvWait(waitTimeout)).Length, len(data))
 				sameBytes("the message", memory, data)
 			})
 		}},

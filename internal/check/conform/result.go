@@ -5,37 +5,29 @@ import (
 	"io"
 	"strings"
 
+	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/units"
 )
 
 const cleanLinkNote = "ran on a clean link, because it tests the unreliable level"
-
-// Outcome is how a test ended.
-type Outcome string
-
-// The outcomes.
-const (
-	Pass Outcome = "pass"
-	Fail Outcome = "fail"
-)
 
 // Result is what came of a run of the suite.
 type Result struct {
 	Passed int `json:"passed"`
 	Failed int `json:"failed"`
 	// Skipped is 0, since every test can run on every backend.
-	Skipped int          `json:"skipped"`
-	Backend string       `json:"backend"`
-	Seed    uint64       `json:"seed"`
-	Loss    units.Chance `json:"loss"`
-	Frames  Frames       `json:"frames"`
-	Tests   []TestResult `json:"tests"`
+	Skipped int               `json:"skipped"`
+	Backend scenarios.Backend `json:"backend"`
+	Seed    uint64            `json:"seed"`
+	Loss    units.Chance      `json:"loss"`
+	Frames  Frames            `json:"frames"`
+	Tests   []TestResult      `json:"tests"`
 }
 
 // TestResult is what came of one test.
 type TestResult struct {
-	Name    string  `json:"name"`
-	Outcome Outcome `json:"outcome"`
+	Name    string            `json:"name"`
+	Outcome scenarios.Outcome `json:"outcome"`
 	// Detail says where a test failed, what it expected and what happened.
 	Detail string `json:"detail,omitzero"`
 	Note   string `json:"note,omitzero"`
@@ -52,9 +44,9 @@ type Frames struct {
 }
 
 func summarise(options Options, tests []TestResult) Result {
-	r := Result{Backend: "sim", Seed: options.Seed, Loss: options.Loss, Tests: tests}
+	r := Result{Backend: scenarios.Simulated, Seed: options.Seed, Loss: options.Loss, Tests: tests}
 	if options.Live {
-		r.Backend = "live"
+		r.Backend = scenarios.Live
 	}
 	all := count(tests)
 	r.Passed, r.Failed, r.Frames = all.passed, all.failed, all.frames
@@ -70,7 +62,7 @@ type tally struct {
 
 func count(tests []TestResult) (sum tally) {
 	for _, t := range tests {
-		if t.Outcome == Pass {
+		if t.Outcome == scenarios.Pass {
 			sum.passed++
 		} else {
 			sum.failed++
@@ -99,7 +91,7 @@ func (r Result) Write(w io.Writer) error {
 		count(r.Tests[start:end]).writeGroup(&out, name)
 	}
 	for _, t := range r.Tests {
-		if t.Outcome == Fail {
+		if t.Outcome == scenarios.Fail {
 			fmt.Fprintf(&out, "\nFAIL %s\n  %s\n", t.Name, strings.ReplaceAll(t.Detail, "\n", "\n  "))
 		}
 	}

@@ -16,17 +16,17 @@ import (
 	"github.com/vianet/vianet/internal/base/mix"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/node"
-	"github.com/vianet/vianet/sim"
+	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
 
 const (
-	// liveClusters serve each lane, since much of a live test is waiting for the kernel.
+	// liveClusters is how many clusters serve each queue. A live test mostly waits for the kernel.
 	liveClusters = 5
-	// testTimeout leaves a check the time to give up first, and say what it waited for.
-	testTimeout = 3 * patience
+	// testTimeout is longer than waitTimeout, so that a check times out first and says what it waited for.
+	testTimeout = 3 * waitTimeout
 )
 
 // Options say how to run the suite. The zero value simulates all of it on a clean link.
@@ -60,10 +60,10 @@ func (s suite) run(ctx context.Context, options Options) (Result, error) {
 	defer stop(nil)
 	r := &runner{program: s.program, options: options, tests: tests, results: make([]TestResult, len(tests))}
 	var running sync.WaitGroup
-	for _, lane := range r.lanes() {
-		for range min(workers, len(lane)) {
+	for _, queue := range r.queues() {
+		for range min(workers, len(queue)) {
 			running.Go(func() {
-				if err := r.work(ctx, lane); err != nil {
+				if err := r.work(ctx, queue); err != nil {
 					stop(err)
 				}
 			})
@@ -88,7 +88,7 @@ func (s suite) matching(pattern string) ([]test, error) {
 	return tests, nil
 }
 
-// runner deals the tests of one run out to its workers.
+// runner distributes the tests of one run among its workers.
 type runner struct {
 	program string
 	options Options
@@ -96,9 +96,9 @@ type runner struct {
 	results []TestResult
 }
 
-// lanes returns the places of the tests, in two closed channels. Live, those that
-// wait for a provider to give its peer up have the second, and hold up no others.
-func (r *runner) lanes() [2]chan int {
+// queues returns the indices of the tests in two closed channels. Live, the tests that wait for a peer
+// timeout go in the second, so that they do not delay the others.
+func (r *runner) queues() [2]chan int {
 	busy, waiting := make(chan int, len(r.tests)), make(chan int, len(r.tests))
 	defer close(busy)
 	defer close(waiting)
@@ -112,20 +112,22 @@ func (r *runner) lanes() [2]chan int {
 	return [2]chan int{busy, waiting}
 }
 
-// work runs the tests of a lane until none is left. Live, they share one cluster.
-func (r *runner) work(ctx context.Context, lane <-chan int) (err error) {
-	var live *cluster.Cluster
-	if r.options.Live {
-		if live, err = cluster.Start(cluster.Config{Topology: r.topology()}); err != nil {
+// work runs tests from a queue until it is empty. Live, they share one cluster.
+func (r *runner) work(ctx context.Context, queue <-chan int) (err error) {
+	options := scenarios.Options{Live: r.options.Live, Registered: r.program}
+	if options.Live {
+		var shared *cluster.Cluster
+		if shared, err = cluster.Start(cluster.Config{Topology: r.topology()}); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, live.Down()) }()
+		defer func() { err = errors.Join(err, shared.Down()) }()
+		options.Cluster = shared.Name()
 	}
-	for i := range lane {
+	for i := range queue {
 		if ctx.Err() != nil {
 			break
 		}
-		if r.results[i], err = r.runTest(ctx, r.tests[i], live); err != nil {
+		if r.results[i], err = r.runTest(ctx, r.tests[i], options); err != nil {
 			return fmt.Errorf("%s: %w", r.tests[i].name, err)
 		}
 	}
@@ -136,52 +138,39 @@ func (r *runner) topology() topology.Config {
 	return topology.Config{Nodes: topology.Numbered(2), NIC: r.options.NIC}
 }
 
-// runTest simulates the test unless it is given a cluster.
-func (r *runner) runTest(ctx context.Context, t test, live *cluster.Cluster) (TestResult, error) {
-	result := TestResult{Name: t.name}
-	var rules []faults.Rule
+func (r *runner) runTest(ctx context.Context, t test, options scenarios.Options) (TestResult, error) {
+	result := TestResult{Name: t.name, Outcome: scenarios.Pass}
+	// Tests begin with the same frames, so one seed would lose the same ones in all.
+	c := scenarios.Case{Name: t.name, Topology: r.topology(), Seed: mix.String(r.options.Seed, t.name), Timeout: testTimeout}
 	switch {
 	case r.options.Loss == 0:
 	case t.level == via.Unreliable:
 		result.Note = cleanLinkNote
 	default:
-		rules = []faults.Rule{{Name: "loss", Between: []string{"n1", "n2"}, Loss: &faults.Loss{Rate: r.options.Loss}}}
+		c.Faults = []faults.Rule{{Name: "loss", Between: []string{"n1", "n2"}, Loss: &faults.Loss{Rate: r.options.Loss}}}
 	}
-	// Tests begin with the same frames, so one seed would lose the same ones in all.
-	seed := mix.String(r.options.Seed, t.name)
 	var logged strings.Builder
-	log := func(_ string, _ time.Duration, line string) { fmt.Fprintln(&logged, line) }
-
-	var report node.Report
-	var frames sim.Counters
-	if live == nil {
-		run, err := sim.Run(sim.Config{Topology: r.topology(), Faults: rules, Seed: seed, Timeout: testTimeout, Log: log}, t.program(true))
-		if err != nil {
-			return result, err
-		}
-		report, frames = run.Report, run.Frames
-	} else {
-		run, status, err := live.RunProgram(ctx, cluster.Program{
-			Name: r.program, Args: []byte(t.name), Faults: rules, Seed: seed, Timeout: testTimeout, Log: log,
-		})
-		if err != nil {
-			return result, err
-		}
-		report, frames = run, status.Frames
+	options.Log = func(_ string, _ time.Duration, line string) { fmt.Fprintln(&logged, line) }
+	options.Program, options.Args = t.program(true), []byte(t.name)
+	run, err := c.Run(ctx, options)
+	result.Frames = Frames{Sent: run.Frames.Sent, Dropped: run.Frames.Dropped, Unplanned: run.Frames.Unplanned}
+	if result.Detail = t.problem(run, logged.String()); result.Detail != "" {
+		result.Outcome = scenarios.Fail
 	}
-	result.Frames = Frames{Sent: frames.Sent, Dropped: frames.Dropped, Unplanned: frames.Unplanned}
-	result.Outcome, result.Detail = t.judge(report.Failure, logged.String())
-	return result, nil
+	return result, err
 }
 
-func (t test) judge(failure *node.Failure, logged string) (outcome Outcome, detail string) {
-	switch {
+// problem returns why a run fails the test, or "" if it passes.
+func (t test) problem(run scenarios.CaseResult, logged string) string {
+	switch failure := run.Failure; {
 	case failure != nil && failure.Kind == node.Error:
-		return Fail, fmt.Sprintf("on %s, %s", failure.Node, failure.Detail)
+		return fmt.Sprintf("on %s, %s", failure.Node, failure.Detail)
 	case failure != nil:
-		return Fail, failure.Error()
+		return failure.Error()
+	case run.Why != "" && run.Why != scenarios.NoRuleMatched: // some tests send no frames
+		return run.Why
 	case !strings.Contains(logged, t.logs) || t.logs == "" && logged != "":
-		return Fail, fmt.Sprintf("the log: expected %q, got %q", t.logs, logged)
+		return fmt.Sprintf("the log: expected %q, got %q", t.logs, logged)
 	}
-	return Pass, ""
+	return ""
 }

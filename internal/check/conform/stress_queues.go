@@ -18,7 +18,7 @@ var stressQueues = []test{
 		cq := t.newCQ()
 		f := t.startFlows(t.connectedOn(stressVIs, cq, cq))
 		for range 2 * stressVIs * stressMessages {
-			f.take(must(cq.Wait(patience)))
+			f.take(must(cq.Wait(waitTimeout)))
 		}
 		is(errOf(cq.Done()), via.ErrNotDone)
 	}},
@@ -45,7 +45,7 @@ var stressQueues = []test{
 		f := t.startFlows(ends)
 		t.threads(stressVIs, func(i int) {
 			for range 2 * stressMessages {
-				entry := must(cqs[i].Wait(patience))
+				entry := must(cqs[i].Wait(waitTimeout))
 				same("the entry's VI", entry.VI, ends[i].VI)
 				f.take(entry)
 			}
@@ -73,7 +73,7 @@ var stressQueues = []test{
 			size := left + left%2*1000
 			ok(cq.Resize(size))
 			atLeast("the CQ's size", cq.Size(), size)
-			f.take(must(cq.Wait(patience)))
+			f.take(must(cq.Wait(waitTimeout)))
 		}
 		is(errOf(cq.Done()), via.ErrNotDone)
 	}},

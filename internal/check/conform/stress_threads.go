@@ -36,12 +36,12 @@ var stressThreads = []test{
 	// Threads share a receive queue, and each message goes to just one of them.
 	{name: "MultiThread2", run: func(t *fixture) {
 		e := t.connected()
-		t.sharedReceives(e, func() *via.Descriptor { return must(e.RecvWait(patience)) })
+		t.sharedReceives(e, func() *via.Descriptor { return must(e.RecvWait(waitTimeout)) })
 	}},
 	// Threads share a CQ, and each finds a descriptor for its entry at the first try.
 	{name: "MultiThread3", run: func(t *fixture) {
 		cq := t.newCQ()
-		t.sharedReceives(t.idleOn(nil, cq).connect(), func() *via.Descriptor { return must(must(cq.Wait(patience)).Dequeue()) })
+		t.sharedReceives(t.idleOn(nil, cq).connect(), func() *via.Descriptor { return must(must(cq.Wait(waitTimeout)).Dequeue()) })
 	}},
 	// Threads create and destroy objects beside a transfer. The limits leave no room for a leak.
 	{name: "MultiThread4", config: via.Config{Limits: via.Limits{Tags: stressThreadCount + 1, CQs: stressThreadCount, VIs: stressThreadCount + 1}}, run: func(t *fixture) {
@@ -67,13 +67,13 @@ var stressThreads = []test{
 			t.threads(threads, func(i int) {
 				for k := range each {
 					e.sendNumbered(i*each + k)
-					must(e.SendWait(patience))
+					must(e.SendWait(waitTimeout))
 				}
 			})
 		}, func() {
 			var arrived [threads]int
 			for range threads * each {
-				number := numberOf(must(e.RecvWait(patience)), threads*each)
+				number := numberOf(must(e.RecvWait(waitTimeout)), threads*each)
 				equal(fmt.Sprint("the next message of thread ", number/each), number%each, arrived[number/each])
 				arrived[number/each]++
 			}
@@ -129,7 +129,7 @@ func (t *fixture) sharedReceives(e *end, take func() *via.Descriptor) {
 			e.sendNumbered(number)
 		}
 		for range total {
-			must(e.SendWait(patience))
+			must(e.SendWait(waitTimeout))
 		}
 	}, func() {
 		t.threads(stressThreadCount, func(int) {
@@ -143,7 +143,7 @@ func (t *fixture) sharedReceives(e *end, take func() *via.Descriptor) {
 // call connects to a server thread, trying again while none waits, and has it echo a message.
 func (e *end) call(number int) {
 	reply := e.recv(e.t.buffer(2000))
-	e.t.retry(via.ErrNoMatch, func() error { return errOf(e.Connect("", e.t.peer(service), patience)) })
+	e.t.retry(via.ErrNoMatch, func() error { return errOf(e.Connect("", e.t.peer(service), waitTimeout)) })
 	e.sent(e.sendNumbered(number), nil)
 	e.expect(reply, numbered(number))
 }
@@ -151,7 +151,7 @@ func (e *end) call(number int) {
 // serve answers one call, and waits for its client to hang up.
 func (e *end) serve(limit int) {
 	request, spare := e.recv(e.t.buffer(2000)), e.recv(e.t.buffer())
-	ok(must(e.t.nic.ConnectWait(service, patience)).Accept(e.VI))
+	ok(must(e.t.nic.ConnectWait(service, waitTimeout)).Accept(e.VI))
 	e.received(request, nil)
 	e.sent(e.sendNumbered(numberOf(request, limit)), nil)
 	e.received(spare, via.ErrFlushed)
@@ -160,7 +160,7 @@ func (e *end) serve(limit int) {
 // retry repeats a call until it succeeds, as long as it fails in the one way that is allowed.
 func (t *fixture) retry(allowed error, call func() error) {
 	err := call()
-	for deadline := t.Now() + patience; errors.Is(err, allowed) && t.Now() < deadline; err = call() {
+	for deadline := t.Now() + waitTimeout; errors.Is(err, allowed) && t.Now() < deadline; err = call() {
 		t.Sleep(moment / 4)
 	}
 	ok(err)
