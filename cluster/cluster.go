@@ -8,17 +8,14 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/live/control"
-	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/internal/live/supervisor"
 )
 
 // The errors that callers can tell apart with errors.Is. Those that mean "this
@@ -26,31 +23,17 @@ import (
 var (
 	ErrNotUp         = control.ErrNotUp
 	ErrSilent        = control.ErrSilent
-	ErrAlreadyUp     = errors.New("the cluster is already up")
+	ErrAlreadyUp     = control.ErrAlreadyUp
 	ErrNoProgram     = control.ErrNoProgram
 	ErrNotExecutable = control.ErrNotExecutable
 )
-
-const (
-	opDetach     control.Op[control.None, control.None] = "detach"
-	opSettle     control.Op[control.None, control.None] = "settle"
-	opBegin      control.Op[beginning, control.None]    = "begin"
-	opAddRule    control.Op[faults.Rule, string]        = "add-rule"
-	opRemoveRule control.Op[string, control.None]       = "remove-rule"
-	opClearRules control.Op[control.None, control.None] = "clear-rules"
-)
-
-type beginning struct {
-	Seed   uint64
-	Faults []faults.Rule
-}
 
 // Cluster is a handle on a cluster that is up. It is safe for concurrent use.
 type Cluster struct {
 	address *control.Address
 	// reaped is closed once the supervisor has been waited for. It is nil
 	// unless this process started it.
-	reaped chan struct{}
+	reaped <-chan struct{}
 }
 
 // Find returns the named cluster. The empty name is the cluster of the node that
@@ -120,7 +103,7 @@ func (c *Cluster) TimeStopped() time.Duration { return c.address.TimeStopped() }
 // no error.
 func (c *Cluster) Down() error {
 	defer c.Close()
-	err := c.stop()
+	err := supervisor.Stop(c.address)
 	if err == nil && c.reaped != nil {
 		<-c.reaped
 	}
@@ -131,28 +114,30 @@ func (c *Cluster) Down() error {
 func (c *Cluster) Close() error { return c.address.Close() }
 
 // Detach lets a cluster that would die with its maker stay up.
-func (c *Cluster) Detach() error { return tell(c, opDetach, control.None{}) }
+func (c *Cluster) Detach() error { return tell(c, control.OpDetach, control.None{}) }
 
 // Begin starts a run: it replaces the seed and the rules, whose times count from
 // now, and clears the counters.
 func (c *Cluster) Begin(seed uint64, rules []faults.Rule) error {
-	return tell(c, opBegin, beginning{seed, rules})
+	return tell(c, control.OpBegin, control.BeginRequest{Seed: seed, Faults: rules})
 }
 
 // AddRule puts a rule in force, with its times counting from now. It returns the
 // rule's name, which it makes up if there is none.
-func (c *Cluster) AddRule(rule faults.Rule) (string, error) { return opAddRule.Call(c.address, rule) }
+func (c *Cluster) AddRule(rule faults.Rule) (string, error) {
+	return control.OpAddRule.Call(c.address, rule)
+}
 
 // RemoveRule ends a rule, and releases the frames that it holds.
-func (c *Cluster) RemoveRule(name string) error { return tell(c, opRemoveRule, name) }
+func (c *Cluster) RemoveRule(name string) error { return tell(c, control.OpRemoveRule, name) }
 
 // ClearRules removes every rule.
-func (c *Cluster) ClearRules() error { return tell(c, opClearRules, control.None{}) }
+func (c *Cluster) ClearRules() error { return tell(c, control.OpClearRules, control.None{}) }
 
 // Settle returns once every frame that a node sent before the call is in its
 // receiver's ring, or lost.
 func (c *Cluster) Settle(ctx context.Context) error {
-	_, conn, _, err := opSettle.OpenContext(ctx, c.address, control.None{})
+	_, conn, _, err := control.OpSettle.OpenContext(ctx, c.address, control.None{})
 	if err != nil {
 		return err
 	}
@@ -162,30 +147,4 @@ func (c *Cluster) Settle(ctx context.Context) error {
 func tell[Q any](c *Cluster, op control.Op[Q, control.None], question Q) error {
 	_, err := op.Call(c.address, question)
 	return err
-}
-
-// findNode is findHost for a node that must be on this machine.
-func findNode(cluster string, hosts []topology.Host, node string) (int, error) {
-	i, err := findHost(cluster, hosts, node)
-	if err == nil && hosts[i].Remote {
-		err = fmt.Errorf("node %s of cluster %q is on another machine\n  hint: run this where 'vianet up --only' named it", node, cluster)
-	}
-	return i, err
-}
-
-// findHost returns a node's place among the hosts of the named cluster.
-func findHost(cluster string, hosts []topology.Host, node string) (int, error) {
-	names := nodeNames(hosts)
-	if i := slices.Index(names, node); i >= 0 {
-		return i, nil
-	}
-	return 0, fmt.Errorf("cluster %q has no node %s\n  hint: %s", cluster, text.Quote(node), text.Suggest(node, names))
-}
-
-func nodeNames(hosts []topology.Host) []string {
-	names := make([]string, len(hosts))
-	for i, host := range hosts {
-		names[i] = host.Name
-	}
-	return names
 }

@@ -17,24 +17,6 @@ import (
 	"github.com/vianet/vianet/internal/live/control"
 )
 
-// opRun carries the command's files, and then its executable if it has no path.
-// The command has started if the answer is Running. The client then sends
-// signals, and the supervisor one Exit.
-const opRun control.Op[runRequest, Halt] = "run"
-
-// runRequest holds bytes where JSON would spoil strings that are not UTF-8.
-type runRequest struct {
-	Node      string
-	Path, Dir []byte
-	Args, Env [][]byte
-	// Descriptors has the number that each file gets in the command.
-	Descriptors []int
-	Umask       int
-	Terminal    bool
-	Contained   bool
-	Seed        *uint64
-}
-
 // Command is a program to run in a node, as the caller's user.
 type Command struct {
 	Node string
@@ -105,19 +87,19 @@ func (c *Cluster) Run(command Command) (*Process, error) {
 		}
 	}
 	if command.Self {
-		executable, err := os.Open(self)
+		executable, err := os.Open(control.Self)
 		if err != nil {
 			return nil, err
 		}
 		defer executable.Close()
 		files = append(files, executable)
 	}
-	halt, conn, _, err := opRun.Open(c.address, request, files...)
+	halt, conn, _, err := control.OpRun.Open(c.address, request, files...)
 	if err != nil {
 		return nil, err
 	}
 	if halt.Health != faults.Running {
-		return nil, errors.Join(halt.refusal(command.Node), conn.Close())
+		return nil, errors.Join(haltedError(halt, command.Node), conn.Close())
 	}
 	p := &Process{Crashes: halt.Crashes, address: c.address, conn: conn, wait: sync.OnceValues(func() (exit Exit, err error) {
 		if !command.Contained {
@@ -158,25 +140,25 @@ func (p *Process) Signal(signal syscall.Signal) {
 	_ = control.Send(p.conn, signal) // Wait tells why it failed
 }
 
-func (command Command) request() (runRequest, error) {
+func (command Command) request() (control.RunRequest, error) {
 	if len(command.Args) == 0 {
-		return runRequest{}, errors.New("the command is empty")
+		return control.RunRequest{}, errors.New("the command is empty")
 	}
 	path, err := command.path()
 	if err != nil {
-		return runRequest{}, err
+		return control.RunRequest{}, err
 	}
 	dir, err := filepath.Abs(command.Dir)
 	if err != nil {
-		return runRequest{}, fmt.Errorf("find the working directory: %w", err)
+		return control.RunRequest{}, fmt.Errorf("find the working directory: %w", err)
 	}
 	umask, err := currentUmask()
-	return runRequest{
+	return control.RunRequest{
 		Node:      command.Node,
 		Path:      []byte(path),
 		Dir:       []byte(dir),
-		Args:      convert[[]byte](command.Args),
-		Env:       convert[[]byte]((&exec.Cmd{Env: command.Env, Dir: command.Dir}).Environ()),
+		Args:      control.Convert[[]byte](command.Args),
+		Env:       control.Convert[[]byte]((&exec.Cmd{Env: command.Env, Dir: command.Dir}).Environ()),
 		Umask:     umask,
 		Terminal:  command.Terminal,
 		Contained: command.Contained,
@@ -210,12 +192,4 @@ func currentUmask() (umask int, err error) {
 	_, rest, _ := strings.Cut(string(status), "\nUmask:")
 	_, err = fmt.Sscanf(rest, "%o", &umask)
 	return umask, err
-}
-
-func convert[To, From string | []byte](items []From) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = To(item)
-	}
-	return converted
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/supervisor"
 	"github.com/vianet/vianet/topology"
 )
 
@@ -20,21 +20,19 @@ type Check struct {
 	Cure string `json:"cure,omitempty"`
 }
 
-func (c Check) err() error {
-	return control.Mark(errors.ErrUnsupported, "%s: %s%s%s", c.Name, c.Detail, hintPrefix, c.Cure)
-}
-
-const hintPrefix = "\n  hint: "
-
 // Doctor says whether this machine's settings allow a cluster of so many nodes.
 // The last check is the proof: it starts a cluster of two, and pings across it.
 func Doctor(nodes int) []Check {
 	proof := Check{Name: "live cluster", OK: true, Detail: "two nodes came up, answered pings and went down"}
 	if err := tryCluster(); err != nil {
 		proof.OK = false
-		proof.Detail, proof.Cure, _ = strings.Cut(err.Error(), hintPrefix)
+		proof.Detail, proof.Cure, _ = strings.Cut(err.Error(), "\n  hint: ")
 	}
-	return append(checkMachine(nodes), proof)
+	var checks []Check
+	for _, check := range supervisor.CheckMachine(nodes) {
+		checks = append(checks, Check(check))
+	}
+	return append(checks, proof)
 }
 
 func tryCluster() error {

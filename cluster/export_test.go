@@ -6,5 +6,5 @@ import (
 	"github.com/vianet/vianet/watch"
 )
 
-// SetPatience sets how long a feed waits for a snapshot.
-func SetPatience(feed watch.Feed, patience time.Duration) { feed.(*liveFeed).patience = patience }
+// SetSnapshotTimeout sets how long a feed waits for a snapshot.
+func SetSnapshotTimeout(feed watch.Feed, timeout time.Duration) { feed.(*liveFeed).timeout = timeout }

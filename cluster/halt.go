@@ -8,38 +8,20 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/watch"
 )
-
-const (
-	// After the answer to opWatchHalts, the supervisor sends the Halts again at each change.
-	opWatchHalts control.Op[control.None, Halts] = "watch-halts"
-	opListening  control.Op[socketQuery, bool]   = "listening"
-)
-
-type socketQuery struct {
-	Node string
-	Port int
-}
 
 // ErrHalted says that a command did not start because its node is crashed or paused.
 var ErrHalted = errors.New("the node is crashed or paused")
 
-// A Halt is what crash and pause rules have done to a node.
-type Halt struct {
-	Health faults.Health
-	// Rule holds the node, unless that is Running.
-	Rule string
-	// Crashes counts those since the cluster started, of which the last was by CrashedBy.
-	Crashes   int
-	CrashedBy string
-	// Error is the last failure to crash, pause or resume the node.
-	Error string
-}
+type (
+	// A Halt is what crash and pause rules have done to a node.
+	Halt = watch.Halt
+	// Halts holds the Halt of each node, by name.
+	Halts = watch.Halts
+)
 
-// Halts is by node. One that is missing has the zero Halt.
-type Halts map[string]Halt
-
-func (h Halt) refusal(node string) error {
+func haltedError(h Halt, node string) error {
 	verb := "crashed"
 	if h.Health == faults.Paused {
 		verb = "paused"
@@ -60,7 +42,7 @@ type Watch struct {
 func (w *Watch) Err() error { return w.err }
 
 // Halts returns their state now, which a Watch may not have come to yet.
-func (c *Cluster) Halts() (Halts, error) { return opWatchHalts.Call(c.address, control.None{}) }
+func (c *Cluster) Halts() (Halts, error) { return control.OpWatchHalts.Call(c.address, control.None{}) }
 
 // WatchHalts starts a Watch.
 func (c *Cluster) WatchHalts(ctx context.Context) *Watch {
@@ -76,7 +58,7 @@ func (c *Cluster) WatchHalts(ctx context.Context) *Watch {
 }
 
 func (c *Cluster) watchHalts(ctx context.Context, out chan<- Halts) error {
-	halts, conn, _, err := opWatchHalts.OpenContext(ctx, c.address, control.None{})
+	halts, conn, _, err := control.OpWatchHalts.OpenContext(ctx, c.address, control.None{})
 	if err != nil {
 		return err
 	}
@@ -96,7 +78,7 @@ func (c *Cluster) watchHalts(ctx context.Context, out chan<- Halts) error {
 // socket is bound to it. It asks the kernel, so it sends no frame and the server
 // sees nothing.
 func (c *Cluster) Listening(node string, port int) (bool, error) {
-	listening, err := opListening.Call(c.address, socketQuery{node, port})
+	listening, err := control.OpListening.Call(c.address, control.SocketQuery{Node: node, Port: port})
 	if err != nil {
 		return false, fmt.Errorf("look for port %d on %s: %w", port, node, err)
 	}

@@ -10,11 +10,6 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-const (
-	opLease control.Op[Terms, control.None]        = "lease"
-	opTrace control.Op[control.None, *trace.Trace] = "trace"
-)
-
 // Terms are what a run changes about a cluster.
 type Terms struct {
 	// Rings replace the receive rings of the nodes that they name.
@@ -36,7 +31,7 @@ type Lease struct {
 
 // Lease fails while another is held, since two runs would reset each other's rules and counters.
 func (c *Cluster) Lease(terms Terms) (*Lease, error) {
-	_, conn, _, err := opLease.Open(c.address, terms)
+	_, conn, _, err := control.OpLease.Open(c.address, control.Terms(terms))
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +39,9 @@ func (c *Cluster) Lease(terms Terms) (*Lease, error) {
 }
 
 // Trace returns the trace since Begin, or nil if the terms ask for none.
-func (l *Lease) Trace() (*trace.Trace, error) { return opTrace.Call(l.cluster.address, control.None{}) }
+func (l *Lease) Trace() (*trace.Trace, error) {
+	return control.OpTrace.Call(l.cluster.address, control.None{})
+}
 
 // Close returns when the terms have been undone.
 func (l *Lease) Close() error {

@@ -21,14 +21,14 @@ import (
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/testenv"
-	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/attach"
 )
 
 // roles are the programs that tests need to kill. Each prints a line when it is
 // ready, and then waits for that.
 var roles = map[string]func(args []string) error{
 	"hold-port": func([]string) error {
-		node, err := control.Attach()
+		node, err := attach.Self()
 		if err != nil {
 			return err
 		}

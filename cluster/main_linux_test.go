@@ -12,6 +12,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/internal/live/attach"
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/nic"
 )
@@ -47,7 +48,7 @@ func open(t *testing.T, c *cluster.Cluster, node string) nic.Device {
 	address, err := control.Locate(c.Name())
 	must(t, err)
 	defer address.Close()
-	device, err := address.OpenDevice(control.PortRequest{Node: node})
+	device, err := attach.OpenDevice(address, control.PortRequest{Node: node})
 	must(t, err)
 	t.Cleanup(func() { _ = device.Close() })
 	return device

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/vianet/vianet/internal/live/attach"
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
@@ -67,7 +68,7 @@ func (c *Cluster) Ping(from, to string, timeout time.Duration) ([]Echo, error) {
 		}
 		echoes[i] = p.echoes
 		group.Go(func() (err error) {
-			p.device, err = c.address.OpenDevice(control.PortRequest{Node: source.Name, Frames: pingAttempts * len(targets)})
+			p.device, err = attach.OpenDevice(c.address, control.PortRequest{Node: source.Name, Frames: pingAttempts * len(targets)})
 			if err != nil {
 				return err
 			}
@@ -84,7 +85,7 @@ func (c *Cluster) choose(hosts []topology.Host, node string) ([]topology.Host, e
 	if node == "" {
 		return hosts, nil
 	}
-	i, err := findHost(c.Name(), hosts, node)
+	i, err := topology.FindNode(c.Name(), topology.HostNames(hosts), node)
 	if err != nil {
 		return nil, err
 	}

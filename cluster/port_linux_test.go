@@ -9,7 +9,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/check/testenv"
-	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/attach"
 	"github.com/vianet/vianet/internal/vi/agent"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
@@ -21,7 +21,7 @@ func TestNodeHasSoManyHandles(t *testing.T) {
 	if !testenv.InNode(t) {
 		return
 	}
-	node, err := control.Attach()
+	node, err := attach.Self()
 	must(t, err)
 	if node.Node != "n1" || len(node.Hosts) != 2 {
 		t.Fatalf("attached to %+v", node)

@@ -12,7 +12,7 @@ import (
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/awake"
-	"github.com/vianet/vianet/internal/live/cue"
+	"github.com/vianet/vianet/internal/live/runproto"
 	"github.com/vianet/vianet/internal/run/barrier"
 	"github.com/vianet/vianet/node"
 )
@@ -218,23 +218,23 @@ func (r *programRun) revive(index int) error {
 	return nil // a change is on its way
 }
 
-func (r *programRun) hear(index int, line cue.Line) {
+func (r *programRun) hear(index int, line runproto.Message) {
 	name := r.program.Nodes[index]
 	switch line.Kind {
-	case cue.Arrive:
+	case runproto.Arrive:
 		if shared, behind := r.barrier.Arrive(index, line.Data); behind {
 			tellPart(&r.parts[index], shared)
 		}
-	case cue.Store:
+	case runproto.Store:
 		r.parts[index].stored = line.Data
-	case cue.Finished:
+	case runproto.Finished:
 		r.parts[index].finished = true
 		r.barrier.Finish(index)
-	case cue.Metric:
+	case runproto.Metric:
 		r.report.SetMetric(line.Name, line.Value)
-	case cue.Fail:
+	case runproto.Fail:
 		r.report.Failure = &node.Failure{Kind: node.Kind(line.Name), Node: name, Detail: line.Text}
-	case cue.Log:
+	case runproto.Log:
 		if r.program.Log != nil {
 			r.program.Log(name, time.Since(r.began), line.Text)
 		}

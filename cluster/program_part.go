@@ -9,12 +9,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vianet/vianet/internal/live/cue"
+	"github.com/vianet/vianet/internal/live/runproto"
 	"github.com/vianet/vianet/node"
 )
 
-// exitPatience is for a program that has finished to exit, which it cannot if its node is paused just then.
-const exitPatience = 2 * time.Second
+// exitTimeout is for a program that has finished to exit, which it cannot if its node is paused just then.
+const exitTimeout = 2 * time.Second
 
 // part is one node's share of a programRun.
 type part struct {
@@ -28,7 +28,7 @@ type part struct {
 
 type heard struct {
 	part    int
-	line    cue.Line
+	line    runproto.Message
 	crashed bool
 	err     error
 }
@@ -46,8 +46,8 @@ func (r *programRun) start(index int) error {
 	defer theirOut.Close()
 	process, err := r.cluster.Run(Command{
 		Node: r.program.Nodes[index], Self: true, Args: []string{"vianet-" + r.program.Name},
-		Env:   append(os.Environ(), cue.EnvProgram+"="+r.program.Name),
-		Files: []*os.File{1: os.Stderr, 2: os.Stderr, cue.FromRun: theirIn, cue.ToRun: theirOut},
+		Env:   append(os.Environ(), runproto.EnvProgram+"="+r.program.Name),
+		Files: []*os.File{1: os.Stderr, 2: os.Stderr, runproto.FromRun: theirIn, runproto.ToRun: theirOut},
 	})
 	if err != nil {
 		return errors.Join(err, to.Close(), from.Close())
@@ -55,7 +55,7 @@ func (r *programRun) start(index int) error {
 	p := &r.parts[index]
 	p.process, p.to, p.from = process, to, from
 	r.listeners.Go(func() { r.listen(index, from, process) })
-	tellPart(p, cue.Start{
+	tellPart(p, runproto.Start{
 		Args: r.program.Args, Nodes: r.program.Nodes, Archs: r.archs, Seed: r.program.Seed,
 		Incarnation: rand.Uint64(), Restarts: p.starts, Stored: p.stored,
 	})
@@ -65,7 +65,7 @@ func (r *programRun) start(index int) error {
 
 // tellPart does not wait, since a paused process reads nothing. Messages keep
 // their order, as a process asks for the next only when it has read the last.
-func tellPart[T cue.Start | [][]byte](p *part, message T) {
+func tellPart[T runproto.Start | [][]byte](p *part, message T) {
 	out := json.NewEncoder(p.to)
 	go func() { _ = out.Encode(message) }() // if the process has died, its listener says how
 }
@@ -85,7 +85,7 @@ func (r *programRun) listen(index int, from *os.File, process *Process) {
 			exit, err := process.Wait()
 			h.line, h.crashed, h.err = death(exit), exit.CrashedBy != "", err
 		}
-		last = last || h.line.Kind == cue.Finished
+		last = last || h.line.Kind == runproto.Finished
 		select {
 		case r.heard <- h:
 		case <-r.over:
@@ -94,23 +94,23 @@ func (r *programRun) listen(index int, from *os.File, process *Process) {
 	}
 }
 
-func death(exit Exit) cue.Line {
+func death(exit Exit) runproto.Message {
 	if exit.Signal != 0 {
-		return cue.Line{Kind: cue.Fail, Name: string(node.Signal), Text: "the program was ended by a signal: " + exit.Signal.String()}
+		return runproto.Message{Kind: runproto.Fail, Name: string(node.Signal), Text: "the program was ended by a signal: " + exit.Signal.String()}
 	}
-	return cue.Line{Kind: cue.Fail, Name: string(node.Exit), Text: fmt.Sprintf("the program exited early, with status %d", exit.Code)}
+	return runproto.Message{Kind: runproto.Fail, Name: string(node.Exit), Text: fmt.Sprintf("the program exited early, with status %d", exit.Code)}
 }
 
 // stop returns when every process has gone.
 func (r *programRun) stop() {
 	close(r.over)
-	patience := exitPatience
+	timeout := exitTimeout
 	if !r.barrier.AllFinished() {
-		patience = 0
+		timeout = 0
 	}
 	for _, p := range r.parts {
 		if p.process != nil {
-			defer time.AfterFunc(patience, func() { p.process.Signal(syscall.SIGKILL) }).Stop()
+			defer time.AfterFunc(timeout, func() { p.process.Signal(syscall.SIGKILL) }).Stop()
 		}
 	}
 	for _, p := range r.parts {

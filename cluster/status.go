@@ -4,20 +4,9 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/watch"
 )
-
-const opStatus control.Op[statusRequest, statusReply] = "status"
-
-type statusRequest struct{ EndOfRun bool }
-
-// statusReply adds the rules themselves, which the JSON of a Status leaves out.
-type statusReply struct {
-	Status Status
-	Rules  []faults.Rule
-}
 
 type (
 	// Status is a cluster at one instant. A simulation has one too.
@@ -29,24 +18,18 @@ type (
 )
 
 // Status reads the kernel's drop counters first, so unplanned loss is current.
-func (c *Cluster) Status() (Status, error) { return c.status(statusRequest{}) }
+func (c *Cluster) Status() (Status, error) { return c.status(control.StatusRequest{}) }
 
 // RunStatus is Status for the end of a run that has a Lease. Its Rules also list
 // those that were removed during the run, and say which connections never appeared.
-func (c *Cluster) RunStatus() (Status, error) { return c.status(statusRequest{EndOfRun: true}) }
+func (c *Cluster) RunStatus() (Status, error) { return c.status(control.StatusRequest{EndOfRun: true}) }
 
-func (c *Cluster) status(asked statusRequest) (Status, error) {
-	reply, err := opStatus.Call(c.address, asked)
-	c.complete(&reply.Status, reply.Rules)
-	return reply.Status, err
-}
-
-// complete adds what a status lacks as it comes from the supervisor.
-func (c *Cluster) complete(status *Status, rules []faults.Rule) {
-	status.PID = c.PID()
-	for i, rule := range rules {
-		status.Rules[i].Rule = rule
+func (c *Cluster) status(asked control.StatusRequest) (Status, error) {
+	reply, err := control.OpStatus.Call(c.address, asked)
+	if err != nil {
+		return Status{}, err
 	}
+	return reply.Unpack(c.address).Status, nil
 }
 
 // numeral matches the names that the C library takes for IPv4 addresses, as inet_aton(3) does.

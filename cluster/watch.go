@@ -2,8 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/gob"
-	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -11,32 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/awake"
+	"github.com/vianet/vianet/internal/device/shm"
 	"github.com/vianet/vianet/internal/fabric/feed"
 	"github.com/vianet/vianet/internal/live/control"
-	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/watch"
 )
-
-// opWatch answers with the memory of a ring of records. After that, each byte
-// that the client sends asks for a snapshotReply.
-const opWatch control.Op[watch.Options, watching] = "watch"
-
-type watching struct {
-	Hosts []topology.Host
-	// Epoch is when the fabric's clock was zero.
-	Epoch     time.Time
-	RingBytes int
-}
-
-// A snapshotReply travels as gob, since JSON is slower and mends text that is not
-// UTF-8. Gob in turn would lose a rule's pointers to zero, so the Rules are JSON.
-// The Pairs are packed by package feed.
-type snapshotReply struct {
-	Snapshot     watch.Snapshot
-	Rules, Pairs []byte
-}
 
 // closeTimeout is how long Close waits for more of the supervisor's last frames.
 const closeTimeout = 2 * time.Second
@@ -46,7 +24,7 @@ var _ watch.Network = (*Cluster)(nil)
 // Watch starts a feed of the cluster's frames. Frames that find its buffer full
 // are skipped, unless the options ask for Backpressure.
 func (c *Cluster) Watch(options watch.Options) (watch.Feed, error) {
-	answer, conn, files, err := opWatch.Open(c.address, options)
+	answer, conn, files, err := control.OpWatch.Open(c.address, options)
 	if err != nil {
 		return nil, err
 	}
@@ -54,13 +32,13 @@ func (c *Cluster) Watch(options watch.Options) (watch.Feed, error) {
 	if len(files) != 1 {
 		return nil, errors.Join(errors.New("the supervisor sent no feed"), conn.Close())
 	}
-	memory, unmap, err := mapShared(files[0], answer.RingBytes)
+	memory, unmap, err := shm.Map(files[0], answer.RingBytes)
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	f := &liveFeed{
-		cluster: c, conn: conn, replies: make(chan snapshotReply, 1), hungUp: make(chan struct{}),
-		ring: feed.NewRingReader(memory), unmap: unmap, patience: control.Patience,
+		cluster: c, conn: conn, replies: make(chan control.Snapshot, 1), hungUp: make(chan struct{}),
+		ring: feed.NewRingReader(memory), unmap: unmap, timeout: control.CallTimeout,
 	}
 	f.Reader = feed.NewReader(f, answer.Hosts, answer.Epoch)
 	go f.listen()
@@ -71,12 +49,12 @@ type liveFeed struct {
 	*feed.Reader
 	cluster *Cluster
 	conn    *net.UnixConn
-	replies chan snapshotReply
+	replies chan control.Snapshot
 	// hungUp is closed once the supervisor has written its last, or died.
 	hungUp chan struct{}
 	unmap  func() error
 
-	patience time.Duration
+	timeout time.Duration
 	// asked is set while a reply is owed. Only one is, so listen never waits to pass it on.
 	asked bool
 
@@ -90,9 +68,9 @@ type liveFeed struct {
 func (f *liveFeed) listen() {
 	defer f.Wake()
 	defer close(f.hungUp)
-	for decoder := gob.NewDecoder(f.conn); ; {
-		var reply snapshotReply
-		if decoder.Decode(&reply) != nil {
+	for {
+		reply, _, err := control.Receive[control.Snapshot](f.conn)
+		if err != nil {
 			return
 		}
 		f.replies <- reply
@@ -131,24 +109,20 @@ func (f *liveFeed) Snapshot() (watch.Snapshot, error) {
 	if err != nil {
 		return watch.Snapshot{}, err
 	}
-	var rules []faults.Rule
-	err = json.Unmarshal(reply.Rules, &rules)
-	f.cluster.complete(&reply.Snapshot.Status, rules)
-	reply.Snapshot.Pairs = feed.UnpackPairs(reply.Pairs)
-	return reply.Snapshot, err
+	return reply.Unpack(f.cluster.address), nil
 }
 
-func (f *liveFeed) awaitReply() (snapshotReply, error) {
-	ctx, cancel := awake.WithTimeout(context.Background(), f.patience, f.cluster.address.Silent())
+func (f *liveFeed) awaitReply() (control.Snapshot, error) {
+	ctx, cancel := awake.WithTimeout(context.Background(), f.timeout, f.cluster.address.Silent())
 	defer cancel()
 	select {
 	case reply := <-f.replies:
 		f.asked = false
 		return reply, nil
 	case <-f.hungUp:
-		return snapshotReply{}, f.cluster.address.Lost(io.EOF)
+		return control.Snapshot{}, f.cluster.address.Lost(io.EOF)
 	case <-ctx.Done():
-		return snapshotReply{}, context.Cause(ctx)
+		return control.Snapshot{}, context.Cause(ctx)
 	}
 }
 

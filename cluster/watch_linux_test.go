@@ -77,7 +77,7 @@ func TestASnapshotGivesUpOnAStoppedSupervisor(t *testing.T) {
 	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(2))
 	feed := startFeed(t, c, watch.Options{Most: 1})
-	cluster.SetPatience(feed, time.Millisecond)
+	cluster.SetSnapshotTimeout(feed, time.Millisecond)
 	whileStopped(t, c, func() {
 		for range 3 {
 			if _, err := feed.Snapshot(); !errors.Is(err, os.ErrDeadlineExceeded) || !strings.Contains(err.Error(), "does not answer") {
@@ -86,7 +86,7 @@ func TestASnapshotGivesUpOnAStoppedSupervisor(t *testing.T) {
 		}
 	})
 	// The reply that was given up on must not stand in for a later one.
-	cluster.SetPatience(feed, testenv.Patience)
+	cluster.SetSnapshotTimeout(feed, testenv.Patience)
 	for rules := 1; rules <= 2; rules++ {
 		_, err := c.AddRule(faults.Rule{Drop: true})
 		must(t, err)

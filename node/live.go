@@ -8,8 +8,9 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/vianet/vianet/internal/live/attach"
 	"github.com/vianet/vianet/internal/live/control"
-	"github.com/vianet/vianet/internal/live/cue"
+	"github.com/vianet/vianet/internal/live/runproto"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/sched"
@@ -30,31 +31,31 @@ func Register(name string, build func(args []byte) (Program, error)) {
 // Init runs a registered program and exits, if this process was started as a
 // node of a live run. Call it first in main or TestMain.
 func Init() {
-	name, started := os.LookupEnv(cue.EnvProgram)
+	name, started := os.LookupEnv(runproto.EnvProgram)
 	if !started {
 		return
 	}
 	// The program's own children are not nodes.
-	_ = os.Unsetenv(cue.EnvProgram)
-	syscall.CloseOnExec(cue.FromRun)
-	syscall.CloseOnExec(cue.ToRun)
+	_ = os.Unsetenv(runproto.EnvProgram)
+	syscall.CloseOnExec(runproto.FromRun)
+	syscall.CloseOnExec(runproto.ToRun)
 	l := &live{
 		Scheduler: sched.Real(),
 		loopback:  emu.NewLoopback(sched.Real(), 0),
-		in:        json.NewDecoder(os.NewFile(cue.FromRun, "from the run")),
-		out:       json.NewEncoder(os.NewFile(cue.ToRun, "to the run")),
+		in:        json.NewDecoder(os.NewFile(runproto.FromRun, "from the run")),
+		out:       json.NewEncoder(os.NewFile(runproto.ToRun, "to the run")),
 	}
 	if err := l.run(name); err != nil {
 		l.Fail(failureOf(os.Getenv(control.EnvNode), err))
 	}
-	l.say(cue.Line{Kind: cue.Finished})
+	l.say(runproto.Message{Kind: runproto.Finished})
 	os.Exit(0)
 }
 
 // OpenNIC opens the NIC of the node that this process runs in. It is for
 // programs that "vianet exec" starts; a Program has Node.OpenNIC.
 func OpenNIC(config via.Config) (*via.NIC, error) {
-	attachment, err := control.Attach()
+	attachment, err := attach.Self()
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func OpenNIC(config via.Config) (*via.NIC, error) {
 // live is the Driver of a process in a node of a live cluster.
 type live struct {
 	sched.Scheduler
-	attachment *control.Attachment
+	attachment *attach.Node
 	loopback   *emu.NIC
 	in         *json.Decoder
 
@@ -82,7 +83,7 @@ type live struct {
 }
 
 func (l *live) run(name string) (err error) {
-	var start cue.Start
+	var start runproto.Start
 	if err := l.in.Decode(&start); err != nil {
 		return fmt.Errorf("read the start of the run: %w", err)
 	}
@@ -94,7 +95,7 @@ func (l *live) run(name string) (err error) {
 	if err != nil {
 		return err
 	}
-	if l.attachment, err = control.Attach(); err != nil {
+	if l.attachment, err = attach.Self(); err != nil {
 		return err
 	}
 	addrs := map[string]nic.Addr{}
@@ -116,24 +117,24 @@ func (l *live) run(name string) (err error) {
 
 func (l *live) OpenDevice() (nic.Device, error)   { return l.attachment.OpenDevice() }
 func (l *live) OpenLoopback() (nic.Device, error) { return l.loopback.Open() }
-func (l *live) Log(line string)                   { l.say(cue.Line{Kind: cue.Log, Text: line}) }
-func (l *live) Store(data []byte)                 { l.say(cue.Line{Kind: cue.Store, Data: data}) }
+func (l *live) Log(line string)                   { l.say(runproto.Message{Kind: runproto.Log, Text: line}) }
+func (l *live) Store(data []byte)                 { l.say(runproto.Message{Kind: runproto.Store, Data: data}) }
 
 func (l *live) Metric(name string, value float64) {
-	l.say(cue.Line{Kind: cue.Metric, Name: name, Value: value})
+	l.say(runproto.Message{Kind: runproto.Metric, Name: name, Value: value})
 }
 
 func (l *live) Fail(failure *Failure) {
-	l.say(cue.Line{Kind: cue.Fail, Name: string(failure.Kind), Text: failure.Detail})
+	l.say(runproto.Message{Kind: runproto.Fail, Name: string(failure.Kind), Text: failure.Detail})
 }
 
 func (l *live) Exchange(data []byte) (shared [][]byte) {
-	l.say(cue.Line{Kind: cue.Arrive, Data: data})
+	l.say(runproto.Message{Kind: runproto.Arrive, Data: data})
 	exitIfAbandoned(l.in.Decode(&shared))
 	return shared
 }
 
-func (l *live) say(line cue.Line) {
+func (l *live) say(line runproto.Message) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	exitIfAbandoned(l.out.Encode(line))

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/live/attach"
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
@@ -57,7 +58,7 @@ func openInNode(node string) (nic.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return address.OpenDevice(control.PortRequest{Node: node})
+	return attach.OpenDevice(address, control.PortRequest{Node: node})
 }
 
 // openInNamespace leaves the caller in the namespace.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/attach"
 )
 
 // The options of ssh that concern logging in, the connection, its messages or its
@@ -84,7 +84,7 @@ func localNode(c *cluster.Cluster) (string, error) {
 	if c.PID() != 1 {
 		return "", errors.New("localhost is a node only from inside that node\n  hint: name the node")
 	}
-	attachment, err := control.Attach()
+	attachment, err := attach.Self()
 	if err != nil {
 		return "", err
 	}

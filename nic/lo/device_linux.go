@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/device/poll"
 	"github.com/vianet/vianet/internal/vi/agent"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
@@ -28,7 +28,7 @@ const (
 type device struct {
 	port      uint16
 	socket    *socket
-	waiter    *packet.Waiter
+	waiter    *poll.Waiter
 	directory *directory
 	agent     agent.Agent
 	peers     map[uint16]*peer
@@ -65,7 +65,7 @@ func open(scope string) (_ nic.Device, err error) {
 		return nil, errors.Join(err, d.directory.Close())
 	}
 	if d.port, err = d.directory.claim(d.socket.fd); err == nil {
-		d.waiter, err = packet.NewWaiter(d.socket, d.socket.file)
+		d.waiter, err = poll.NewWaiter(d.socket, d.socket.file)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.socket.file.Close(), d.directory.Close())

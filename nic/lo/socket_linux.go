@@ -54,6 +54,6 @@ func (s *socket) Ready() bool {
 	return err == nil && size > 0
 }
 
-// Doze and Rouse have nothing to do, since the kernel wakes a sleeper.
-func (s *socket) Doze()  {}
-func (s *socket) Rouse() {}
+// ArmWakeup and DisarmWakeup have nothing to do, since the kernel wakes a sleeper.
+func (s *socket) ArmWakeup()    {}
+func (s *socket) DisarmWakeup() {}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/device/poll"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 )
@@ -22,7 +23,7 @@ type device struct {
 	socket packet.Socket
 	ring   *packet.Ring
 	sender *packet.Sender
-	waiter *packet.Waiter
+	waiter *poll.Waiter
 }
 
 // Open opens one port of the named interface, which needs CAP_NET_RAW. Nothing
@@ -58,7 +59,7 @@ func Adopt(socket *os.File, info nic.Info, frames int) (nic.Device, error) {
 	if d.ring, err = packet.Map(d.socket, packet.Geometry{MTU: info.MTU, Frames: frames}); err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	if d.waiter, err = packet.NewWaiter(d.ring, socket); err != nil {
+	if d.waiter, err = poll.NewWaiter(d.ring, socket); err != nil {
 		return nil, errors.Join(err, d.ring.Close(), socket.Close())
 	}
 	d.sender = packet.NewSender(d.socket)

@@ -6,7 +6,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/device/poll"
 	"github.com/vianet/vianet/internal/device/ring"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
@@ -19,7 +19,7 @@ const streamBatch = 8
 type shared struct {
 	info   nic.Info
 	rings  *ring.End
-	waiter *packet.Waiter
+	waiter *poll.Waiter
 	// refused is set from a Send that found the ring full until a Wait finds room.
 	refused atomic.Bool
 }
@@ -32,7 +32,7 @@ func Adopt(memory, bell *os.File, info nic.Info, layout ring.Layout) (nic.Device
 		return nil, err
 	}
 	s := &shared{info: info, rings: rings}
-	if s.waiter, err = packet.NewWaiter(s, bell); err != nil {
+	if s.waiter, err = poll.NewWaiter(s, bell); err != nil {
 		return nil, errors.Join(err, rings.Close())
 	}
 	return s, nil
@@ -84,9 +84,9 @@ func (s *shared) Wait(deadline sched.Time) {
 
 func (s *shared) canGoOn() bool { return s.refused.Load() && s.rings.HasRoom() }
 
-func (s *shared) Ready() bool { return s.rings.HasFrames() || s.canGoOn() }
-func (s *shared) Doze()       { s.rings.Doze(s.refused.Load()) }
-func (s *shared) Rouse()      { s.rings.Rouse() }
-func (s *shared) Wake()       { s.waiter.Wake() }
+func (s *shared) Ready() bool   { return s.rings.HasFrames() || s.canGoOn() }
+func (s *shared) ArmWakeup()    { s.rings.ArmWakeup(s.refused.Load()) }
+func (s *shared) DisarmWakeup() { s.rings.DisarmWakeup() }
+func (s *shared) Wake()         { s.waiter.Wake() }
 
 func (s *shared) Close() error { return errors.Join(s.waiter.Close(), s.rings.Close()) }

@@ -1,5 +1,5 @@
-// Package packet moves Ethernet frames through Linux's packet sockets, and
-// waits for them. A node's NIC and the live fabric are both built on it.
+// Package packet moves Ethernet frames through Linux's packet sockets.
+// A node's NIC and the live fabric are both built on it.
 package packet
 
 const (

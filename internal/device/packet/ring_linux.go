@@ -37,11 +37,11 @@ func (r *Ring) front() *slot { return (*slot)(unsafe.Pointer(&r.memory[r.head.Lo
 // Ready reports whether a frame waits.
 func (r *Ring) Ready() bool { return atomic.LoadUint32(&r.front().Status)&unix.TP_STATUS_USER != 0 }
 
-// Doze does nothing, since the kernel always tells the socket of a frame.
-func (*Ring) Doze() {}
+// ArmWakeup does nothing, since the kernel always tells the socket of a frame.
+func (*Ring) ArmWakeup() {}
 
-// Rouse does nothing.
-func (*Ring) Rouse() {}
+// DisarmWakeup does nothing.
+func (*Ring) DisarmWakeup() {}
 
 // Peek returns the frame that waits, which is the caller's until Pop, and the
 // interface that it came from. The frame is nil if it was too long for its slot.

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/device/shm"
 )
 
 // End is one process's side of a pair of rings. No method blocks. Only those
@@ -25,7 +25,7 @@ type End struct {
 // Create returns the fabric's end, and the files that Attach makes the program's
 // from. The caller closes those.
 func Create(layout Layout) (end *End, memory, bell *os.File, err error) {
-	if memory, err = packet.SealedMemory("vianet-nic", layout.bytes()); err != nil {
+	if memory, err = shm.Create("vianet-nic", layout.bytes()); err != nil {
 		return nil, nil, nil, err
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
@@ -89,17 +89,17 @@ func (e *End) HasFrames() bool { return e.in.used() != 0 }
 // overlap other methods.
 func (e *End) HasRoom() bool { return e.out.roomy() }
 
-// Doze asks for the bell when frames come and, if room is set, when HasRoom.
+// ArmWakeup asks for the bell when frames come and, if room is set, when HasRoom.
 // Look once more afterwards. It may overlap other methods.
-func (e *End) Doze(room bool) {
+func (e *End) ArmWakeup(room bool) {
 	e.in.shared.wantsFrames.Store(1)
 	if room {
 		e.out.shared.wantsRoom.Store(1)
 	}
 }
 
-// Rouse undoes Doze, and takes one ring off the bell. It may overlap other methods.
-func (e *End) Rouse() {
+// DisarmWakeup undoes ArmWakeup, and takes one ring off the bell. It may overlap other methods.
+func (e *End) DisarmWakeup() {
 	e.in.shared.wantsFrames.lower()
 	e.out.shared.wantsRoom.lower()
 	// With no room for it, a datagram is dropped. Recvfrom would allocate its address.

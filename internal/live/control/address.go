@@ -24,6 +24,9 @@ const (
 // EnvScope names a set of clusters that is apart from the user's others.
 const EnvScope = "VIANET_SCOPE"
 
+// Self is this program, even if its file has been deleted or replaced.
+const Self = "/proc/self/exe"
+
 // SupervisorName is a supervisor's first argument. Its second is its cluster's name.
 const SupervisorName = "vianet-supervisor"
 
@@ -34,9 +37,9 @@ const SupervisorName = "vianet-supervisor"
 // like nobody, who may be the owner.
 const SocketName = "vianet.sock"
 
-// Nameplate returns the abstract socket that holds a cluster's name. It carries
+// NameSocket returns the abstract socket that holds a cluster's name. It carries
 // no data: binding it takes the name, and connecting tells who has it.
-func Nameplate(name string) string {
+func NameSocket(name string) string {
 	scope := sha256.Sum256([]byte(os.Getenv(EnvScope)))
 	return fmt.Sprintf("@vianet/%d/%x/%s", os.Geteuid(), scope[:8], name)
 }
@@ -63,7 +66,7 @@ func Names() ([]string, error) {
 // a page at a time, and skips a socket if a neighbour closes between two pages.
 func namesIn(list func() ([]byte, error)) ([]string, error) {
 	const mostReads = 5
-	names, prefix := map[string]bool{}, " "+Nameplate("")
+	names, prefix := map[string]bool{}, " "+NameSocket("")
 	if name := os.Getenv(EnvCluster); name != "" {
 		names[name] = true
 	}
@@ -94,7 +97,7 @@ func Locate(name string) (*Address, error) {
 			return address, nil
 		}
 	}
-	conn, pid, err := dial(name, Nameplate(name))
+	conn, pid, err := dial(name, NameSocket(name))
 	if own && errors.Is(err, ErrNotUp) {
 		return Enter(name, 1)
 	} else if err != nil {

@@ -10,9 +10,9 @@ func TestAClusterThatOneListingSkipsIsFound(t *testing.T) {
 	for skipping := range 2 {
 		reads := 0
 		names, err := namesIn(func() ([]byte, error) {
-			listing := "0: 2 0 10000 1 1 7 " + Nameplate("b") + "\n"
+			listing := "0: 2 0 10000 1 1 7 " + NameSocket("b") + "\n"
 			if reads++; reads-1 != skipping {
-				listing += "0: 2 0 10000 1 1 8 " + Nameplate("a") + "\n"
+				listing += "0: 2 0 10000 1 1 8 " + NameSocket("a") + "\n"
 			}
 			return []byte(listing), nil
 		})

@@ -93,10 +93,3 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 	}
 }
 
-func TestAttachOutsideANode(t *testing.T) {
-	t.Setenv(EnvCluster, "default")
-	t.Setenv(EnvNode, "n1")
-	if _, err := Attach(); !errors.Is(err, errNotInNode) {
-		t.Error(err)
-	}
-}

@@ -11,6 +11,7 @@ import (
 // The kinds of error that a caller can tell apart.
 var (
 	ErrNotUp         = errors.New("the cluster is not up")
+	ErrAlreadyUp     = errors.New("the cluster is already up")
 	ErrVersion       = errors.New("the cluster is of another version")
 	ErrNoProgram     = errors.New("no such program")
 	ErrNotExecutable = errors.New("the program cannot be run")

@@ -24,7 +24,7 @@ func FuzzServer(f *testing.F) {
 		conn, err := address.dial()
 		must(t, err)
 		defer conn.Close()
-		must(t, conn.SetDeadline(time.Now().Add(Patience)))
+		must(t, conn.SetDeadline(time.Now().Add(CallTimeout)))
 		_, _ = conn.Write(sent) // the server may hang up before it has read all
 		_ = conn.CloseWrite()
 		got, _, err := Receive[reply](conn)

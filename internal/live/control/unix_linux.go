@@ -6,8 +6,6 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/vianet/vianet/internal/device/packet"
 )
 
 // Supported returns nil where there can be live clusters.
@@ -55,17 +53,4 @@ func peer(conn *net.UnixConn) (pid, uid int, err error) {
 		return 0, 0, err
 	}
 	return int(credentials.Pid), int(credentials.Uid), nil
-}
-
-// avoidSeat keeps this process's pollers off the fabric's processor.
-func (a *Address) avoidSeat() error {
-	_, conn, files, err := OpSeat.Open(a, None{})
-	if err != nil {
-		return err
-	}
-	defer CloseAll(files)
-	for _, file := range files {
-		err = packet.Avoid(file)
-	}
-	return errors.Join(err, conn.Close())
 }

@@ -16,4 +16,3 @@ func Supported() error {
 func rights([]*os.File) []byte                      { return nil }
 func receivedFiles([]byte, int) ([]*os.File, error) { return nil, Supported() }
 func peer(*net.UnixConn) (pid, uid int, err error)  { return 0, 0, Supported() }
-func (*Address) avoidSeat() error                   { return Supported() }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// Patience is how long a supervisor may take over a call that waits for nothing.
-	Patience = 30 * time.Second
+	// CallTimeout is how long a supervisor may take over a call that waits for nothing.
+	CallTimeout = 30 * time.Second
 
 	checkEvery = 250 * time.Millisecond
 	// stoppedChecks is how many checks in a row must find the supervisor stopped.
@@ -47,9 +47,9 @@ func (a *Address) Await(ctx context.Context, conn *net.UnixConn, wait func() err
 	return a.Lost(err)
 }
 
-// AwaitPrompt is Await for what should take the supervisor no time. It gives up after Patience.
+// AwaitPrompt is Await for what should take the supervisor no time. It gives up after CallTimeout.
 func (a *Address) AwaitPrompt(conn *net.UnixConn, wait func() error) error {
-	ctx, cancel := awake.WithTimeout(context.Background(), Patience, a.Silent())
+	ctx, cancel := awake.WithTimeout(context.Background(), CallTimeout, a.Silent())
 	defer cancel()
 	err := a.Await(ctx, conn, wait)
 	if errors.Is(err, ErrSilent) {
@@ -60,7 +60,7 @@ func (a *Address) AwaitPrompt(conn *net.UnixConn, wait func() error) error {
 	return err
 }
 
-// Silent is the error of a call that has run out of patience.
+// Silent is the error of a call that has run out of timeout.
 func (a *Address) Silent() error {
 	return Mark(ErrSilent, "cluster %q does not answer\n  hint: 'vianet down --name %[1]s' ends it all the same", a.Name)
 }

@@ -190,7 +190,7 @@ func (c *channel) rest() bool {
 		go c.rings.Close() //nolint:errcheck // it frees many pages, and fails only for rings that are not open
 		return true
 	}
-	c.rings.Doze(false)
+	c.rings.ArmWakeup(false)
 	c.watched = c.pending() > 0
 	return !c.watched
 }
@@ -229,7 +229,7 @@ func (cs *channels) answerBells() {
 	rung, _ := unix.EpollWait(int(cs.bells.Fd()), cs.events[:], 0) // after a signal they still ring
 	for _, event := range cs.events[:max(rung, 0)] {
 		c := cs.byBell[event.Fd]
-		c.rings.Rouse()
+		c.rings.DisarmWakeup()
 		cs.watch(c)
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/device/poll"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/fabric/feed"
 	"github.com/vianet/vianet/internal/live/machine"
@@ -20,12 +20,12 @@ const turnFrames = 32
 // Loop is the one goroutine that touches the fabric. Its methods are safe for
 // concurrent use, since they hand their work to that goroutine.
 type Loop struct {
-	// Seat is where the loop polls.
-	Seat *packet.Seat
+	// CPU tells the nodes which CPU the loop polls on.
+	CPU *poll.FabricCPU
 
 	layout *topology.Topology
 	nodes  []*machine.Node
-	waiter *packet.Waiter
+	waiter *poll.Waiter
 	jobs   chan func()
 	// afterJob follows every job from outside this package, since any may change the rules.
 	afterJob func()
@@ -91,13 +91,13 @@ func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device, a
 	for _, in := range l.rings {
 		files = append(files, in.socket.File)
 	}
-	if l.waiter, err = packet.NewWaiter(sources{l}, files...); err != nil {
+	if l.waiter, err = poll.NewWaiter(sources{l}, files...); err != nil {
 		return nil, err
 	}
-	if l.Seat, err = packet.NewSeat(); err != nil {
+	if l.CPU, err = poll.NewFabricCPU(); err != nil {
 		return nil, err
 	}
-	l.waiter.Take(l.Seat)
+	l.waiter.Publish(l.CPU)
 	l.fabric = fabric.New(config)
 	go l.run()
 	return l, nil
@@ -106,8 +106,8 @@ func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device, a
 // sources are all the places where the loop finds frames.
 type sources struct{ *Loop }
 
-func (s sources) Doze()  { s.channels.doze() }
-func (s sources) Rouse() { s.channels.answerBells() }
+func (s sources) ArmWakeup()    { s.channels.doze() }
+func (s sources) DisarmWakeup() { s.channels.answerBells() }
 
 func (s sources) Ready() bool {
 	for _, in := range s.rings {

@@ -1,8 +1,6 @@
-package cluster
+package supervisor
 
 import (
-	"encoding/gob"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -10,10 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/device/packet"
+	"github.com/vianet/vianet/internal/device/shm"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/fabric/feed"
 	"github.com/vianet/vianet/internal/live/control"
@@ -57,13 +52,13 @@ func (v *viewers) leave() {
 	v.count--
 }
 
-func (s *supervisor) watch(call *control.Call, options watch.Options) (watching, error) {
+func (s *supervisor) watch(call *control.Call, options watch.Options) (control.Feed, error) {
 	if err := feed.Check(options); err != nil {
-		return watching{}, err
+		return control.Feed{}, err
 	}
 	epoch, joined := s.viewers.join()
 	if !joined {
-		return watching{}, fmt.Errorf("cluster %q has %d viewers already\n  hint: end a 'vianet top' or a 'vianet capture'", s.name, maxViewers)
+		return control.Feed{}, fmt.Errorf("cluster %q has %d viewers already\n  hint: end a 'vianet top' or a 'vianet capture'", s.name, maxViewers)
 	}
 	size := fullRingBytes
 	if options.Most != 0 {
@@ -72,7 +67,7 @@ func (s *supervisor) watch(call *control.Call, options watch.Options) (watching,
 	file, memory, unmap, err := newShared(size)
 	if err != nil {
 		s.viewers.leave()
-		return watching{}, err
+		return control.Feed{}, err
 	}
 	ring := feed.NewRingWriter(memory, feed.NewSampler(options.Most))
 	if options.Backpressure {
@@ -86,14 +81,12 @@ func (s *supervisor) watch(call *control.Call, options watch.Options) (watching,
 		_, _ = unmap(), file.Close() // neither fails for what newShared made
 		s.viewers.leave()
 	}
-	return watching{Hosts: s.layout.Hosts, Epoch: epoch, RingBytes: size}, nil
+	return control.Feed{Hosts: s.layout.Hosts, Epoch: epoch, RingBytes: size}, nil
 }
 
 // serveSnapshots returns when the viewer has hung up.
 func (s *supervisor) serveSnapshots(conn *net.UnixConn) {
-	encoder := gob.NewEncoder(conn)
-	reply := snapshotReply{Snapshot: watch.Snapshot{Status: feed.Describe(s.layout)}}
-	snapshot := &reply.Snapshot
+	snapshot := watch.Snapshot{Status: feed.Describe(s.layout)}
 	var counted time.Time
 	for {
 		if _, err := conn.Read(make([]byte, 1)); err != nil {
@@ -104,41 +97,22 @@ func (s *supervisor) serveSnapshots(conn *net.UnixConn) {
 			do, counted = s.loop.DoCounted, time.Now()
 		}
 		err := do(func(f *fabric.Fabric, now sched.Time) error {
-			feed.Snap(snapshot, f, now)
+			feed.Snap(&snapshot, f, now)
 			return nil
 		})
 		snapshot.Name, snapshot.Seed = s.name, s.seed.Load()
-		if err == nil {
-			reply.Rules, err = json.Marshal(takeRules(&snapshot.Status))
-		}
-		reply.Pairs, snapshot.Pairs = feed.AppendPairs(reply.Pairs[:0], snapshot.Pairs), snapshot.Pairs[:0]
-		if err != nil || encoder.Encode(&reply) != nil {
+		if err != nil || control.Send(conn, control.PackSnapshot(snapshot)) != nil {
 			return
 		}
 	}
 }
 
-// takeRules moves the rules themselves out of a status.
-func takeRules(status *Status) []faults.Rule {
-	rules := make([]faults.Rule, len(status.Rules))
-	for i := range rules {
-		rules[i], status.Rules[i].Rule = status.Rules[i].Rule, faults.Rule{}
-	}
-	return rules
-}
-
 func newShared(size int) (file *os.File, memory []byte, unmap func() error, err error) {
-	if file, err = packet.SealedMemory("vianet-feed", size); err != nil {
+	if file, err = shm.Create("vianet-feed", size); err != nil {
 		return nil, nil, nil, err
 	}
-	if memory, unmap, err = mapShared(file, size); err != nil {
+	if memory, unmap, err = shm.Map(file, size); err != nil {
 		return nil, nil, nil, errors.Join(err, file.Close())
 	}
 	return file, memory, unmap, nil
-}
-
-// mapShared has every page made now, so that the forwarding loop meets no fault.
-func mapShared(file *os.File, size int) (memory []byte, unmap func() error, err error) {
-	memory, err = unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
-	return memory, func() error { return unix.Munmap(memory) }, os.NewSyscallError("mmap of a feed", err)
 }

@@ -1,4 +1,4 @@
-package cluster
+package supervisor
 
 import (
 	"cmp"
@@ -14,12 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vianet/vianet/internal/live/control"
-	"github.com/vianet/vianet/topology"
 )
 
-// claimPatience is how long to wait for a cluster of the same name that is
+// claimTimeout is how long to wait for a cluster of the same name that is
 // starting or stopping.
-const claimPatience = time.Minute
+const claimTimeout = time.Minute
 
 // capabilities are what an ordinary user's supervisor, and so each of its
 // commands, keeps within its user namespace. None overrides a file's permissions.
@@ -28,53 +27,58 @@ var capabilities = []uintptr{
 	unix.CAP_SYS_PTRACE, // to see which node a process is in, even one that has made itself undumpable
 }
 
-// launch starts a supervisor, and waits for its word that all is ready.
-func launch(config Config, layout *topology.Topology) (*Cluster, error) {
+// Start starts a supervisor, and waits until it is ready. It closes reaped once the
+// supervisor has exited and been waited for.
+func Start(config Config) (address *control.Address, reaped <-chan struct{}, err error) {
+	layout, err := config.layout(0)
+	if err != nil {
+		return nil, nil, err
+	}
 	nodes := len(layout.Hosts)
 	if !initCalled.Load() {
-		return nil, errors.New("cluster.Init must be called first in main or TestMain")
+		return nil, nil, errors.New("cluster.Init must be called first in main or TestMain")
 	}
 	if check := checkDescriptors(nodes); !check.OK {
-		return nil, check.err()
+		return nil, nil, unsupported(check)
 	}
-	nameplate, err := claim(config.Name)
+	nameSocket, err := claim(config.Name)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer nameplate.Close()
+	defer nameSocket.Close()
 	order := order{Config: config}
 	defer func() { control.CloseAll(order.files()) }()
 	if err := order.openDevices(layout); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	lifeline, farEnd, err := socketPair()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	supervisor := supervisorCommand(config.Name, nameplate, farEnd)
+	supervisor := supervisorCommand(config.Name, nameSocket, farEnd)
 	err = supervisor.Start()
 	_ = farEnd.Close()
 	if err != nil {
-		return nil, errors.Join(thisMachine().diagnose(fmt.Errorf("new namespaces: %w", errors.Unwrap(err)), nodes), lifeline.Close())
+		return nil, nil, errors.Join(thisMachine().diagnose(fmt.Errorf("new namespaces: %w", errors.Unwrap(err)), nodes), lifeline.Close())
 	}
-	c := &Cluster{reaped: make(chan struct{})}
+	exited := make(chan struct{})
 	if err = handshake(supervisor.Process.Pid, lifeline, order); err == nil {
-		c.address, err = control.Enter(config.Name, supervisor.Process.Pid)
+		address, err = control.Enter(config.Name, supervisor.Process.Pid)
 	}
 	go func() {
 		_ = supervisor.Wait()
 		_ = lifeline.Close()
-		close(c.reaped)
+		close(exited)
 	}()
 	if err != nil {
 		_ = supervisor.Process.Kill()
-		<-c.reaped
-		return nil, err
+		<-exited
+		return nil, nil, err
 	}
-	return c, nil
+	return address, exited, nil
 }
 
-func supervisorCommand(name string, nameplate, lifeline *os.File) *exec.Cmd {
+func supervisorCommand(name string, nameSocket, lifeline *os.File) *exec.Cmd {
 	attributes := &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWNET}
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
 		// As root in name only, programs such as tcpdump would die dropping privileges.
@@ -84,11 +88,11 @@ func supervisorCommand(name string, nameplate, lifeline *os.File) *exec.Cmd {
 		attributes.AmbientCaps = capabilities
 	}
 	return &exec.Cmd{
-		Path:        self,
+		Path:        control.Self,
 		Args:        []string{control.SupervisorName, name},
 		Dir:         "/",
 		Stderr:      os.Stderr,
-		ExtraFiles:  []*os.File{nameplate, lifeline},
+		ExtraFiles:  []*os.File{nameSocket, lifeline},
 		SysProcAttr: attributes,
 	}
 }
@@ -109,26 +113,26 @@ func handshake(pid int, lifeline *net.UnixConn, order order) error {
 	return cmp.Or(err, failure.Err())
 }
 
-// claim takes a name by binding its nameplate, which only one process can do.
+// claim takes a name by binding its nameSocket, which only one process can do.
 func claim(name string) (*os.File, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	nameplate := os.NewFile(uintptr(fd), "nameplate")
+	nameSocket := os.NewFile(uintptr(fd), "nameSocket")
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		err := unix.Bind(fd, &unix.SockaddrUnix{Name: control.Nameplate(name)})
+		err := unix.Bind(fd, &unix.SockaddrUnix{Name: control.NameSocket(name)})
 		if err == nil {
-			return nameplate, nil
+			return nameSocket, nil
 		}
 		if errors.Is(err, unix.EADDRINUSE) {
 			err = vacating(name)
 		}
-		if err == nil && time.Since(start) > claimPatience {
+		if err == nil && time.Since(start) > claimTimeout {
 			err = fmt.Errorf("something holds the name %q and does not answer\n  hint: choose another name", name)
 		}
 		if err != nil {
-			return nil, errors.Join(err, nameplate.Close())
+			return nil, errors.Join(err, nameSocket.Close())
 		}
 	}
 }
@@ -141,10 +145,10 @@ func vacating(name string) error {
 		_, err = control.OpDescribe.Call(address, control.None{})
 	}
 	switch {
-	case errors.Is(err, ErrNotUp):
+	case errors.Is(err, control.ErrNotUp):
 		return nil
 	case err == nil || errors.Is(err, control.ErrVersion):
-		return control.Mark(ErrAlreadyUp, "cluster %q is already up\n  hint: stop it with 'vianet down --name %[1]s', or choose another --name", name)
+		return control.Mark(control.ErrAlreadyUp, "cluster %q is already up\n  hint: stop it with 'vianet down --name %[1]s', or choose another --name", name)
 	default:
 		return err
 	}

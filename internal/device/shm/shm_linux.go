@@ -1,4 +1,4 @@
-package packet
+package shm
 
 import (
 	"errors"
@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// SealedMemory returns a file to share whose size nobody can change. Touching a
+// Create returns a file to share whose size nobody can change. Touching a
 // page that had been cut off would kill the process.
-func SealedMemory(name string, bytes int) (*os.File, error) {
+func Create(name string, bytes int) (*os.File, error) {
 	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return nil, os.NewSyscallError("memfd_create", err)
@@ -22,4 +22,10 @@ func SealedMemory(name string, bytes int) (*os.File, error) {
 		return nil, errors.Join(os.NewSyscallError("seal shared memory", err), file.Close())
 	}
 	return file, nil
+}
+
+// Map maps a file from Create. It faults every page in now, so that the forwarding loop never has to.
+func Map(file *os.File, bytes int) (memory []byte, unmap func() error, err error) {
+	memory, err = unix.Mmap(int(file.Fd()), 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
+	return memory, func() error { return unix.Munmap(memory) }, os.NewSyscallError("mmap", err)
 }

@@ -1,4 +1,4 @@
-package cluster
+package supervisor
 
 import (
 	"context"
@@ -13,11 +13,12 @@ import (
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/internal/live/machine"
 	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/watch"
 )
 
-// drainPatience is for the last frames of a crashed node to leave its ring. It
+// drainTimeout is for the last frames of a crashed node to leave its ring. It
 // runs out only while an emulated NIC's backlog waits for a slow link.
-const drainPatience = time.Second
+const drainTimeout = time.Second
 
 // halts is the supervisor's state for crash and pause rules.
 type halts struct {
@@ -28,26 +29,26 @@ type halts struct {
 	// mu is held for reading while a command starts, so that none slips into a
 	// node that is being halted.
 	mu    sync.RWMutex
-	nodes Halts // replaced, never changed
+	nodes watch.Halts // replaced, never changed
 	// changed is closed when nodes is replaced.
 	changed chan struct{}
 }
 
-func (h *halts) current() (Halts, <-chan struct{}) {
+func (h *halts) current() (watch.Halts, <-chan struct{}) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	return h.nodes, h.changed
 }
 
-func (s *supervisor) listening(_ *control.Call, asked socketQuery) (bool, error) {
-	node, err := findNode(s.name, s.layout.Hosts, asked.Node)
+func (s *supervisor) listening(_ *control.Call, asked control.SocketQuery) (bool, error) {
+	node, err := s.localNode(asked.Node)
 	if err != nil {
 		return false, err
 	}
 	return s.nodes[node].Listening(asked.Port)
 }
 
-func (s *supervisor) watchHalts(call *control.Call, _ control.None) (Halts, error) {
+func (s *supervisor) watchHalts(call *control.Call, _ control.None) (watch.Halts, error) {
 	first, changed := s.halts.current()
 	call.Then = func() {
 		gone := make(chan struct{})
@@ -60,7 +61,7 @@ func (s *supervisor) watchHalts(call *control.Call, _ control.None) (Halts, erro
 			case <-gone:
 				return
 			case <-changed:
-				var next Halts
+				var next watch.Halts
 				next, changed = s.halts.current()
 				_ = control.Send(call.Conn, next) // it fails if the client has gone
 			}
@@ -115,9 +116,9 @@ func (s *supervisor) halt(changes []fabric.Change) {
 		h.nodes[node.Host.Name] = halt
 	}
 	if len(crashed) > 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
-		_ = s.loop.Drain(ctx, crashed) // see drainPatience
+		_ = s.loop.Drain(ctx, crashed) // see drainTimeout
 	}
 	close(h.changed)
 	h.changed = make(chan struct{})

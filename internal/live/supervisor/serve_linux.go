@@ -1,8 +1,9 @@
-package cluster
+package supervisor
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 
 	"github.com/vianet/vianet/internal/device/packet"
@@ -12,26 +13,37 @@ import (
 	"github.com/vianet/vianet/internal/live/machine"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/watch"
 )
 
 func (s *supervisor) server() control.Server {
 	server := control.Server{}
 	control.OpDescribe.Handle(server, s.describe)
-	control.OpSeat.Handle(server, s.seat)
+	control.OpFabricCPU.Handle(server, s.fabricCPU)
 	control.OpOpenPort.Handle(server, s.openPort)
-	opAddRule.Handle(server, s.addRule)
-	opBegin.Handle(server, s.begin)
-	opClearRules.Handle(server, s.clearRules)
-	opDetach.Handle(server, s.detach)
-	opListening.Handle(server, s.listening)
-	opRemoveRule.Handle(server, s.removeRule)
-	opRun.Handle(server, s.run)
-	opSettle.Handle(server, s.settle)
-	opStatus.Handle(server, s.status)
-	opWatch.Handle(server, s.watch)
-	opWatchHalts.Handle(server, s.watchHalts)
+	control.OpAddRule.Handle(server, s.addRule)
+	control.OpBegin.Handle(server, s.begin)
+	control.OpClearRules.Handle(server, s.clearRules)
+	control.OpDetach.Handle(server, s.detach)
+	control.OpListening.Handle(server, s.listening)
+	control.OpRemoveRule.Handle(server, s.removeRule)
+	control.OpRun.Handle(server, s.run)
+	control.OpSettle.Handle(server, s.settle)
+	control.OpStatus.Handle(server, s.status)
+	control.OpWatch.Handle(server, s.watch)
+	control.OpWatchHalts.Handle(server, s.watchHalts)
 	s.serveLeases(server)
 	return server
+}
+
+// localNode returns the index of a node, which must be on this machine.
+func (s *supervisor) localNode(name string) (int, error) {
+	i, err := topology.FindNode(s.name, topology.HostNames(s.layout.Hosts), name)
+	if err == nil && s.layout.Hosts[i].Remote {
+		err = fmt.Errorf("node %s of cluster %q is on another machine\n  hint: run this on the machine that runs that node", name, s.name)
+	}
+	return i, err
 }
 
 func (s *supervisor) describe(call *control.Call, _ control.None) (control.Description, error) {
@@ -42,13 +54,13 @@ func (s *supervisor) describe(call *control.Call, _ control.None) (control.Descr
 	return description, nil
 }
 
-func (s *supervisor) seat(call *control.Call, _ control.None) (control.None, error) {
-	call.AnswerFiles = []*os.File{s.loop.Seat.File}
+func (s *supervisor) fabricCPU(call *control.Call, _ control.None) (control.None, error) {
+	call.AnswerFiles = []*os.File{s.loop.CPU.File}
 	return control.None{}, nil
 }
 
 func (s *supervisor) openPort(call *control.Call, asked control.PortRequest) (control.Port, error) {
-	node, err := findNode(s.name, s.layout.Hosts, asked.Node)
+	node, err := s.localNode(asked.Node)
 	if err != nil {
 		return control.Port{}, err
 	}
@@ -71,7 +83,7 @@ func (s *supervisor) openPort(call *control.Call, asked control.PortRequest) (co
 
 // begin counts the kernel's drops first, so that none of the last run's are
 // charged to this one.
-func (s *supervisor) begin(_ *control.Call, asked beginning) (control.None, error) {
+func (s *supervisor) begin(_ *control.Call, asked control.BeginRequest) (control.None, error) {
 	return control.None{}, s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
 		err := f.Begin(now, asked.Seed, asked.Faults)
 		if err == nil {
@@ -82,7 +94,7 @@ func (s *supervisor) begin(_ *control.Call, asked beginning) (control.None, erro
 	})
 }
 
-func (s *supervisor) status(_ *control.Call, asked statusRequest) (statusReply, error) {
+func (s *supervisor) status(_ *control.Call, asked control.StatusRequest) (control.Snapshot, error) {
 	status := feed.Describe(s.layout)
 	status.Name, status.Seed = s.name, s.seed.Load()
 	err := s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
@@ -98,8 +110,7 @@ func (s *supervisor) status(_ *control.Call, asked statusRequest) (statusReply, 
 	for i, n := range status.Nodes {
 		status.Nodes[i].HaltError = halts[n.Name].Error
 	}
-	rules := takeRules(&status)
-	return statusReply{Status: status, Rules: rules}, err
+	return control.PackSnapshot(watch.Snapshot{Status: status}), err
 }
 
 func (s *supervisor) settle(call *control.Call, _ control.None) (control.None, error) {

@@ -1,4 +1,4 @@
-package cluster
+package supervisor
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 )
 
 func (s *supervisor) serveLeases(server control.Server) {
-	opLease.Handle(server, func(call *control.Call, terms Terms) (control.None, error) {
+	control.OpLease.Handle(server, func(call *control.Call, terms control.Terms) (control.None, error) {
 		return control.None{}, s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
 			if s.edits != nil {
 				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it or stop it; without --name, a scenario gets a cluster of its own", s.name)
@@ -37,7 +37,7 @@ func (s *supervisor) serveLeases(server control.Server) {
 			return nil
 		})
 	})
-	opTrace.Handle(server, func(*control.Call, control.None) (t *trace.Trace, err error) {
+	control.OpTrace.Handle(server, func(*control.Call, control.None) (t *trace.Trace, err error) {
 		err = s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
 			t = f.Traced()
 			return nil

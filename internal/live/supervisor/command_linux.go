@@ -1,4 +1,4 @@
-package cluster
+package supervisor
 
 import (
 	"cmp"
@@ -14,13 +14,15 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/internal/live/machine"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/watch"
 )
 
 // maxDescriptor is the highest that Linux allows by default, as fs.nr_open.
 const maxDescriptor = 1<<20 - 1
 
-func (s *supervisor) run(call *control.Call, asked runRequest) (none Halt, err error) {
-	node, err := findNode(s.name, s.layout.Hosts, asked.Node)
+func (s *supervisor) run(call *control.Call, asked control.RunRequest) (none watch.Halt, err error) {
+	node, err := s.localNode(asked.Node)
 	if err != nil {
 		return none, err
 	}
@@ -31,7 +33,7 @@ func (s *supervisor) run(call *control.Call, asked runRequest) (none Halt, err e
 	defer null.Close()
 	program := machine.Program{
 		Path:      string(asked.Path),
-		Args:      convert[string](asked.Args),
+		Args:      control.Convert[string](asked.Args),
 		Env:       s.environment(asked),
 		Dir:       string(asked.Dir),
 		Umask:     asked.Umask,
@@ -58,12 +60,12 @@ func (s *supervisor) run(call *control.Call, asked runRequest) (none Halt, err e
 	return halt, err
 }
 
-func (s *supervisor) environment(asked runRequest) []string {
+func (s *supervisor) environment(asked control.RunRequest) []string {
 	// Of a repeated variable, Environ keeps the last.
-	return (&exec.Cmd{Env: append(convert[string](asked.Env),
+	return (&exec.Cmd{Env: append(control.Convert[string](asked.Env),
 		control.EnvCluster+"="+s.name,
 		control.EnvNode+"="+asked.Node,
-		control.EnvNodes+"="+strings.Join(nodeNames(s.layout.Hosts), ","),
+		control.EnvNodes+"="+strings.Join(topology.HostNames(s.layout.Hosts), ","),
 		fmt.Sprintf("%s=%d", control.EnvSeed, *cmp.Or(asked.Seed, new(s.seed.Load()))),
 	)}).Environ()
 }
@@ -90,7 +92,7 @@ func placeFiles(program *machine.Program, descriptors []int, files []*os.File) e
 
 // attend passes signals to a process, kills it if its client goes, and reports its end.
 // Crashes is how many its node had had when it started.
-func (s *supervisor) attend(client *net.UnixConn, process *machine.Process, asked runRequest, crashes int) {
+func (s *supervisor) attend(client *net.UnixConn, process *machine.Process, asked control.RunRequest, crashes int) {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
@@ -105,7 +107,7 @@ func (s *supervisor) attend(client *net.UnixConn, process *machine.Process, aske
 		}
 	}()
 	status := <-process.Exited
-	exit := Exit{Code: status.ExitStatus()}
+	exit := control.Exit{Code: status.ExitStatus()}
 	if status.Signaled() {
 		exit.Signal = status.Signal()
 	}

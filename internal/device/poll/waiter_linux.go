@@ -1,4 +1,4 @@
-package packet
+package poll
 
 import (
 	"os"
@@ -30,10 +30,10 @@ var pollers atomic.Int32
 type Source interface {
 	// Ready reports whether there is work to do.
 	Ready() bool
-	// Doze precedes a sleep. From then until Rouse, whatever makes the source
+	// ArmWakeup precedes a sleep. From then until DisarmWakeup, whatever makes the source
 	// ready must also make one of the Waiter's files readable.
-	Doze()
-	Rouse()
+	ArmWakeup()
+	DisarmWakeup()
 }
 
 // Waiter waits for frames: it polls their source briefly, yielding, and then
@@ -47,7 +47,7 @@ type Waiter struct {
 	woken    atomic.Bool
 	sleeping atomic.Bool
 	wantRoom atomic.Bool
-	seating  seating
+	affinity affinity
 	// processors is GOMAXPROCS, which takes a lock to read, as of the last sleep.
 	// If it has fallen since, a poller that keeps its peer from running soon sleeps.
 	processors int
@@ -71,7 +71,7 @@ func NewWaiter(source Source, files ...*os.File) (*Waiter, error) {
 // may return early.
 func (w *Waiter) Wait(deadline sched.Time) {
 	now := sched.Real().Now()
-	w.seating.look(now)
+	w.affinity.check(now)
 	if !w.poll(now, min(deadline, now.Add(sched.PollBeforeSleep))) && !w.sleep(deadline) {
 		w.poll(sched.Real().Now(), deadline)
 	}
@@ -80,15 +80,15 @@ func (w *Waiter) Wait(deadline sched.Time) {
 	}
 }
 
-// Take makes w the fabric's Waiter. It must come before any Wait.
-func (w *Waiter) Take(seat *Seat) { w.seating.own = seat }
+// Publish makes w the fabric's Waiter. It must come before any Wait.
+func (w *Waiter) Publish(cpu *FabricCPU) { w.affinity.own = cpu }
 
 // Streaming says that frames move in batches, and cost the fabric less than they
 // cost this process. The two nodes then need a processor each more than the
 // fabric does, so the poller stays where it is for a while.
 func (w *Waiter) Streaming() {
-	if !w.seating.streaming.Load() {
-		w.seating.streaming.Store(true)
+	if !w.affinity.streaming.Load() {
+		w.affinity.streaming.Store(true)
 	}
 }
 
@@ -147,12 +147,12 @@ func (w *Waiter) sleep(deadline sched.Time) bool {
 	w.setTimer(left)
 	w.sleeping.Store(true)
 	defer w.sleeping.Store(false)
-	w.source.Doze()
-	defer w.source.Rouse()
+	w.source.ArmWakeup()
+	defer w.source.DisarmWakeup()
 	if w.ready() {
 		return true
 	}
-	w.seating.sleep()
+	w.affinity.sleep()
 	w.processors = runtime.GOMAXPROCS(0)
 	w.polled[0].Events = unix.POLLIN
 	if w.wantRoom.Load() {

@@ -1,4 +1,4 @@
-package packet
+package poll
 
 import (
 	"errors"
@@ -10,99 +10,100 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vianet/vianet/internal/device/shm"
 	"github.com/vianet/vianet/sched"
 )
 
 const (
 	// A poller looks at its processor so often, since that takes a system call.
-	lookEvery = 250 * time.Microsecond
+	checkEvery = 250 * time.Microsecond
 	// One that the kernel keeps moving back waits up to so long before it moves again.
-	longestStay = 100 * time.Millisecond
+	maxBackoff = 100 * time.Millisecond
 )
 
-// A Seat is a word of shared memory that says on which processor the fabric polls.
+// A FabricCPU is a word of shared memory that says on which processor the fabric polls.
 //
 // Every frame passes the fabric, so a poller that shares its processor costs each
 // frame two switches, while two nodes that share one switch as the fabric works.
 // The kernel sees three busy threads, and cannot tell the arrangements apart.
-type Seat struct {
+type FabricCPU struct {
 	// File is for other processes to Avoid.
 	File *os.File
-	// taken is the processor's number plus 1, or 0 while the fabric sleeps.
-	taken *atomic.Int32
+	// number is the processor's number plus 1, or 0 while the fabric sleeps.
+	number *atomic.Int32
 }
 
-// avoided is the seat of the cluster that this process is in.
+// avoided is the cpu of the cluster that this process is in.
 var avoided atomic.Pointer[atomic.Int32]
 
-// NewSeat returns a seat that lasts as long as the process.
-func NewSeat() (*Seat, error) {
-	file, err := SealedMemory("vianet-seat", os.Getpagesize())
+// NewFabricCPU returns a cpu that lasts as long as the process.
+func NewFabricCPU() (*FabricCPU, error) {
+	file, err := shm.Create("vianet-cpu", os.Getpagesize())
 	if err != nil {
 		return nil, err
 	}
-	taken, err := mapSeat(file, unix.PROT_READ|unix.PROT_WRITE)
+	number, err := mapCPU(file, unix.PROT_READ|unix.PROT_WRITE)
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Seat{file, taken}, nil
+	return &FabricCPU{file, number}, nil
 }
 
-// Avoid has every Waiter of this process poll away from a seat. A process is in
+// Avoid has every Waiter of this process poll away from a cpu. A process is in
 // one cluster for life, so only the first call counts.
-func Avoid(seat *os.File) error {
+func Avoid(cpu *os.File) error {
 	if avoided.Load() != nil {
 		return nil
 	}
-	taken, err := mapSeat(seat, unix.PROT_READ)
-	avoided.Store(taken)
+	number, err := mapCPU(cpu, unix.PROT_READ)
+	avoided.Store(number)
 	return err
 }
 
-func mapSeat(file *os.File, protection int) (*atomic.Int32, error) {
+func mapCPU(file *os.File, protection int) (*atomic.Int32, error) {
 	memory, err := unix.Mmap(int(file.Fd()), 0, os.Getpagesize(), protection, unix.MAP_SHARED)
 	if err != nil {
-		return nil, os.NewSyscallError("mmap of the fabric's seat", err)
+		return nil, os.NewSyscallError("mmap of the fabric's cpu", err)
 	}
 	return (*atomic.Int32)(unsafe.Pointer(&memory[0])), nil
 }
 
-// seating is a Waiter's part in that.
-type seating struct {
-	own     *Seat // nil unless it is the fabric's
-	lookAt  sched.Time
+// affinity is a Waiter's part in that.
+type affinity struct {
+	own     *FabricCPU // nil unless it is the fabric's
+	checkAt sched.Time
 	movedAt sched.Time
-	stay    time.Duration
+	backoff time.Duration
 	// streaming is set if there has been a call of Streaming since the last look.
 	streaming atomic.Bool
 }
 
-func (s *seating) look(now sched.Time) {
-	if now < s.lookAt {
+func (s *affinity) check(now sched.Time) {
+	if now < s.checkAt {
 		return
 	}
-	s.lookAt = now.Add(lookEvery)
+	s.checkAt = now.Add(checkEvery)
 	if s.own != nil {
-		s.own.taken.Store(processor() + 1)
+		s.own.number.Store(processor() + 1)
 	} else if s.streaming.Swap(false) {
-		s.lookAt = now.Add(4 * lookEvery)
-	} else if seat := avoided.Load(); seat != nil && seat.Load() == processor()+1 {
+		s.checkAt = now.Add(4 * checkEvery)
+	} else if cpu := avoided.Load(); cpu != nil && cpu.Load() == processor()+1 {
 		s.noteMove(now)
 		move()
 	}
 }
 
-func (s *seating) noteMove(now sched.Time) {
-	if s.stay = min(2*s.stay+lookEvery, longestStay); now.Sub(s.movedAt) > 2*s.stay {
-		s.stay = lookEvery
+func (s *affinity) noteMove(now sched.Time) {
+	if s.backoff = min(2*s.backoff+checkEvery, maxBackoff); now.Sub(s.movedAt) > 2*s.backoff {
+		s.backoff = checkEvery
 	}
-	s.movedAt, s.lookAt = now, now.Add(s.stay)
+	s.movedAt, s.checkAt = now, now.Add(s.backoff)
 }
 
-func (s *seating) sleep() {
+func (s *affinity) sleep() {
 	if s.own != nil {
-		s.own.taken.Store(0)
-		s.lookAt = 0
+		s.own.number.Store(0)
+		s.checkAt = 0
 	}
 }
 

@@ -1,4 +1,4 @@
-package packet
+package poll
 
 import (
 	"runtime"
@@ -16,36 +16,36 @@ func TestPollerLeavesTheFabricsProcessor(t *testing.T) {
 	if err := unix.SchedGetaffinity(0, &before); err != nil {
 		t.Fatal(err)
 	}
-	seat, err := NewSeat()
+	cpu, err := NewFabricCPU()
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := Avoid(seat.File); err != nil {
+	if err := Avoid(cpu.File); err != nil {
 		t.Fatal(err)
 	}
 	defer avoided.Store(nil)
 
 	// The kernel may move the thread by itself at any time, so count what happens mostly.
 	const rounds = 100
-	moves := func(prepare func(fabric, poller *seating)) (moved int) {
+	moves := func(prepare func(fabric, poller *affinity)) (moved int) {
 		for range rounds {
-			fabric, poller := seating{own: seat}, seating{}
-			fabric.look(1)
+			fabric, poller := affinity{own: cpu}, affinity{}
+			fabric.check(1)
 			first := processor()
 			prepare(&fabric, &poller)
-			if poller.look(1); processor() != first {
+			if poller.check(1); processor() != first {
 				moved++
 			}
 		}
 		return moved
 	}
-	if moved := moves(func(_, _ *seating) {}); (moved > rounds/2) != (before.Count() > 1) {
+	if moved := moves(func(_, _ *affinity) {}); (moved > rounds/2) != (before.Count() > 1) {
 		t.Errorf("with %d processors, it moved %d times in %d", before.Count(), moved, rounds)
 	}
-	if moved := moves(func(fabric, _ *seating) { fabric.sleep() }); moved > rounds/2 {
+	if moved := moves(func(fabric, _ *affinity) { fabric.sleep() }); moved > rounds/2 {
 		t.Errorf("it left a sleeping fabric %d times", moved)
 	}
-	if moved := moves(func(_, poller *seating) { poller.streaming.Store(true) }); moved > rounds/2 {
+	if moved := moves(func(_, poller *affinity) { poller.streaming.Store(true) }); moved > rounds/2 {
 		t.Errorf("it moved %d times in a stream", moved)
 	}
 	if err := unix.SchedGetaffinity(0, &after); err != nil || after != before {
@@ -54,16 +54,16 @@ func TestPollerLeavesTheFabricsProcessor(t *testing.T) {
 }
 
 func TestPollerThatKeepsBeingMovedBackGivesWay(t *testing.T) {
-	var s seating
+	var s affinity
 	now, moves := sched.Time(1), 0
-	for ; now < sched.Time(10*longestStay); now = s.lookAt {
+	for ; now < sched.Time(10*maxBackoff); now = s.checkAt {
 		s.noteMove(now)
 		moves++
 	}
 	if moves > 20 {
 		t.Errorf("it moved %d times", moves)
 	}
-	if s.noteMove(now.Add(10 * longestStay)); s.stay != lookEvery {
-		t.Errorf("after a long rest it waits %v", s.stay)
+	if s.noteMove(now.Add(10 * maxBackoff)); s.backoff != checkEvery {
+		t.Errorf("after a long rest it waits %v", s.backoff)
 	}
 }

@@ -1,4 +1,4 @@
-package cluster
+package supervisor
 
 import (
 	"errors"
@@ -31,7 +31,8 @@ type settings struct {
 
 func thisMachine() settings { return settings{os.DirFS("/proc/sys"), os.Geteuid() == 0} }
 
-func checkMachine(nodes int) []Check {
+// CheckMachine says whether this machine's settings allow a cluster of so many nodes.
+func CheckMachine(nodes int) []Check {
 	s := thisMachine()
 	return append(s.permissions(nodes), checkDescriptors(nodes), s.neighbours(nodes))
 }
@@ -107,6 +108,10 @@ func checkLimit(name string, limit, need, nodes int, cure string) Check {
 	return check
 }
 
+func unsupported(c Check) error {
+	return control.Mark(errors.ErrUnsupported, "%s: %s\n  hint: %s", c.Name, c.Detail, c.Cure)
+}
+
 func sysctl(name string, value int) string {
 	return fmt.Sprintf("run 'sudo sysctl %s=%d'", name, value)
 }
@@ -117,7 +122,7 @@ func (s settings) diagnose(err error, nodes int) error {
 		if !check.OK {
 			check.Detail += fmt.Sprintf(" (%v)", err)
 			check.Cure += orSimulate
-			return check.err()
+			return unsupported(check)
 		}
 	}
 	cure := "run 'vianet doctor'"
@@ -133,5 +138,5 @@ func (s settings) diagnose(err error, nodes int) error {
 	case errors.Is(err, unix.EOPNOTSUPP), errors.Is(err, unix.EAFNOSUPPORT):
 		cure = "run 'sudo modprobe -a veth af_packet'"
 	}
-	return control.Mark(errors.ErrUnsupported, "this machine cannot run a live cluster: %v%s%s%s", err, hintPrefix, cure, orSimulate)
+	return control.Mark(errors.ErrUnsupported, "this machine cannot run a live cluster: %v\n  hint: %s%s", err, cure, orSimulate)
 }

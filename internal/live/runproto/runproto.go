@@ -1,6 +1,6 @@
-// Package cue is what a live run says to the process on each node, and back:
+// Package runproto is the protocol between a live run and the Go program on each node:
 // JSON values on a pair of pipes, outside the faulted network.
-package cue
+package runproto
 
 import "github.com/vianet/vianet/arch"
 
@@ -25,10 +25,10 @@ type Start struct {
 	Stored      []byte
 }
 
-// Kind says what a Line is about.
+// Kind says what a Message is about.
 type Kind uint8
 
-// The kinds of Line, with the fields that they use.
+// The kinds of Message, with the fields that they use.
 const (
 	Arrive   Kind = iota // at a barrier, sharing Data
 	Log                  // Text
@@ -38,8 +38,8 @@ const (
 	Store                // Data, for the node's next start
 )
 
-// A Line is what a node says.
-type Line struct {
+// A Message is what a node sends to the run.
+type Message struct {
 	Kind  Kind
 	Data  []byte  `json:",omitempty"`
 	Name  string  `json:",omitempty"`

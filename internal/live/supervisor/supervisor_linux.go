@@ -1,4 +1,4 @@
-package cluster
+package supervisor
 
 import (
 	"fmt"
@@ -15,6 +15,7 @@ import (
 	"github.com/vianet/vianet/internal/live/inherit"
 	"github.com/vianet/vianet/internal/live/machine"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/watch"
 )
 
 // supervisor is the state of the process that is a cluster.
@@ -47,8 +48,12 @@ func init() {
 	}
 }
 
-func superviseIfAsked() {
+var initCalled atomic.Bool
+
+// Init never returns if this process was started as a supervisor.
+func Init() {
 	if !isSupervisor() {
+		initCalled.Store(true)
 		return
 	}
 	if err := supervise(); err != nil {
@@ -85,7 +90,7 @@ func supervise() error {
 		config.Devices[i].Socket.File = socket
 	}
 	s := &supervisor{name: config.Name, lifeline: lifeline, reaper: machine.NewReaper()}
-	s.halts.nodes, s.halts.changed = Halts{}, make(chan struct{})
+	s.halts.nodes, s.halts.changed = watch.Halts{}, make(chan struct{})
 	go func() {
 		control.AwaitHangUp(lifeline)
 		s.exitIfOrphaned()
@@ -99,14 +104,14 @@ func supervise() error {
 	return nil
 }
 
-func (s *supervisor) start(config order, nameplate *os.File) (err error) {
+func (s *supervisor) start(config order, nameSocket *os.File) (err error) {
 	if s.layout, err = config.layout(config.MTU); err != nil {
 		return err
 	}
 	if err := s.build(config.Devices); err != nil {
 		return thisMachine().diagnose(err, len(s.layout.Hosts))
 	}
-	if _, err := s.begin(nil, beginning{config.Seed, config.Faults}); err != nil {
+	if _, err := s.begin(nil, control.BeginRequest{Seed: config.Seed, Faults: config.Faults}); err != nil {
 		return err
 	}
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: control.SocketName})
@@ -119,15 +124,15 @@ func (s *supervisor) start(config order, nameplate *os.File) (err error) {
 		server.Serve(conn)
 	})
 	// The process that listens is the one that clients are told of.
-	if err := unix.Listen(int(nameplate.Fd()), unix.SOMAXCONN); err != nil {
+	if err := unix.Listen(int(nameSocket.Fd()), unix.SOMAXCONN); err != nil {
 		return os.NewSyscallError("listen", err)
 	}
-	visitors, err := net.FileListener(nameplate)
+	visitors, err := net.FileListener(nameSocket)
 	if err != nil {
 		return err
 	}
 	go control.Accept(visitors.(*net.UnixListener), func(*net.UnixConn) {})
-	return nameplate.Close()
+	return nameSocket.Close()
 }
 
 func (s *supervisor) build(devices []forward.Device) (err error) {

@@ -1,0 +1,2 @@
+// Package shm shares memory between processes, through sealed memfds.
+package shm
