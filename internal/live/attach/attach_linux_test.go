@@ -1,6 +1,11 @@
 package attach
 
-import "testing"
+import (
+	"errors"
+	"testing"
+
+	"github.com/vianet/vianet/internal/live/control"
+)
 
 func TestAttachOutsideANode(t *testing.T) {
 	t.Setenv(control.EnvCluster, "default")

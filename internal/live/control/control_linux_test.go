@@ -92,4 +92,3 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
-
