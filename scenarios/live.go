@@ -40,7 +40,7 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 		return CaseResult{}, err
 	}
 	if err := c.fits(status, options.recording); err != nil {
-		return CaseResult{}, fmt.Errorf("case %s cannot run on cluster %s: %w", text.Quote(c.Name), text.Quote(status.Name), err)
+		return CaseResult{}, fmt.Errorf("case %s %w %s: %w", text.Quote(c.Name), ErrClusterDiffers, text.Quote(status.Name), err)
 	}
 	terms := cluster.Terms{Rings: map[string]topology.RxRing{}}
 	for _, n := range c.Topology.Nodes {
@@ -74,15 +74,14 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 // would not. One that says nothing of links or NICs takes the cluster's, unless
 // it is to be recorded.
 func (c Case) fits(status cluster.Status, recording bool) error {
-	const hint = "\n  hint: leave out --name, or start the cluster from the same file"
 	t := c.Topology
 	for _, n := range t.Nodes {
 		i := slices.IndexFunc(status.Nodes, func(s cluster.NodeStatus) bool { return s.Name == n.Name })
 		if i < 0 {
-			return fmt.Errorf("it has no node %s%s", n.Name, hint)
+			return fmt.Errorf("it has no node %s", n.Name)
 		}
 		if kind := cmp.Or(n.NIC, t.NIC); kind != "" && kind != status.Nodes[i].NIC {
-			return fmt.Errorf("its node %s has another kind of NIC%s", n.Name, hint)
+			return fmt.Errorf("its node %s has another kind of NIC", n.Name)
 		}
 	}
 	if !recording && t.Shape == "" && t.Links == nil && t.Link == (topology.LinkSettings{}) {
@@ -100,7 +99,7 @@ func (c Case) fits(status cluster.Status, recording bool) error {
 	for _, c := range layout.Cables {
 		ends := [2]string{layout.Name(c.Ends[0]), layout.Name(c.Ends[1])}
 		if !links[cluster.LinkStatus{Endpoints: ends, Rate: c.Rate, Delay: c.Delay, MTU: c.MTU, Limit: c.Limit}] {
-			return errors.New("it has other links" + hint)
+			return errors.New("it has other links")
 		}
 	}
 	return nil

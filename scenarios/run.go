@@ -14,8 +14,15 @@ import (
 	"github.com/vianet/vianet/watch"
 )
 
-// ErrStorage marks the error of a run that could not keep its commands' output or files.
-var ErrStorage = commands.ErrStorage
+// The errors of a run that a caller can tell apart.
+var (
+	// ErrStorage says that the run could not store its commands' output or files.
+	ErrStorage = commands.ErrStorage
+	// ErrNeedsLive says that the case runs commands, and Options.Live is not set.
+	ErrNeedsLive = errors.New("cannot be simulated")
+	// ErrClusterDiffers says that the topology of Options.Cluster does not suit the case.
+	ErrClusterDiffers = errors.New("cannot run on cluster")
+)
 
 // Options say how to run a scenario. The zero value simulates each case once.
 type Options struct {

@@ -15,11 +15,7 @@ func (s *Scenario) Only() (Case, error) {
 	if len(s.Cases) == 1 {
 		return s.Cases[0], nil
 	}
-	var names []string
-	for _, c := range s.Cases {
-		names = append(names, c.Name)
-	}
-	return Case{}, fmt.Errorf("%s has %d cases, and this needs exactly one\n  hint: add --case, and %s", text.Quote(s.Name), len(names), text.Suggest("", names))
+	return Case{}, fmt.Errorf("%s has %d cases, and this needs exactly one", text.Quote(s.Name), len(s.Cases))
 }
 
 // Save writes a file with one case that came of s, such as a recording. It

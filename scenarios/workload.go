@@ -31,7 +31,7 @@ func (c Case) Check(options Options) error {
 	switch {
 	case options.Program != nil || options.Registered != "":
 	case len(c.Workload.Commands) > 0 && !options.Live:
-		return fmt.Errorf("case %s runs commands, which cannot be simulated\n  hint: read them, as they will run as you, and add --live", text.Quote(c.Name))
+		return fmt.Errorf("case %s runs commands, which %w", text.Quote(c.Name), ErrNeedsLive)
 	case len(c.Workload.Commands) == 0 && c.Workload.Name == "":
 		return fmt.Errorf("case %s has no workload to run\n  hint: add one, such as 'workload: pingpong'; "+
 			"a file without one is for 'vianet up', or for the Go test that saved it", text.Quote(c.Name))

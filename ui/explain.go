@@ -10,6 +10,7 @@ import (
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
 	"github.com/vianet/vianet/ui/internal/number"
+	"github.com/vianet/vianet/ui/internal/sequence"
 )
 
 // WriteAccount explains traced runs: the check that failed, the faults that
@@ -32,7 +33,7 @@ func WriteAccount(w io.Writer, s *scenarios.Scenario, result scenarios.Result, r
 	return writeLines(w, lines)
 }
 
-// A Description is what there is to say of one run, in lines that are safe to print.
+// A Description is the text that describes one run, in lines that are safe to print.
 type Description struct {
 	Verdict                 string
 	Failure, Notes, Metrics []string
@@ -59,7 +60,7 @@ func replayVerdict(found *scenarios.Found, run scenarios.CaseResult) string {
 	return fmt.Sprintf("the %s DOES NOT REPRODUCE", found.Kind)
 }
 
-// account returns the story of one traced run.
+// account returns the sections that explain one traced run.
 func account(run scenarios.CaseResult) (lines []string) {
 	section := func(title string, body []string) {
 		if len(body) > 0 {
@@ -82,7 +83,7 @@ func account(run scenarios.CaseResult) (lines []string) {
 	section("Faults that did not fire", ruleLines(idle))
 	section("Note", remarks(run))
 	if run.Trace != nil && run.Failure != nil {
-		lines = append(lines, ladderLines(run.Trace.Frames)...)
+		lines = append(lines, sequence.Lines(run.Trace.Frames)...)
 	}
 	return lines
 }
@@ -104,7 +105,7 @@ func ruleLines(rules []faults.Status) (lines []string) {
 	return shorten(lines)
 }
 
-// WriteSearch says what a hunt or a shrink came to. Unit is what its runs were, such as "seed".
+// WriteSearch writes the outcome of a hunt or a shrink. Unit is the noun for its runs, such as "seed".
 func WriteSearch(w io.Writer, result search.Result, unit string) error {
 	covered := text.Count(result.Runs, unit)
 	if result.Shard != "" {

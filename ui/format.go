@@ -12,7 +12,7 @@ import (
 	"github.com/vianet/vianet/ui/internal/number"
 )
 
-// metrics reads the unit of each from the end of its name.
+// metrics formats each value in the unit that its name ends with.
 func metrics(values map[string]float64) (parts []string) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		value, words := values[name], text.Printable(strings.ReplaceAll(name, "_", " "))

@@ -29,7 +29,7 @@ func WriteResult(w io.Writer, s *scenarios.Scenario, result scenarios.Result) er
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%v",
 			text.Printable(c.Name), Verdict(c), c.Frames.Sent, c.Frames.Lost(), c.Frames.Retransmitted, number.Rounded(c.Elapsed)))
 	}
-	if err := WriteColumns(&out, rows...); err != nil {
+	if err := text.WriteColumns(&out, rows...); err != nil {
 		return err
 	}
 	for i, c := range result.Cases {
@@ -112,7 +112,7 @@ func shorten(rules []string) []string {
 	if len(rules) <= listedRules {
 		return rules
 	}
-	return append(rules[:listedRules:listedRules], fmt.Sprintf("and %d more; --json lists them", len(rules)-listedRules))
+	return append(rules[:listedRules:listedRules], fmt.Sprintf("and %d more, which the JSON result lists", len(rules)-listedRules))
 }
 
 func failureLines(failure *node.Failure) []string {
@@ -142,7 +142,7 @@ func otherLosses(c scenarios.CaseResult) (lines []string) {
 	return lines
 }
 
-// remarks are what a user must know of any run.
+// remarks returns the notes that are shown whether the run passed or failed.
 func remarks(c scenarios.CaseResult) (lines []string) {
 	if c.Why != "" {
 		lines = printableLines("inconclusive: " + c.Why)
@@ -164,9 +164,9 @@ func remarks(c scenarios.CaseResult) (lines []string) {
 	return lines
 }
 
-// shownMetrics leaves out the figures that would only distract from a failure:
-// all of them if it was unexpected, and otherwise those of the failed runs, and
-// speeds on links whose rate the case has not set.
+// shownMetrics leaves out figures that would distract from a failure. After an unexpected result it shows
+// none. If a case failed as expected, it shows only those of the cases that passed, and leaves out speeds
+// unless the case sets the links' rate.
 func shownMetrics(c scenarios.Case, run scenarios.CaseResult, all scenarios.Result) map[string]float64 {
 	switch {
 	case !slices.ContainsFunc(all.Cases, func(r scenarios.CaseResult) bool { return r.Failure != nil }):

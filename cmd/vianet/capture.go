@@ -12,8 +12,8 @@ import (
 	"github.com/vianet/vianet/internal/view/capture"
 )
 
-// leastSnap keeps the Ethernet header, without which a frame says nothing.
-const leastSnap = 14
+// minSnap keeps the Ethernet header, without which a frame says nothing.
+const minSnap = 14
 
 func captureCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -61,8 +61,8 @@ To capture a scenario, simulated or live, use 'vianet run --pcap FILE'.`,
 			return err
 		case flags.Changed("count") && options.Count == 0:
 			return usageError(cmd, errors.New("--count must be 1 or more"))
-		case options.Snap != 0 && options.Snap < leastSnap:
-			return usageError(cmd, fmt.Errorf("--snap must be %d or more, or 0 for whole frames", leastSnap))
+		case options.Snap != 0 && options.Snap < minSnap:
+			return usageError(cmd, fmt.Errorf("--snap must be %d or more, or 0 for whole frames", minSnap))
 		}
 		return onFound(cmd, args)
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/vianet/vianet/topology"
 )
 
-// A lister returns the words that a shell can offer, given a command line so
-// far. It has nowhere to report an error, and offers nothing then.
+// A lister returns the completions for a partly typed command line. It cannot report an error, so it
+// returns nothing after one.
 type lister func(cmd *cobra.Command, args []string) []string
 
 // A flag or an argument means the same in every command, so it is completed by its name.
@@ -94,8 +94,8 @@ func wordsOf[T any](all []T, name func(T) string) (words []string) {
 	return words
 }
 
-// completeScenario offers the gallery and the scenario files here. A shell offers
-// all files when it gets no words, as for a path.
+// completeScenario offers the built-in scenarios and the YAML files in this folder. If no built-in
+// scenario matches, it offers nothing, and the shell then completes paths.
 func completeScenario(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	words, _ := offer(fixed(scenarios.Gallery()))(cmd, args, typed)
 	if len(words) > 0 {
@@ -140,7 +140,7 @@ func clusterNames(cmd *cobra.Command, _ []string) []string {
 	})
 }
 
-// statusOf is empty unless the command would find its cluster.
+// statusOf returns the status of the cluster that the command would use, or a zero one.
 func statusOf(cmd *cobra.Command) (status cluster.Status) {
 	name, _ := cmd.Flags().GetString("name")
 	if c, err := cluster.Find(name); err == nil {

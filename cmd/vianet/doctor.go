@@ -5,14 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/view/cli"
 )
-
-type diagnosis struct {
-	// OK is whether a live cluster ran.
-	OK     bool            `json:"ok"`
-	Checks []cluster.Check `json:"checks"`
-}
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,17 +20,8 @@ Nothing is changed. The exit status is 3 if that cluster did not work.`,
 	nodes := cmd.Flags().Uint16("nodes", 32, "check the limits for `N` nodes")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		checks := cluster.Doctor(int(*nodes))
-		var lines []string
-		for _, check := range checks {
-			if check.OK {
-				lines = append(lines, "ok\t"+check.Name+"\t"+check.Detail)
-			} else {
-				lines = append(lines, "NO\t"+check.Name+"\t"+check.Detail, "\t\thint: "+check.Cure)
-			}
-		}
-		result := diagnosis{checks[len(checks)-1].OK, checks}
-		err := printResult(cmd.OutOrStdout(), *asJSON, result, lines...)
+		result, lines := cli.Diagnose(int(*nodes))
+		err := printResult(cmd, *asJSON, result, lines...)
 		if err == nil && !result.OK {
 			err = exitError{statusUnsupported, errors.New("live clusters do not work here, but the simulator does: try 'vianet run multivisend'")}
 		}

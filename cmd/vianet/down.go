@@ -26,7 +26,7 @@ func downCommand() *cobra.Command {
 			}
 			names, lines = append(names, c.Name()), append(lines, "cluster "+c.Name()+" is down")
 		}
-		return errors.Join(err, printResult(cmd.OutOrStdout(), *asJSON, names, lines...))
+		return errors.Join(err, printResult(cmd, *asJSON, names, lines...))
 	}
 	stopOne := onCluster(cmd, func(c *cluster.Cluster, _ []string) error { return stop(c) }).RunE
 	cmd.MarkFlagsMutuallyExclusive("all", "name")

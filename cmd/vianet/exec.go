@@ -42,8 +42,8 @@ func runOrShell(c *cluster.Cluster, node string, command []string) (cluster.Exit
 	return console.Run(c, node, command)
 }
 
-// inNode makes cmd call start with its first argument and the others, and exit
-// as the command that this runs does.
+// inNode makes cmd call start with the node and the remaining arguments, and exit with the status of the
+// command that start runs.
 func inNode(cmd *cobra.Command, start func(c *cluster.Cluster, node string, words []string) (cluster.Exit, error)) *cobra.Command {
 	var exit cluster.Exit
 	run := onCluster(cmd, func(c *cluster.Cluster, args []string) (err error) {
@@ -57,7 +57,7 @@ func inNode(cmd *cobra.Command, start func(c *cluster.Cluster, node string, word
 		if len(args) == 0 {
 			return usage(cmd, errors.New("name a node"))
 		}
-		// Ours may also come between the node and the command.
+		// vianet's flags may also come between the node and the command.
 		if err := cmd.Flags().Parse(args[1:]); err != nil {
 			return usage(cmd, err)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/view/cli"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -47,7 +48,7 @@ Its times count from now. Since --name is the cluster's, the rule's name is --ru
 		if err != nil {
 			return err
 		}
-		return printResult(cmd.OutOrStdout(), *asJSON, map[string]string{"name": name}, name)
+		return printResult(cmd, *asJSON, map[string]string{"name": name}, name)
 	})
 }
 
@@ -71,12 +72,6 @@ func bindRuleKeys(cmd *cobra.Command) map[string]string {
 	return given
 }
 
-// listedRule is what "fault ls" says of a rule.
-type listedRule struct {
-	faults.Status
-	Does string `json:"does"`
-}
-
 func faultLsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ls",
@@ -90,11 +85,7 @@ func faultLsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rules := []listedRule{}
-		for _, r := range status.Rules {
-			rules = append(rules, listedRule{r, does(r.Rule)})
-		}
-		return printResult(cmd.OutOrStdout(), *asJSON, rules, ruleLines(status.Rules)...)
+		return printResult(cmd, *asJSON, cli.ListRules(status.Rules), cli.RuleLines(status.Rules)...)
 	})
 }
 

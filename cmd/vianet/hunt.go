@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,7 @@ func huntCommand() *cobra.Command {
 		}
 		if !flags.Changed("shard") {
 			if options.Shard, err = search.SlurmShard(os.Getenv); err != nil {
-				return err
+				return fmt.Errorf("%w\n  hint: use a range such as --array=1-8, or give --shard I/N", err)
 			}
 		}
 		if f.output != "" && !outfile.Stream(f.output) {

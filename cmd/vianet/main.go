@@ -14,6 +14,7 @@ import (
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/scenarios/search"
 )
 
 // Exit statuses.
@@ -60,6 +61,13 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
+// flagHints follow the errors that a flag can mend. The libraries do not name flags, which a Go caller lacks.
+var flagHints = map[error]string{
+	scenarios.ErrNeedsLive:      "read them, as they will run as you, and add --live",
+	scenarios.ErrClusterDiffers: "leave out --name, or start the cluster from the same file",
+	search.ErrFailsDifferently:  "to shrink that failure, add --set found=null",
+}
+
 // report prints err and returns the exit status that goes with it.
 func report(err error) int {
 	var exit exitError
@@ -75,6 +83,11 @@ func report(err error) int {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "vianet:", err)
+	}
+	for kind, hint := range flagHints {
+		if errors.Is(err, kind) {
+			fmt.Fprintln(os.Stderr, "  hint:", hint)
+		}
 	}
 	return status
 }

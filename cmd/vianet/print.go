@@ -4,18 +4,20 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/vianet/vianet/ui"
+	"github.com/spf13/cobra"
+
+	"github.com/vianet/vianet/internal/base/text"
 )
 
 // printResult prints a result as JSON, or else its lines in columns.
-func printResult[T any](w io.Writer, asJSON bool, result T, lines ...string) error {
+func printResult[T any](cmd *cobra.Command, asJSON bool, result T, lines ...string) error {
 	if asJSON {
-		return printJSON(w, result)
+		return printJSON(cmd.OutOrStdout(), result)
 	}
 	if len(lines) == 0 {
 		return nil
 	}
-	return ui.WriteColumns(w, lines...)
+	return text.WriteColumns(cmd.OutOrStdout(), lines...)
 }
 
 func printJSON[T any](w io.Writer, result T) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vianet/vianet/internal/view/cli"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
 	"github.com/vianet/vianet/ui"
@@ -25,7 +26,8 @@ func bindSearchFlags(cmd *cobra.Command) *searchFlags {
 	return f
 }
 
-// run makes a search, saves its find and prints its result, whose runs are of the given unit.
+// run searches, saves the failure that it finds and prints the result. Unit is the noun for its runs, such
+// as "seed".
 func (f *searchFlags) run(cmd *cobra.Command, source, unit string,
 	find func(context.Context, scenarios.Case, search.Options) (search.Result, error),
 ) (result search.Result, err error) {
@@ -36,12 +38,12 @@ func (f *searchFlags) run(cmd *cobra.Command, source, unit string,
 	if err != nil {
 		return result, err
 	}
-	c, err := scenario.Only()
+	c, err := onlyCase(scenario)
 	if err != nil {
 		return result, err
 	}
 	interruptible(cmd)
-	show, done := ui.SearchProgress(os.Stderr)
+	show, done := cli.SearchProgress(os.Stderr)
 	f.search.Run, f.search.Progress = f.options, show
 	result, err = find(cmd.Context(), c, f.search)
 	done()
@@ -51,7 +53,7 @@ func (f *searchFlags) run(cmd *cobra.Command, source, unit string,
 		}
 		return result, f.print(cmd, result, unit, "")
 	}
-	// A find may have taken hours, so it is saved and shown whatever went wrong after it.
+	// The search may have taken hours, so the failure is saved and shown even after an error.
 	saved := f.output
 	if saved != "" {
 		if failed := scenario.Save(saved, result.Case); failed != nil {
@@ -72,5 +74,5 @@ func (f *searchFlags) print(cmd *cobra.Command, result search.Result, unit, save
 	if err := ui.WriteSearch(out, result, unit); err != nil || !result.Found || saved != f.output {
 		return err
 	}
-	return ui.WriteNext(out, ui.AfterSearch(saved, f.options.Live))
+	return cli.WriteNext(out, cli.AfterSearch(saved, f.options.Live))
 }

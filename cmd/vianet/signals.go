@@ -26,6 +26,6 @@ func interruptible(cmd *cobra.Command) {
 	}()
 }
 
-// surviveClosedPipes turns the signal of a closed standard output into an error.
-// To ignore it would pass that on to the commands of a run.
+// surviveClosedPipes makes a write to a closed standard output return an error rather than end the
+// process. It catches SIGPIPE, since the commands of a run would inherit an ignored signal.
 func surviveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/view/cli"
 	"github.com/vianet/vianet/ui/top"
 )
 
@@ -48,7 +48,7 @@ Without a terminal, or with --count, --interval or --json, print a line at each 
 		lines.Out = cmd.OutOrStdout()
 		err := lines.Print(cmd.Context(), c)
 		if errors.Is(err, top.ErrGone) && lines.Count == 0 {
-			return exitError{cause: err} // that is how endless lines end
+			return exitError{cause: err} // with no count, this is the normal end
 		} else if errors.Is(err, top.ErrGone) {
 			return exitError{status: statusUnsupported, cause: err}
 		}
@@ -65,23 +65,10 @@ func showTop(cmd *cobra.Command, c *cluster.Cluster) error {
 	if cmd.Flags().Changed("name") {
 		name = " --name " + status.Name
 	}
-	added, err := top.Show(cmd.Context(), os.Stdout, c, trafficAdvice(status, name))
+	added, err := top.Show(cmd.Context(), os.Stdout, c, cli.TrafficAdvice(status, name))
 	if len(added) > 0 {
 		cmd.PrintErrf("Still in force: %s\n  hint: to remove, run: vianet fault rm%s %s\n",
 			text.Printable(strings.Join(added, ", ")), name, text.Printable(shellquote.Join(added...)))
 	}
 	return err
-}
-
-// trafficAdvice lists commands that put traffic on a cluster. Name is the flag that finds it, if one is needed.
-func trafficAdvice(status cluster.Status, name string) []string {
-	local := localNodes(status)
-	if len(local) < 2 {
-		return []string{"vianet ping" + name}
-	}
-	advice := []string{"vianet traffic" + name, "vianet ping" + name}
-	if _, err := exec.LookPath("ping"); err == nil {
-		advice = append(advice, fmt.Sprintf("vianet exec%s %s -- ping %s", name, local[0], local[1]))
-	}
-	return advice
 }

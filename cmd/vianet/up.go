@@ -1,13 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/view/cli"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -40,8 +41,11 @@ A file gives the topology and the faults; its workload is not run.`,
 		if len(scenario.Cases) > 1 {
 			cmd.PrintErrf("taking case %s, the first of %d; choose another with --case\n", chosen.Name, len(scenario.Cases))
 		}
+		if *name == "" && scenario.Named {
+			*name = scenario.Name
+		}
 		c, err := cluster.Start(cluster.Config{
-			Name: clusterName(*name, scenario), Topology: chosen.Topology, Seed: chosen.Seed, Faults: chosen.Faults, Detach: true,
+			Name: cmp.Or(*name, "default"), Topology: chosen.Topology, Seed: chosen.Seed, Faults: chosen.Faults, Detach: true,
 			Only: *only, AllowDevices: devices,
 		})
 		if err != nil {
@@ -55,33 +59,11 @@ A file gives the topology and the faults; its workload is not run.`,
 		if _, warning := cluster.Unresolvable(status); warning != "" {
 			cmd.PrintErrln(warning)
 		}
-		return printResult(cmd.OutOrStdout(), *asJSON, status, fmt.Sprintf("cluster %s is up: %s", status.Name, nodeRange(status.Nodes)))
+		return printResult(cmd, *asJSON, status, fmt.Sprintf("cluster %s is up: %s", status.Name, cli.NodeRange(status.Nodes)))
 	}
 	return cmd
 }
 
 func bindAllowDevice(cmd *cobra.Command, names *[]string) {
 	cmd.Flags().StringSliceVar(names, "allow-device", nil, "let a live node's frames leave by this machine's interface `NAME` (may be repeated)")
-}
-
-func clusterName(flag string, scenario *scenarios.Scenario) string {
-	switch {
-	case flag != "":
-		return flag
-	case scenario.Named:
-		return scenario.Name
-	default:
-		return "default"
-	}
-}
-
-func nodeRange(nodes []cluster.NodeStatus) string {
-	if local := slices.DeleteFunc(slices.Clone(nodes), func(n cluster.NodeStatus) bool { return n.Remote }); len(local) < len(nodes) {
-		return fmt.Sprintf("%s, and %d elsewhere", nodeRange(local), len(nodes)-len(local))
-	}
-	first, last := nodes[0], nodes[len(nodes)-1]
-	if len(nodes) == 1 {
-		return fmt.Sprintf("1 node, %s (%s)", first.Name, first.IP)
-	}
-	return fmt.Sprintf("%d nodes, %s (%s) to %s (%s)", len(nodes), first.Name, first.IP, last.Name, last.IP)
 }

@@ -25,8 +25,8 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\n  hint: see '%s --help'", err, cmd.CommandPath())
 }
 
-// refuseEmptyNames catches an unset shell variable, which would pass for something left
-// out: a find would not be saved, or another cluster would be taken down.
+// refuseEmptyNames rejects an empty name, which usually comes from an unset shell variable. It would
+// otherwise count as omitted, so a failure would not be saved or the wrong cluster would be stopped.
 func refuseEmptyNames(cmd *cobra.Command, args []string) (err error) {
 	if len(args) > 0 && args[0] == "" && (strings.Contains(cmd.Use, "FILE") || strings.Contains(cmd.Use, "SCENARIO")) {
 		return errors.New("the file's name is empty")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vianet/vianet/internal/view/cli"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -37,7 +38,7 @@ func validateCommand() *cobra.Command {
 			return err
 		}
 		out := cmd.OutOrStdout()
-		switch summary := summarize(scenario); {
+		switch summary := cli.Summarize(scenario); {
 		case *resolved && *asJSON:
 			err = printJSON(out, scenario)
 		case *resolved:

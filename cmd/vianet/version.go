@@ -31,7 +31,7 @@ func versionCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		v := versions{release.Version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, scenarios.FormatVersion, wire.Version, control.Version}
-		return printResult(cmd.OutOrStdout(), *asJSON, v, fmt.Sprintf(
+		return printResult(cmd, *asJSON, v, fmt.Sprintf(
 			"vianet %s, %s, %s, file format %d, wire format %d, control protocol %d", v.Version, v.Go, v.Platform, v.Format, v.Wire, v.Control))
 	}
 	return cmd

@@ -42,8 +42,7 @@ func SlurmShard(getenv func(string) string) (Shard, error) {
 	_, err := fmt.Sscan(strings.Join(values, " "), &id, &least, &most, &step, &count)
 	// With gaps in the array, a task cannot tell which of them it is.
 	if err != nil || step < 1 || most-least != (count-1)*step || id < least || id > most || (id-least)%step != 0 {
-		return Shard{}, errors.New("the tasks of this Slurm array are not evenly spaced, so they cannot share out a hunt\n" +
-			"  hint: use a range such as --array=1-8, or give --shard I/N")
+		return Shard{}, errors.New("the tasks of this Slurm array are not evenly spaced, so they cannot share out a hunt")
 	}
 	return Shard{(id-least)/step + 1, count}, nil
 }

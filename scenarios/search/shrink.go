@@ -14,6 +14,9 @@ import (
 // ErrPasses says that there is nothing to shrink.
 var ErrPasses = errors.New("the case does not fail")
 
+// ErrFailsDifferently is the ErrPasses of a case that fails, but not as its Found says.
+var ErrFailsDifferently = fmt.Errorf("%w as it was found to", ErrPasses)
+
 // Shrink cuts a failing case to faults of which none can be removed, keeping
 // the same failure: the one that the case has as Found, or else whichever it shows.
 func Shrink(ctx context.Context, c scenarios.Case, options Options) (Result, error) {
@@ -24,7 +27,7 @@ func Shrink(ctx context.Context, c scenarios.Case, options Options) (Result, err
 	case err == nil && start.hit:
 		s.result.Runs, err = s.shrink(ctx, start)
 	case err == nil && start.run.Failure != nil && c.Found != nil:
-		err = fmt.Errorf("%w as it was found to, but with %s\n  hint: to shrink that failure, add --set found=null", ErrPasses, start.run.Failure.Kind)
+		err = fmt.Errorf("%w, but with %s", ErrFailsDifferently, start.run.Failure.Kind)
 	case err == nil:
 		err = fmt.Errorf("%w, so there is nothing to shrink\n  hint: 'vianet hunt' looks for a failure", ErrPasses)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui"
 	"github.com/vianet/vianet/ui/internal/number"
+	"github.com/vianet/vianet/ui/internal/sequence"
 )
 
 // Bounds that keep a page small.
@@ -81,7 +82,7 @@ type section struct {
 
 	Network   *diagram
 	Chart     *chart
-	Ladders   []ui.Ladder
+	Ladders   []sequence.Ladder
 	Rules     []faults.Status
 	MoreRules int
 }
@@ -101,7 +102,7 @@ func (c *section) Tone() string { return [...]string{"good", "expected", "bad"}[
 
 func (c *section) detail() (err error) {
 	if more := len(c.Failure) - maxFailureLines; more > 0 {
-		c.Failure = append(c.Failure[:maxFailureLines], fmt.Sprintf("and %d more lines; --json has them", more))
+		c.Failure = append(c.Failure[:maxFailureLines], fmt.Sprintf("and %d more lines, which the JSON result has", more))
 	}
 	// Rules that fired come first.
 	rules := slices.SortedStableFunc(slices.Values(c.Run.Rules), func(a, b faults.Status) int { return cmp.Compare(min(b.Applied, 1), min(a.Applied, 1)) })
@@ -110,7 +111,7 @@ func (c *section) detail() (err error) {
 	traced := cmp.Or(c.Run.Trace, &trace.Trace{})
 	c.Chart = newChart(traced.Timeline.Clone(), c.Run)
 	if c.Run.Failure != nil {
-		c.Ladders = ui.Ladders(traced.Frames)
+		c.Ladders = sequence.Ladders(traced.Frames)
 	}
 	c.Network, err = newDiagram(c.Case.Topology, c.Run)
 	return err

@@ -10,8 +10,8 @@ import (
 	"charm.land/lipgloss/v2"
 
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/ui"
 	"github.com/vianet/vianet/ui/internal/number"
+	"github.com/vianet/vianet/ui/internal/sequence"
 )
 
 // A frameRow is a frame. If gap is not zero, the row instead marks that many frames missing before that frame.
@@ -95,7 +95,7 @@ func (t *theme) note(f *trace.Frame) string {
 			rest.Hits = append(rest.Hits, hit)
 		}
 	}
-	notes := strings.Trim(ui.NewRung(&rest).Note+", "+ui.NewRung(&delayed).Note, ", ")
+	notes := strings.Trim(sequence.NewRow(&rest).Note+", "+sequence.NewRow(&delayed).Note, ", ")
 	return t.fate(f).Inherit(t.dim).Render(notes)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/view/capture"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/ui"
+	"github.com/vianet/vianet/ui/internal/sequence"
 	"github.com/vianet/vianet/watch"
 )
 
@@ -41,7 +41,7 @@ func (e *entry) words() string {
 		if e.Fate > trace.Delivered {
 			fate = "lost"
 		}
-		e.searched = strings.ToLower(fmt.Sprintln(e.From+">"+e.To, e.Match.Proto, e.summaryText(), ui.NewRung(&e.Frame).Note, fate))
+		e.searched = strings.ToLower(fmt.Sprintln(e.From+">"+e.To, e.Match.Proto, e.summaryText(), sequence.NewRow(&e.Frame).Note, fate))
 	}
 	return e.searched
 }

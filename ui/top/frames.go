@@ -10,8 +10,8 @@ import (
 
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/view/capture"
-	"github.com/vianet/vianet/ui"
 	"github.com/vianet/vianet/ui/internal/number"
+	"github.com/vianet/vianet/ui/internal/sequence"
 )
 
 // framesView lists frames, and opens the fields or the ladder of one.
@@ -166,7 +166,7 @@ func (v *framesView) fieldsPane(a area) pane {
 		heading += ", connection " + strconv.Itoa(row.Match.Conn)
 	}
 	lines := wrap(heading, bold, width)
-	if note := ui.NewRung(&row.Frame).Note; note != "" {
+	if note := sequence.NewRow(&row.Frame).Note; note != "" {
 		lines = append(lines, wrap(note, v.fate(&row.Frame), width)...)
 	}
 	layer := ""

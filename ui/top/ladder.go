@@ -10,8 +10,8 @@ import (
 
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/trace"
-	"github.com/vianet/vianet/ui"
 	"github.com/vianet/vianet/ui/internal/number"
+	"github.com/vianet/vianet/ui/internal/sequence"
 )
 
 // ladderView draws the frames of one conversation as arrows between its two nodes.
@@ -78,16 +78,16 @@ func (v *ladderView) hints() []key.Binding {
 }
 
 func (v *ladderView) pane(a area, focused bool) pane {
-	const width = ui.LadderWidth + 2
+	const width = sequence.Width + 2
 	left, right := text.Printable(cmp.Or(min(v.like.From, v.like.To), anyNode)), text.Printable(max(v.like.From, v.like.To))
 	rail := v.line.Render("│")
 	columns := []column[frameRow]{
 		v.list.timeColumn(v.theme),
 		{title: spread(left, right, width), width: width, cell: func(r frameRow, _ int) string {
 			if r.gap > 0 {
-				return rail + centre(v.dim.Render("⋯ "+number.Of(r.gap, "frame")+" not seen"), ui.LadderWidth) + rail
+				return rail + centre(v.dim.Render("⋯ "+number.Of(r.gap, "frame")+" not seen"), sequence.Width) + rail
 			}
-			return rail + v.fate(&r.Frame).Render(ui.NewRung(&r.Frame).Arrow()) + rail
+			return rail + v.fate(&r.Frame).Render(sequence.NewRow(&r.Frame).Arrow()) + rail
 		}},
 		{width: min(max(a.width-width-17, 0), 20), grow: 1, cell: ofFrame(func(r frameRow) string { return v.note(&r.Frame) })},
 		{grow: 3, from: 130, cell: ofFrame(func(r frameRow) string { return v.dim.Render(r.summaryText()) })},

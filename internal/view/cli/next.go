@@ -1,4 +1,4 @@
-package ui
+package cli
 
 import (
 	"fmt"
@@ -19,7 +19,7 @@ type Next struct {
 	Purpose string
 }
 
-// WriteNext writes the line that suggests it.
+// WriteNext writes the line that suggests the command.
 func WriteNext(w io.Writer, next Next) error {
 	command := ""
 	if len(next.Words) > 0 {
@@ -29,15 +29,14 @@ func WriteNext(w io.Writer, next Next) error {
 	return err
 }
 
-// AfterRun follows a run of source, which is a file or a built-in scenario.
-// Cluster is the one that it was told to use, and recorded is the file that it
-// was recorded in, if any.
+// AfterRun suggests what to do after a run of source, which is a file or a built-in scenario. Cluster is
+// the value of --name, and recorded is that of --record.
 func AfterRun(source, cluster string, overrides scenarios.Overrides, s *scenarios.Scenario, result scenarios.Result, recorded string) Next {
 	live := result.Backend == scenarios.Live
 	if recorded != "" {
 		return Next{withLive([]string{"replay", recorded}, s.Cases[0].Check(scenarios.Options{}) != nil), "the same faults again"}
 	}
-	again := func(verb string, more ...string) []string {
+	withOverrides := func(verb string, more ...string) []string {
 		words := []string{verb, source}
 		if overrides.NIC != "" {
 			words = append(words, "--nic", overrides.NIC)
@@ -47,7 +46,7 @@ func AfterRun(source, cluster string, overrides scenarios.Overrides, s *scenario
 		}
 		return append(words, more...)
 	}
-	one := func(verb string, i int, more ...string) []string {
+	forCase := func(verb string, i int, more ...string) []string {
 		var words []string
 		if c := result.Cases[i]; len(result.Cases) > 1 || overrides.Case != "" {
 			words = append(words, "--case", c.Name)
@@ -55,21 +54,21 @@ func AfterRun(source, cluster string, overrides scenarios.Overrides, s *scenario
 		if seed := result.Cases[i].Seed; overrides.Seed != nil || seed != s.Cases[i].Seed {
 			words = append(words, "--seed", strconv.FormatUint(seed, 10))
 		}
-		return withLive(again(verb, append(words, more...)...), live)
+		return withLive(withOverrides(verb, append(words, more...)...), live)
 	}
 	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return !c.OK }); i >= 0 {
 		if cluster != "" {
-			return Next{one("replay", i, "--name", cluster), "that case, explained"}
+			return Next{forCase("replay", i, "--name", cluster), "that case, explained"}
 		}
-		return Next{one("replay", i), "that case, explained"}
+		return Next{forCase("replay", i), "that case, explained"}
 	}
 	if i := slices.IndexFunc(result.Cases, failedUnderFaults); i >= 0 {
-		return Next{one("shrink", i, "-o", "bug.yaml"), "the frames that matter"}
+		return Next{forCase("shrink", i, "-o", "bug.yaml"), "the frames that matter"}
 	}
 	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return c.Failure != nil }); i >= 0 {
-		return Next{one("replay", i), "that case, explained"}
+		return Next{forCase("replay", i), "that case, explained"}
 	}
-	return Next{one("hunt", 0), "look for faults that break it"}
+	return Next{forCase("hunt", 0), "look for faults that break it"}
 }
 
 // failedUnderFaults reports whether a case has anything to shrink.
@@ -77,7 +76,8 @@ func failedUnderFaults(c scenarios.CaseResult) bool {
 	return c.Failure != nil && (c.Frames.Overflowed > 0 || slices.ContainsFunc(c.Rules, func(r faults.Status) bool { return r.Applied > 0 }))
 }
 
-// AfterSearch follows a find, which is in the file saved unless that is empty.
+// AfterSearch suggests what to do after a search has found a failure. Saved is the file that holds it, if
+// any.
 func AfterSearch(saved string, live bool) Next {
 	if saved == "" {
 		return Next{Purpose: "add -o bug.yaml to keep it"}

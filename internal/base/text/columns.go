@@ -1,7 +1,8 @@
-package ui
+package text
 
 import (
 	"io"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -9,7 +10,7 @@ import (
 // starts a new table.
 func WriteColumns(w io.Writer, lines ...string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if err := writeLines(table, lines); err != nil {
+	if _, err := io.WriteString(table, strings.Join(lines, "\n")+"\n"); err != nil {
 		return err
 	}
 	return table.Flush()

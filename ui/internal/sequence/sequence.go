@@ -1,4 +1,5 @@
-package ui
+// Package sequence lays traced frames out as ladder diagrams, also called sequence diagrams.
+package sequence
 
 import (
 	"fmt"
@@ -18,51 +19,51 @@ const maxLadders = 4
 type Ladder struct {
 	Left, Right string
 	// Conn is zero unless it is a VI connection.
-	Conn  int
-	Rungs []Rung
+	Conn int
+	Rows []Row
 }
 
-// A Rung is one frame of a Ladder. Its text is safe to print.
-type Rung struct {
+// A Row is one frame of a Ladder. Its text is safe to print.
+type Row struct {
 	// Gap says how many frames before it are left out, if any are.
 	Gap         string
 	At          time.Duration
 	Label, Note string
 	Rightwards  bool
-	Passage     Passage
+	Delivery    Delivery
 }
 
-// Passage is how far a Rung's arrow gets.
-type Passage string
+// Delivery says whether and when a Row's frame arrived, which decides how its arrow is drawn.
+type Delivery string
 
-// The passages.
+// The kinds of delivery.
 const (
-	Arrives Passage = "arrives" // there and then
-	Waits   Passage = "waits"
-	Late    Passage = "late" // the arrival of one that waited, or of a copy
-	Lost    Passage = "lost"
+	Arrives Delivery = "arrives" // at once
+	Waits   Delivery = "waits"   // held or still in flight
+	Late    Delivery = "late"    // a held frame or a copy arrives
+	Lost    Delivery = "lost"
 )
 
-// Ladders chooses the frames around a run's faults: one Ladder for each
-// conversation that has one or, if none has, for the last.
+// Ladders returns a diagram for each conversation that had a fault, or for the last conversation if none
+// did. It shows only the frames near the faults.
 func Ladders(frames []trace.Frame) (ladders []Ladder) {
 	frames = trace.Around(frames)
 	for len(frames) > 0 && len(ladders) < maxLadders {
-		like := frames[len(frames)-1]
+		sample := frames[len(frames)-1]
 		if first := slices.IndexFunc(frames, func(f trace.Frame) bool { return f.Faulted() }); first >= 0 {
-			like = frames[first]
+			sample = frames[first]
 		} else if len(ladders) > 0 {
 			break
 		}
-		var talk, rest []trace.Frame
+		var conversation, rest []trace.Frame
 		for _, f := range frames {
-			if f.With(&like) {
-				talk = append(talk, f)
+			if f.With(&sample) {
+				conversation = append(conversation, f)
 			} else {
 				rest = append(rest, f)
 			}
 		}
-		ladders, frames = append(ladders, newLadder(talk)), rest
+		ladders, frames = append(ladders, newLadder(conversation)), rest
 	}
 	return ladders
 }
@@ -73,24 +74,24 @@ func newLadder(frames []trace.Frame) Ladder {
 	l := Ladder{Left: min(first.From, first.To), Right: max(first.From, first.To), Conn: first.Match.Conn}
 	shown := 0
 	for _, f := range frames {
-		rung := NewRung(&f)
+		row := NewRow(&f)
 		if !f.Late {
 			if skipped := f.Number - shown - 1; skipped > 0 {
-				rung.Gap = text.Count(skipped, "frame")
+				row.Gap = text.Count(skipped, "frame")
 			}
 			shown = f.Number
 		}
-		l.Rungs = append(l.Rungs, rung)
+		l.Rows = append(l.Rows, row)
 	}
 	return l
 }
 
-// NewRung describes a frame, on a Ladder whose Left is the node with the lesser name.
-func NewRung(f *trace.Frame) Rung {
-	return Rung{At: number.Significant(f.At, 5), Label: label(f), Note: note(f), Rightwards: f.From <= f.To, Passage: passage(f)}
+// NewRow describes a frame, on a Ladder whose Left is the node with the lesser name.
+func NewRow(f *trace.Frame) Row {
+	return Row{At: number.Significant(f.At, 5), Label: label(f), Note: note(f), Rightwards: f.From <= f.To, Delivery: delivery(f)}
 }
 
-func passage(f *trace.Frame) Passage {
+func delivery(f *trace.Frame) Delivery {
 	held := slices.ContainsFunc(f.Hits, func(h trace.Hit) bool { return h.Action == trace.Hold || h.Action == trace.Reorder })
 	switch {
 	case f.Late:

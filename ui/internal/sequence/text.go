@@ -1,4 +1,4 @@
-package ui
+package sequence
 
 import (
 	"fmt"
@@ -8,11 +8,11 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-// LadderWidth is the room between the rails of a ladder that is drawn as text.
-const LadderWidth = 38
+// Width is the number of columns between the two vertical lines of a text diagram.
+const Width = 38
 
-// ladderLines draws the frames around a run's faults.
-func ladderLines(frames []trace.Frame) (lines []string) {
+// Lines draws the frames around a run's faults.
+func Lines(frames []trace.Frame) (lines []string) {
 	for _, l := range Ladders(frames) {
 		lines = append(append(lines, ""), l.lines()...)
 	}
@@ -23,25 +23,25 @@ func (l Ladder) lines() []string {
 	row := func(time, middle, note string) string {
 		return strings.TrimRight(fmt.Sprintf("%10s  │%s│  %s", time, middle, note), " ")
 	}
-	heading := fmt.Sprintf("%10s  %-*s %s", "", LadderWidth, l.Left, l.Right)
+	heading := fmt.Sprintf("%10s  %-*s %s", "", Width, l.Left, l.Right)
 	if l.Conn != 0 {
 		heading += fmt.Sprint("  connection ", l.Conn)
 	}
 	lines := []string{heading}
-	for _, r := range l.Rungs {
+	for _, r := range l.Rows {
 		if r.Gap != "" {
-			lines = append(lines, row("", centre("("+r.Gap+")", " ", LadderWidth), ""))
+			lines = append(lines, row("", centre("("+r.Gap+")", " ", Width), ""))
 		}
 		lines = append(lines, row(r.At.String(), r.Arrow(), r.Note))
 	}
 	return lines
 }
 
-// Arrow draws the rung between the rails. It reaches the far rail only if the frame arrived there and then.
-func (r Rung) Arrow() string {
+// Arrow draws the row's arrow. It reaches the receiver's line only if the frame arrived.
+func (r Row) Arrow() string {
 	const short = 3
-	heads, line, width := [2]string{"◀", "▶"}, "─", LadderWidth-1
-	switch r.Passage {
+	heads, line, width := [2]string{"◀", "▶"}, "─", Width-1
+	switch r.Delivery {
 	case Arrives:
 	case Late:
 		line = "╌"
@@ -50,7 +50,7 @@ func (r Rung) Arrow() string {
 	case Waits:
 		heads, width = [2]string{"…", "…"}, width-short
 	}
-	shaft, gap := centre(" "+r.Label+" ", line, width), strings.Repeat(" ", LadderWidth-1-width)
+	shaft, gap := centre(" "+r.Label+" ", line, width), strings.Repeat(" ", Width-1-width)
 	if r.Rightwards {
 		return shaft + heads[1] + gap
 	}

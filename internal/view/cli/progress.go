@@ -1,4 +1,4 @@
-package ui
+package cli
 
 import (
 	"fmt"
@@ -31,7 +31,8 @@ func SearchProgress(out *os.File) (show func(search.Progress), done func()) {
 			_, _ = fmt.Fprintln(out, "It passes with no faults.")
 			return
 		}
-		if left.Store(int64(p.Total)); p.Stage != stage {
+		left.Store(int64(p.Total))
+		if p.Stage != stage {
 			remove()
 			bar, stage = addBar(bars, p, &left), p.Stage
 		}
