@@ -34,7 +34,8 @@ func (f Format) CombineAtomic(op Op, target, operands []byte) (done int, err err
 	return len(target), nil
 }
 
-// combine32 and combine64 are written out, since a generic one would call its atomics through pointers.
+// combine32 and combine64 are not generic, since a generic version would call the atomic functions through
+// pointers.
 func (f Format) combine32(op Op, target, operands []byte) {
 	for at := 0; at < len(target); {
 		word := (*uint32)(unsafe.Pointer(&target[at]))

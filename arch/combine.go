@@ -97,7 +97,8 @@ func (f Format) combineLong(op Op, target, operand []byte) error {
 		return nil
 	}
 	// The difference of equal infinities is a NaN too.
-	if w.x.subtract(&w.y); w.x.class != notANumber && !w.x.isZero() && w.x.negative == (op == Max) {
+	w.x.subtract(&w.y)
+	if w.x.class != notANumber && !w.x.isZero() && w.x.negative == (op == Max) {
 		copy(target, operand)
 	}
 	return nil

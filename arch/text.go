@@ -35,7 +35,7 @@ func (f Format) Text(src []byte) string {
 	if v.negative {
 		number.Neg(number)
 	}
-	// Decimal takes time in the square of the exponent, and of the span of a double-double.
+	// Decimal conversion takes time quadratic in the exponent, and in the gap between the halves of a double-double.
 	if max(number.MantExp(nil), -number.MantExp(nil), int(number.MinPrec())) > maxDecimalBits {
 		return number.Text('x', -1)
 	}
@@ -57,7 +57,8 @@ func (f Format) Round(dst []byte, x *big.Float) error {
 	defer workspaces.Put(w)
 	v := &w.x
 	v.class, v.negative = infinite, x.Signbit()
-	if v.magnitude.SetUint64(0); !x.IsInf() {
+	v.magnitude.SetUint64(0)
+	if !x.IsInf() {
 		fraction, bits := new(big.Float), int(x.MinPrec())
 		v.class, v.exponent = finite, x.MantExp(fraction)-bits
 		fraction.SetMantExp(fraction.Abs(fraction), bits).Int(&v.magnitude)

@@ -61,7 +61,8 @@ func (v *value) scale(exponent int) (exact bool) {
 	}
 	lowest := int(m.TrailingZeroBits())
 	up := m.Bit(dropped-1) == 1 && (lowest < dropped-1 || m.Bit(dropped) == 1)
-	if m.Rsh(m, uint(dropped)); up {
+	m.Rsh(m, uint(dropped))
+	if up {
 		m.Add(m, one)
 	}
 	return lowest >= dropped
@@ -83,7 +84,7 @@ func (v *value) add(other *value) {
 		return
 	}
 	exponent := min(v.exponent, other.exponent)
-	// A zero may have the lowest of all exponents, and would make the other long for nothing.
+	// A zero may have the lowest of all exponents, and scaling the other number to that would waste time and memory.
 	if v.isZero() {
 		exponent = other.exponent
 	} else if other.isZero() {

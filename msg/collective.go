@@ -10,8 +10,8 @@ import (
 	"github.com/vianet/vianet/internal/base/mix"
 )
 
-// Collectives use the tags below AnyTag. Between two ranks their messages are
-// taken in order whatever the tag, which is a signature of the call to compare.
+// Collectives use the tags below AnyTag. Two ranks receive each other's collective messages in order whatever
+// the tag. The tag is a hash of the call's arguments, so that the receiver can detect a mismatch.
 const (
 	anyCollective = -2
 	leaveTag      = -3
@@ -68,7 +68,8 @@ func Allreduce[T Number](c *Comm, values []T, op Op) error {
 	return allreduce(c, signature(values, op, 0), values, op)
 }
 
-// allreduce has each rank beyond a power of two hand its values to one within it.
+// allreduce runs on the largest power of two of ranks. Each rank beyond it first sends its values to one of
+// those, and gets the result back.
 func allreduce[T Number](c *Comm, tag int, values []T, op Op) error {
 	if err := c.checkRoom(stepRequests); err != nil {
 		return err
@@ -89,9 +90,9 @@ func allreduce[T Number](c *Comm, tag int, values []T, op Op) error {
 	return c.err
 }
 
-// reduceFrom reduces over the ranks that differ from this one in the given bit
-// or higher ones. Two partners swap short values whole. Of long ones each reduces a
-// half, so a rank sends about twice their size however many ranks there are.
+// reduceFrom reduces over the ranks that differ from this one in the given bit or higher ones. Two partners
+// exchange short vectors whole. Long vectors are split and each partner reduces one half, so a rank sends about
+// twice the vector's size however many ranks there are.
 func reduceFrom[T Number](c *Comm, tag, bit int, values []T, op Op) {
 	if bit == powerOfTwoIn(c.size) {
 		return
@@ -99,7 +100,8 @@ func reduceFrom[T Number](c *Comm, tag, bit int, values []T, op Op) {
 	partner, own, other := c.rank^bit, values, values
 	split := len(asBytes(values)) > splitAbove
 	if split {
-		if own, other = values[:len(values)/2], values[len(values)/2:]; partner < c.rank {
+		own, other = values[:len(values)/2], values[len(values)/2:]
+		if partner < c.rank {
 			own, other = other, own
 		}
 	}
@@ -166,7 +168,7 @@ func (c *Comm) step(tag, to int, data []byte, from int, buffer []byte) error {
 	if err != nil {
 		c.fail(err)
 	}
-	return c.tell()
+	return c.reportErr()
 }
 
 func (c *Comm) expect(tag, from int, buffer []byte) error {

@@ -17,21 +17,22 @@ const (
 	MaxTag = math.MaxInt32
 )
 
-// A Comm is one rank's way to the others. It is for one task at a time. Messages
-// are matched, and requests move on, only while the rank is in one of its calls.
+// A Comm is one rank's communicator. It is for one task at a time. Messages are matched, and requests make
+// progress, only while the rank is in one of its calls.
 type Comm struct {
 	host       *host
 	rank, size int
 	nic        *via.NIC
-	links      links
+	conns      connTable
 
-	self     link
-	polled   []*link // those that are up, and have a Channel
-	err      error
-	told     bool // a call has returned err
-	released bool // all ranks have returned
-	// surplus is how many more messages the rank has sent than received.
-	surplus int64
+	self        peerConn
+	polled      []*peerConn // those that are up, and have a Channel
+	err         error
+	errReported bool // a call has returned err
+	released    bool // all ranks have returned
+	// unreceived is how many more messages the rank has sent than received. Over all ranks it must sum to 0 at the
+	// end.
+	unreceived int64
 
 	receives   list[request] // unmatched, oldest first
 	unexpected list[arrival]
@@ -113,14 +114,14 @@ func (c *Comm) startSend(to, tag int, data []byte) Request {
 		return send
 	}
 	send.state.status = Status{Source: c.rank, Tag: tag, Length: len(data)}
-	c.surplus++
+	c.unreceived++
 	if to == c.rank {
 		c.sendToSelf(send.state)
-	} else if l, err := c.links.to(to); err != nil {
+	} else if pc, err := c.conns.to(to); err != nil {
 		c.fail(err)
 	} else {
-		l.outbox.Push(send.state)
-		c.pump(l)
+		pc.outbox.Push(send.state)
+		c.sendPending(pc)
 	}
 	return send
 }

@@ -6,14 +6,14 @@ import (
 	"github.com/vianet/vianet/internal/base/text"
 )
 
-// leave waits for all ranks to return: word of that goes up the tree, and back down.
+// leave waits until all ranks have returned. They report that up the tree, and rank 0 announces it back down.
 func (c *Comm) leave() error {
 	if open := c.openRequests(); open > 0 && c.err == nil {
 		return fmt.Errorf("%w: rank %d returned without a Wait for %d of its requests", ErrInvalid, c.rank, open)
 	}
-	c.links.leave()
+	c.conns.leave()
 	children := c.children()
-	surplus := c.gather(children)
+	unreceived := c.gather(children)
 	if c.err != nil {
 		return c.err
 	}
@@ -26,21 +26,21 @@ func (c *Comm) leave() error {
 		c.startSend(child, leaveTag, nil)
 	}
 	for _, child := range children {
-		for l := c.links.find(child); c.err == nil && !l.closed; {
+		for pc := c.conns.find(child); c.err == nil && !pc.closed; {
 			c.progress(true)
 		}
 	}
-	// No rank has named a message, so they were all still on their way.
-	if c.rank == 0 && surplus != 0 {
-		return fmt.Errorf("%w: all have returned, and %s had no receive", ErrMismatch, text.Count(int(surplus), "message"))
+	// No rank has reported an unreceived message, so these were still in flight.
+	if c.rank == 0 && unreceived != 0 {
+		return fmt.Errorf("%w: all have returned, and %s had no receive", ErrMismatch, text.Count(int(unreceived), "message"))
 	}
 	return nil
 }
 
-// gather returns once all ranks have come to it, with the surplus of this one and
-// all below it. Each tells its parent that sum, and says 0 by an empty message.
+// gather returns once all ranks have called it, with the sum of unreceived over this rank's subtree. Each rank
+// sends its parent that sum, or an empty message for 0.
 func (c *Comm) gather(children []int) int64 {
-	sum := []int64{c.surplus}
+	sum := []int64{c.unreceived}
 	for _, child := range children {
 		theirs := []int64{0}
 		_ = c.step(leaveTag, nobody, nil, child, asBytes(theirs)) // c.err keeps the first error
@@ -61,7 +61,7 @@ func (c *Comm) errUnreceived(a *arrival) error {
 	if a.tag < 0 {
 		what = "the message of a collective"
 	}
-	return fmt.Errorf("%w: rank %d returned without receiving %s from %s", ErrMismatch, c.rank, what, c.host.peer(a.link.peer))
+	return fmt.Errorf("%w: rank %d returned without receiving %s from %s", ErrMismatch, c.rank, what, c.host.peer(a.peerConn.peer))
 }
 
 // The tree joins each rank to the one without its highest bit, which an

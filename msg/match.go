@@ -13,7 +13,7 @@ type envelope struct {
 // arrival is a message that came before its receive.
 type arrival struct {
 	envelope
-	link *link
+	peerConn *peerConn
 	// Its places among the unexpected messages of all peers, and of its own.
 	ofAll, ofPeer element[arrival]
 }
@@ -23,11 +23,11 @@ func (r *request) matches(peer, tag int) bool {
 }
 
 // arrive gives a message to the oldest receive that matches it, or else keeps it.
-func (c *Comm) arrive(l *link, e envelope) {
+func (c *Comm) arrive(pc *peerConn, e envelope) {
 	for p := c.receives.first; p != nil; p = p.next {
-		if r := p.owner; r.matches(l.peer, e.tag) {
+		if r := p.owner; r.matches(pc.peer, e.tag) {
 			c.receives.remove(p)
-			c.deliver(l, &e, r)
+			c.deliver(pc, &e, r)
 			return
 		}
 	}
@@ -36,26 +36,26 @@ func (c *Comm) arrive(l *link, e envelope) {
 	}
 	a := pop(&c.spareArrivals)
 	e.data = append(a.data[:0], e.data...)
-	a.envelope, a.link = e, l
+	a.envelope, a.peerConn = e, pc
 	c.unexpected.push(&a.ofAll, a)
-	l.unexpected.push(&a.ofPeer, a)
+	pc.unexpected.push(&a.ofPeer, a)
 	if !e.offered {
-		l.held++
+		pc.held++
 	}
 }
 
 // match gives a new receive the oldest message that it matches, or else keeps it.
 func (c *Comm) match(r *request) {
 	for p := c.firstCandidate(r.peer); p != nil; p = p.next {
-		if a, l := p.owner, p.owner.link; r.matches(l.peer, a.tag) {
+		if a, pc := p.owner, p.owner.peerConn; r.matches(pc.peer, a.tag) {
 			c.unexpected.remove(&a.ofAll)
-			l.unexpected.remove(&a.ofPeer)
+			pc.unexpected.remove(&a.ofPeer)
 			if !a.offered {
-				l.held--
+				pc.held--
 			}
-			c.deliver(l, &a.envelope, r)
+			c.deliver(pc, &a.envelope, r)
 			c.spareArrivals = append(c.spareArrivals, a)
-			c.pump(l)
+			c.sendPending(pc)
 			return
 		}
 	}
@@ -69,36 +69,36 @@ func (c *Comm) firstCandidate(peer int) *element[arrival] {
 	case peer == c.rank:
 		return c.self.unexpected.first
 	}
-	if l := c.links.find(peer); l != nil {
-		return l.unexpected.first
+	if pc := c.conns.find(peer); pc != nil {
+		return pc.unexpected.first
 	}
 	return nil
 }
 
-func (c *Comm) deliver(l *link, e *envelope, r *request) {
-	r.status = Status{Source: l.peer, Tag: e.tag, Length: e.length}
-	c.surplus--
+func (c *Comm) deliver(pc *peerConn, e *envelope, r *request) {
+	r.status = Status{Source: pc.peer, Tag: e.tag, Length: e.length}
+	c.unreceived--
 	if e.length > len(r.data) {
 		r.err = fmt.Errorf("%w: rank %d has room for %d bytes, and %s sent %d with tag %d",
-			ErrTruncated, c.rank, len(r.data), c.host.peer(l.peer), e.length, e.tag)
+			ErrTruncated, c.rank, len(r.data), c.host.peer(pc.peer), e.length, e.tag)
 	}
-	r.peer, r.data = l.peer, r.data[:min(e.length, len(r.data))]
+	r.peer, r.data = pc.peer, r.data[:min(e.length, len(r.data))]
 	switch {
 	case !e.offered:
 		copy(r.data, e.data)
 		r.complete()
-		if l == &c.self {
-			l.eagerLeft++
+		if pc == &c.self {
+			pc.eagerLeft++
 		} else {
-			l.owedEager++
+			pc.owedEager++
 		}
-	case l == &c.self:
+	case pc == &c.self:
 		send := c.requests[e.sendID]
 		copy(r.data, send.data)
 		send.complete()
 		r.complete()
 	default:
-		c.grant(l, r, e.sendID)
+		c.grant(pc, r, e.sendID)
 	}
 }
 

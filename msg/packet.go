@@ -11,8 +11,8 @@ type kind uint8
 
 const (
 	eager  kind = iota + 1 // a whole message
-	offer                  // the envelope of a message whose data stays with its sender
-	grant                  // a receive has taken an offer, and says where the data goes
+	offer                  // request to send: the envelope of a message whose data stays with its sender
+	grant                  // clear to send: a receive has taken an offer, and says where the data goes
 	finish                 // the data has been written
 	credit                 // nothing but the header
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// The cache keeps its buffers from being collected, so it takes few and none that is huge.
+// Cached buffers cannot be garbage collected, so the cache takes only a few, and none that is huge.
 const (
 	cachedPins    = 16
 	maxCachedSize = 4 << 20
@@ -22,7 +22,7 @@ const (
 type pins struct {
 	nic *via.NIC
 
-	// The door's task may need room for a new link while the rank runs.
+	// The listener's task may register slots for a new connection while the rank runs.
 	mu     sync.Mutex
 	cached []*pin // the least recently used first
 }

@@ -17,7 +17,7 @@ func (c *Comm) progress(block bool) bool {
 	if !block || len(c.polled) > 0 {
 		timeout = 0
 	}
-	completion, err := c.links.cq.Wait(timeout)
+	completion, err := c.conns.cq.Wait(timeout)
 	switch {
 	case err == nil:
 		c.handleCompletion(completion)
@@ -29,16 +29,16 @@ func (c *Comm) progress(block bool) bool {
 
 // pollChannels takes the channels in turn, so that a busy one starves no other.
 func (c *Comm) pollChannels() (found bool) {
-	for _, l := range c.polled {
-		if l.closed || c.err != nil {
+	for _, pc := range c.polled {
+		if pc.closed || c.err != nil {
 			continue
 		}
-		packet, err := l.channel.Receive()
+		packet, err := pc.channel.Receive()
 		if err != nil {
-			c.lose(l, err)
+			c.lose(pc, err)
 		} else if packet != nil {
-			c.handlePacket(l, packet)
-			c.pump(l)
+			c.handlePacket(pc, packet)
+			c.sendPending(pc)
 		}
 		found = found || err != nil || packet != nil
 	}
@@ -51,84 +51,85 @@ func (c *Comm) handleCompletion(completion via.Completion) {
 		c.fail(err)
 		return
 	}
-	l := c.links.find(int(d.ID))
+	pc := c.conns.find(int(d.ID))
 	switch {
-	case l == nil: // the bell, for a rank that has given up
-		c.fail(c.links.giveUp(nil))
+	case pc == nil: // the doorbell, for a rank that has given up
+		c.fail(c.conns.giveUp(nil))
 		return
-	case completion.VI == c.links.bell:
-		if l.up = true; l.channel != nil {
-			c.polled = append(c.polled, l)
+	case completion.VI == c.conns.doorbell:
+		pc.up = true
+		if pc.channel != nil {
+			c.polled = append(c.polled, pc)
 		}
 	case err != nil:
-		c.lose(l, nil)
+		c.lose(pc, nil)
 	case completion.IsRecv:
-		c.handlePacket(l, bytesOf(d.Segments[0])[:d.Length])
-		if err := l.vi.PostRecv(d); err != nil {
+		c.handlePacket(pc, bytesOf(d.Segments[0])[:d.Length])
+		if err := pc.vi.PostRecv(d); err != nil {
 			c.fail(err)
 		}
 	default:
-		c.sent(l)
+		c.sent(pc)
 	}
-	c.pump(l)
+	c.sendPending(pc)
 }
 
-func (c *Comm) handlePacket(l *link, packet []byte) {
+func (c *Comm) handlePacket(pc *peerConn, packet []byte) {
 	if len(packet) > 0 && (kind(packet[0]) < eager || kind(packet[0]) > credit) {
-		c.fail(&HeaderError{Rank: c.rank, Peer: c.host.peer(l.peer), Type: packet[0]})
-	} else if problem := c.obey(l, packet); problem != "" {
-		c.fail(fmt.Errorf("%w: rank %d got %s from %s", ErrProtocol, c.rank, problem, c.host.peer(l.peer)))
+		c.fail(&HeaderError{Rank: c.rank, Peer: c.host.peer(pc.peer), Type: packet[0]})
+	} else if problem := c.applyPacket(pc, packet); problem != "" {
+		c.fail(fmt.Errorf("%w: rank %d got %s from %s", ErrProtocol, c.rank, problem, c.host.peer(pc.peer)))
 	}
 }
 
-// obey acts on a packet of a known kind, or else says what is wrong with it.
-func (c *Comm) obey(l *link, packet []byte) (problem string) {
+// applyPacket acts on a packet of a known kind, or else says what is wrong with it.
+func (c *Comm) applyPacket(pc *peerConn, packet []byte) (problem string) {
 	config := &c.host.config
 	if len(packet) < headerSize || len(packet) > config.packetSize() {
 		return fmt.Sprintf("a packet of %d bytes", len(packet))
 	}
 	h, body := parseHeader(packet), packet[headerSize:]
-	l.credits, l.eagerLeft, l.owedCredits = l.credits+h.credits, l.eagerLeft+h.eagers, l.owedCredits+1
-	if l.credits > config.Credits || l.eagerLeft > config.eagerWindow() {
+	pc.credits, pc.eagerLeft, pc.owedCredits = pc.credits+h.credits, pc.eagerLeft+h.eagers, pc.owedCredits+1
+	if pc.credits > config.Credits || pc.eagerLeft > config.eagerWindow() {
 		return "credits that it had not spent"
 	}
 	switch control, ok := parseControl(body); {
 	case h.kind == credit:
-	case l.held > config.eagerWindow() || l.unexpected.length > config.eagerWindow()+MaxRequests:
+	case pc.held > config.eagerWindow() || pc.unexpected.length > config.eagerWindow()+MaxRequests:
 		return "more messages than it has room for"
 	case h.kind == eager:
-		c.arrive(l, envelope{tag: h.tag, length: len(body), data: body})
+		c.arrive(pc, envelope{tag: h.tag, length: len(body), data: body})
 	case !ok:
 		return "a malformed step of a rendezvous"
 	case h.kind == offer:
-		c.arrive(l, envelope{tag: h.tag, length: control.length, offered: true, sendID: control.from})
-	case !c.continueRendezvous(l, h.kind, control):
+		c.arrive(pc, envelope{tag: h.tag, length: control.length, offered: true, sendID: control.from})
+	case !c.continueRendezvous(pc, h.kind, control):
 		return "a step of a rendezvous that is not under way"
 	}
 	return ""
 }
 
-// lose takes the end of a link's connection. A peer closes only once all ranks
-// have returned, which a rank that has returned learns through the tree.
-func (c *Comm) lose(l *link, channelErr error) {
-	l.closed = true
-	if c.released || c.links.leaving && !slices.Contains(c.neighbours(), l.peer) {
+// lose handles the end of a connection. That is no failure if this rank has returned and the peer is not its
+// neighbour in the tree: the peer may have heard first that all have returned.
+func (c *Comm) lose(pc *peerConn, channelErr error) {
+	pc.closed = true
+	if c.released || c.conns.leaving && !slices.Contains(c.neighbours(), pc.peer) {
 		return
 	}
-	err := c.lost(l.peer, nil)
+	err := c.lost(pc.peer, nil)
 	if channelErr != nil {
 		err = fmt.Errorf("%w; their Channel failed: %w", err, channelErr)
 	}
-	c.fail(c.links.giveUp(err))
+	c.fail(c.conns.giveUp(err))
 }
 
 func (c *Comm) lost(peer int, cause error) error {
 	return &LostError{Rank: c.rank, Peer: c.host.peer(peer), Cause: cause}
 }
 
-// tell returns the rank's failure, if it has one, for a call to pass to the program.
-func (c *Comm) tell() error {
-	c.told = c.err != nil
+// reportErr returns the rank's failure, if it has one, and notes that the program has seen it.
+func (c *Comm) reportErr() error {
+	c.errReported = c.err != nil
 	return c.err
 }
 

@@ -3,22 +3,22 @@ package msg
 import "github.com/vianet/vianet/via"
 
 // grant answers the offer that a receive has matched.
-func (c *Comm) grant(l *link, r *request, sendID uint32) {
+func (c *Comm) grant(pc *peerConn, r *request, sendID uint32) {
 	if c.pin(r) {
 		r.state, r.remoteID = toGrant, sendID
-		l.outbox.Push(r)
+		pc.outbox.Push(r)
 	}
 }
 
 // continueRendezvous takes a grant or a finish, and reports whether a request was waiting for it.
-func (c *Comm) continueRendezvous(l *link, step kind, body control) bool {
-	if uint64(body.to) >= uint64(len(c.requests)) || c.requests[body.to].peer != l.peer {
+func (c *Comm) continueRendezvous(pc *peerConn, step kind, body control) bool {
+	if uint64(body.to) >= uint64(len(c.requests)) || c.requests[body.to].peer != pc.peer {
 		return false
 	}
 	switch r := c.requests[body.to]; {
 	case step == grant && r.state == offered && body.length <= len(r.data):
 		r.data, r.remoteID = r.data[:body.length], body.from
-		c.write(l, r, body.target)
+		c.write(pc, r, body.target)
 	case step == finish && r.state == granted:
 		r.complete()
 	default:
@@ -29,7 +29,7 @@ func (c *Comm) continueRendezvous(l *link, step kind, body control) bool {
 
 // write puts a send's data into its receive's buffer. The finish is a packet and
 // no flag in that memory, so the order in which the NIC places bytes does not matter.
-func (c *Comm) write(l *link, r *request, target via.RemoteAddress) {
+func (c *Comm) write(pc *peerConn, r *request, target via.RemoteAddress) {
 	if !c.pin(r) {
 		return
 	}
@@ -42,11 +42,11 @@ func (c *Comm) write(l *link, r *request, target via.RemoteAddress) {
 		s.Op, s.Remote, s.writing = via.OpWrite, target, r
 		s.segments[0] = r.pin.region.Segment(r.pin.offsetOf(rest), size)
 		r.writes++
-		c.post(l, s)
+		c.post(pc, s)
 		rest, target.Offset = rest[size:], target.Offset+uint64(size)
 	}
 	r.state = toFinish
-	l.outbox.Push(r)
+	pc.outbox.Push(r)
 }
 
 // settleWrites completes a send once its finish has gone and the NIC is done with its data.

@@ -2,7 +2,7 @@ package msg
 
 import "fmt"
 
-// MaxRequests is how many of a rank's requests can be without their Wait.
+// MaxRequests is how many requests a rank can have started and not yet waited for.
 const MaxRequests = 1 << 15
 
 // A Status describes a message. For a send, Source is the rank itself.
@@ -33,7 +33,7 @@ func (r Request) Wait() (Status, error) {
 		c.progress(true)
 	}
 	if s.state != done {
-		return Status{}, c.tell()
+		return Status{}, c.reportErr()
 	}
 	status, err := s.status, s.err
 	*s = request{id: s.id}
@@ -117,7 +117,7 @@ func (c *Comm) checkRoom(count int) error {
 	if c.err == nil && c.openRequests()+count > MaxRequests {
 		return fmt.Errorf("%w: rank %d can have at most %d requests without their Wait", ErrInvalid, c.rank, MaxRequests)
 	}
-	return c.tell()
+	return c.reportErr()
 }
 
 func (r *request) complete() {

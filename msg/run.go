@@ -85,15 +85,15 @@ func Run(n *node.Node, config Config, program func(*Comm) error) error {
 // run leaves the connections open if it fails, so that the run reports that
 // failure and not a peer's loss of this rank.
 func (c *Comm) run(program func(*Comm) error) error {
-	// Links along a tree over all ranks let each hear of the loss of any.
+	// The ranks connect along a tree, so that each learns of the loss of any other.
 	for _, peer := range c.neighbours() {
-		_, _ = c.links.to(peer) // the program's first call returns the error
+		_, _ = c.conns.to(peer) // the program's first call returns the error
 	}
 	if err := program(c); err != nil {
 		return err
 	}
 	// A failure that a call has returned is the program's to report.
-	if !c.told {
+	if !c.errReported {
 		if err := c.leave(); err != nil {
 			return err
 		}

@@ -153,7 +153,7 @@ func (n *Node) OpenLoopback(config via.Config) (*via.NIC, error) {
 // and given to OpenOn.
 func (n *Node) OpenDevice() (nic.Device, error) { return opened(n.config.Driver.OpenDevice()) }
 
-// opened gives a NIC with no handle left the error that VIPL has for it.
+// opened wraps the error of a NIC that has no free handle in via.ErrResource, as VIPL requires.
 func opened(device nic.Device, err error) (nic.Device, error) {
 	if errors.Is(err, agent.ErrNoPort) {
 		err = fmt.Errorf("%w: %w", via.ErrResource, err)
@@ -179,14 +179,14 @@ func (n *Node) open(device nic.Device, config via.Config) (*via.NIC, error) {
 	return handle, err
 }
 
-// openNICs holds the handles that the end of the program must close. Its lock is
-// not the node's, which a Config.Completed may take under a NIC's.
+// openNICs holds the handles that must be closed when the program ends. It has its own lock, because a
+// via.Config.Completed may take the node's lock while a NIC's is held.
 type openNICs struct {
 	mu      sync.Mutex
 	handles []*via.NIC
 }
 
-// add also lets go of the handles that the program has closed, and so of their memory.
+// add also drops the handles that the program has closed, so that their memory is freed.
 func (o *openNICs) add(handle *via.NIC) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -84,8 +84,8 @@ func Run(config Config, program Program) {
 
 	n.awaitTasks()
 	if n.failed.Load() && !config.FailsAtOnce {
-		// The run ends without answering. Closing first would let a peer report
-		// its lost connection before the run has heard the cause.
+		// This barrier never returns, since the run ends on the failure. If the NICs closed first, a peer could report
+		// its lost connection before the real cause arrived.
 		n.Barrier()
 	}
 	n.nics.closeAll()
@@ -122,7 +122,7 @@ func (n *Node) guard(task func()) {
 	task()
 }
 
-// guarded also covers the tasks that via starts, which run the program's handlers.
+// guarded is a Scheduler that guards every task. Package via uses it to run the program's handlers.
 type guarded struct {
 	sched.Scheduler
 	node *Node

@@ -47,7 +47,7 @@ func (w *Window) Accumulate(src []byte, op arch.Op, a Access) error {
 	return w.sendOperands(&p, request{kind: callAccumulate, window: w.id, op: int(op), element: int(a.Type), shape: p.remote}, operands)
 }
 
-// sendOperands has the target's agent do the work.
+// sendOperands has the target's server do the work.
 func (w *Window) sendOperands(p *plan, r request, operands []byte) error {
 	size := p.theirs.Size()
 	most := maxOperands / size
@@ -68,8 +68,8 @@ func (w *World) postAtomic(p *plan, a via.Atomic) error {
 	return w.lost(p.rank, w.pipe.drain())
 }
 
-// atomics has, for each type, the function that returns the provider's atomic for
-// an accumulate. One fits a single number that the real processor reads as the target does.
+// atomics has, for each type, a function that turns an accumulate into a via.Atomic. That is possible only for a
+// single number whose format on the target is the real processor's.
 var atomics = [...]func(arch.Op, []byte, arch.Format) (via.Atomic, bool){
 	arch.Byte: noAtomic, arch.LongDouble: noAtomic,
 	arch.Int32: atomicOf[int32], arch.Uint32: atomicOf[uint32], arch.Float32: atomicOf[float32],
@@ -91,10 +91,10 @@ func atomicOf[T via.Number](op arch.Op, operands []byte, format arch.Format) (vi
 	return via.NewAtomic(atomicFuncs[op], operand), err == nil
 }
 
-// accumulate is the target's side. The NIC may be applying atomics to the same
-// words meanwhile. Numbers of other sizes only ever meet the agent.
-func (a *agent) accumulate(memory []byte, r *request, operands []byte) reply {
-	format, s := a.arch.Format(arch.Type(r.element)), r.shape
+// accumulate is the target's side. It updates words atomically, since the NIC may be applying atomics to them
+// meanwhile. Numbers of other sizes are updated only by this task.
+func (srv *server) accumulate(memory []byte, r *request, operands []byte) reply {
+	format, s := srv.arch.Format(arch.Type(r.element)), r.shape
 	skipped := r.first * format.Size()
 	for block, within := skipped/s.length, skipped%s.length; len(operands) > 0; block, within = block+1, 0 {
 		at, length := s.start(block)+within, min(s.length-within, len(operands))

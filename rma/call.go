@@ -9,8 +9,8 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// callKind is what a rank asks of another's agent: whatever RDMA cannot do. A
-// rank has one call under way at most, so one receive for each never runs out.
+// callKind is a request to another rank's server, for whatever RDMA cannot do. A rank has at most one call under
+// way, so one posted receive for each rank is enough.
 type callKind int
 
 const (

@@ -23,7 +23,7 @@ const (
 	StoreErasedByIn
 )
 
-var misuses = [...]struct{ name, cure string }{
+var misuses = [...]struct{ name, advice string }{
 	LoadWithoutIn:   {"load without In", "call In after the fence or lock, and before Load"},
 	GetWithoutOut:   {"get without Out", "the owner must call Out after Store, and before the fence or unlock"},
 	PutErasedByOut:  {"put erased by Out", "call In first, or Out only on what was stored"},
@@ -46,7 +46,7 @@ type MisuseError struct {
 }
 
 func (e *MisuseError) Error() string {
-	return fmt.Sprintf("rma: %s, at byte %d of rank %d; %s", e.Misuse, e.Offset, e.Rank, misuses[e.Misuse].cure)
+	return fmt.Sprintf("rma: %s, at byte %d of rank %d; %s", e.Misuse, e.Offset, e.Rank, misuses[e.Misuse].advice)
 }
 
 func (e *MisuseError) Unwrap() error { return node.Failf(node.Misuse, "%s", e.Error()) }
@@ -72,7 +72,8 @@ const (
 	accumulate
 )
 
-// effects has, for each use, the state in which it is a misuse and the one that it leaves.
+// effects has, for each use, the state of a byte in which the use is a misuse, and the state that it leaves
+// behind.
 var effects = [...]struct {
 	wrong  side
 	misuse Misuse

@@ -52,17 +52,17 @@ func (w *Window) setLock(rank int, mode LockMode) error {
 	return err
 }
 
-// lock is the state of a lock at its target. Only the agent touches it.
+// lock is the state of a lock at its target. Only the server touches it.
 type lock struct {
 	holds   []bool // by rank
 	holders int
 	mode    LockMode
-	waiting queue.Queue[claim]
-	// spoiled is the answer to every claim, once a rank has died with the lock to itself.
-	spoiled *reply
+	waiting queue.Queue[lockRequest]
+	// poisoned is the answer to every request, once a rank has died holding the lock exclusively.
+	poisoned *reply
 }
 
-type claim struct {
+type lockRequest struct {
 	rank int
 	mode LockMode
 }
@@ -76,24 +76,24 @@ func (l *lock) release(rank int) {
 
 func (l *lock) abandon(rank int) {
 	if l.holds[rank] && l.mode == Exclusive {
-		l.spoiled = new(lostReply(rank))
+		l.poisoned = new(lostReply(rank))
 	}
 	l.release(rank)
 }
 
-// grant answers the claims at the head of the queue that need wait no longer.
-func (a *agent) grant(l *lock) {
+// grant answers the requests at the head of the queue that need wait no longer.
+func (srv *server) grant(l *lock) {
 	for ; l.waiting.Len() > 0; l.waiting.Pop() {
 		switch next := *l.waiting.At(0); {
-		case a.clients[next.rank].gone:
-		case l.spoiled != nil:
-			a.answer(next.rank, *l.spoiled)
+		case srv.clients[next.rank].gone:
+		case l.poisoned != nil:
+			srv.answer(next.rank, *l.poisoned)
 		case l.holders > 0 && (l.mode == Exclusive || next.mode == Exclusive):
 			return
 		default:
 			l.holds[next.rank], l.mode = true, next.mode
 			l.holders++
-			a.answer(next.rank, reply{})
+			srv.answer(next.rank, reply{})
 		}
 	}
 }

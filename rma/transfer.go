@@ -55,8 +55,8 @@ func (w *Window) Get(dst []byte, a Access) error {
 	return w.world.getStaged(&p, dst)
 }
 
-// bounceLimit is the most bytes that are copied through staging memory, however
-// they were allocated. So few cost less to copy than to look up.
+// bounceLimit is the size up to which data always goes through staging memory, since copying so little costs
+// less than a look-up in the registration cache.
 const bounceLimit = 256
 
 // inPlace returns the region through which the NIC reaches local, and the blocks
@@ -117,7 +117,7 @@ func (w *World) getStaged(p *plan, dst []byte) error {
 	}
 	got, format := w.staging.Bytes(), p.theirs
 	if p.ours.Size() > 8 && p.ours != format {
-		// Only a long double can be refused, and then none must have reached dst.
+		// Only a long double can fail to convert. Convert into scratch first, so that a failure leaves dst unchanged.
 		w.scratch = slices.Grow(w.scratch[:0], p.local.bytes())[:p.local.bytes()]
 		if err := convertBlocks(w.scratch, p.local.packed(), p.ours, got, at, format); err != nil {
 			return err

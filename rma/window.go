@@ -72,8 +72,8 @@ func (w *World) NewWindow(config WindowConfig) (*Window, error) {
 		own.checker = &checker{newer: make([]side, config.Size)}
 	}
 	window := &Window{world: w, id: w.windows + 1, own: own, model: config.Model, private: memory, targets: make([]target, w.Size())}
-	w.agent.expose(window.id, own)
-	if err := w.meet(callNewWindow, window.id); err != nil {
+	w.server.expose(window.id, own)
+	if err := w.barrier(callNewWindow, window.id); err != nil {
 		return nil, errors.Join(err, window.withdraw())
 	}
 	w.windows++
@@ -82,27 +82,27 @@ func (w *World) NewWindow(config WindowConfig) (*Window, error) {
 
 // Fence is collective. Whatever any rank did before it comes before whatever any
 // does after it. It does neither In nor Out.
-func (w *Window) Fence() error { return w.meet(callFence) }
+func (w *Window) Fence() error { return w.barrier(callFence) }
 
 // Free is collective, and ends the window.
 func (w *Window) Free() error {
-	if err := w.meet(callFree); err != nil {
+	if err := w.barrier(callFree); err != nil {
 		return err
 	}
 	return w.withdraw()
 }
 
-func (w *Window) meet(kind callKind) error {
+func (w *Window) barrier(kind callKind) error {
 	if err := w.enter(root); err != nil {
 		return err
 	}
 	defer w.world.leave()
-	return w.world.meet(kind, w.id)
+	return w.world.barrier(kind, w.id)
 }
 
 func (w *Window) withdraw() error {
 	w.freed = true
-	w.world.agent.expose(w.id, nil)
+	w.world.server.expose(w.id, nil)
 	return w.own.public.Deregister()
 }
 

@@ -47,7 +47,7 @@ type World struct {
 	space   addressSpace
 	cache   cache
 
-	agent   *agent
+	server  *server
 	serving *node.Task
 	windows int // ever made
 	locks   int // held
@@ -67,12 +67,12 @@ func Open(n *node.Node, config Config) (*World, error) {
 	if err := w.connect(cmp.Or(config.ConnectTimeout, 10*time.Second)); err != nil {
 		return nil, errors.Join(err, nic.Close())
 	}
-	w.serving = n.Background("rma agent", w.agent.serve)
+	w.serving = n.Background("rma server", w.server.serve)
 	return w, nil
 }
 
 // connect makes a connection from each rank to each, itself included. With one
-// for each direction, a caller waits on its own VI and never through the agent.
+// for each direction, a caller waits on its own VI and never through the server.
 func (w *World) connect(timeout time.Duration) (err error) {
 	// A broken connection also fails its descriptors.
 	if err := w.nic.OnError(func(*via.AsyncError) {}); err != nil {
@@ -81,7 +81,7 @@ func (w *World) connect(timeout time.Duration) (err error) {
 	if err := w.caller.init(w.nic); err != nil {
 		return err
 	}
-	if w.agent, err = newAgent(w.nic, w.node.Arch(), w.Size()); err != nil {
+	if w.server, err = newServer(w.nic, w.node.Arch(), w.Size()); err != nil {
 		return err
 	}
 	const origin, target = "rma origin", "rma target"
@@ -93,13 +93,13 @@ func (w *World) connect(timeout time.Duration) (err error) {
 		w.origins = append(w.origins, vi)
 		if err := cmp.Or(
 			vi.ConnectPeer(origin, via.Address{Host: host.Addr, Discriminator: target}, timeout),
-			w.agent.clients[rank].vi.ConnectPeer(target, via.Address{Host: host.Addr, Discriminator: origin}, timeout),
+			w.server.clients[rank].vi.ConnectPeer(target, via.Address{Host: host.Addr, Discriminator: origin}, timeout),
 		); err != nil {
 			return err
 		}
 	}
 	for rank, vi := range w.origins {
-		for _, end := range []*via.VI{vi, w.agent.clients[rank].vi} {
+		for _, end := range []*via.VI{vi, w.server.clients[rank].vi} {
 			if _, err := end.PeerWait(); err != nil {
 				return w.lost(rank, err)
 			}
@@ -125,13 +125,13 @@ func (w *World) Close() error {
 		return err
 	}
 	defer w.leave()
-	err := w.meet(callClose, 0)
+	err := w.barrier(callClose, 0)
 	if errors.Is(err, errHoldsLock) {
 		return err
 	}
 	w.closed = true
 	if err == nil && w.Rank() == root {
-		// The last replies may need resending. The agent ends when all have hung up.
+		// The last replies may need resending. The server ends when all ranks have disconnected.
 		if err = w.origins[root].Disconnect(); err == nil {
 			w.serving.Wait()
 		}
@@ -159,11 +159,11 @@ func (w *World) enter() error {
 
 func (w *World) leave() { w.busy.Store(false) }
 
-// root is the rank whose agent keeps the barrier.
+// root is the rank whose server keeps the barrier.
 const root = 0
 
-// meet is the barrier of a collective call.
-func (w *World) meet(kind callKind, window int) error {
+// barrier waits until every rank has made the same collective call.
+func (w *World) barrier(kind callKind, window int) error {
 	r := request{kind: kind, window: window}
 	if w.locks > 0 {
 		return fmt.Errorf("rma: %s %w", r.describe(), errHoldsLock)

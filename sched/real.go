@@ -16,7 +16,7 @@ func (realScheduler) Now() Time                { return Time(time.Since(origin))
 func (realScheduler) Go(_ string, task func()) { go task() }
 func (realScheduler) NewParker() Parker        { return &realParker{wake: make(chan struct{}, 1)} }
 
-// Go's timers are no finer than this on an idle processor.
+// Handover is a millisecond, since Go's timers are no finer on an idle processor.
 func (realScheduler) Handover() time.Duration { return time.Millisecond }
 
 // Yield gives way to processes as well as goroutines, since the peer that a

@@ -35,8 +35,8 @@ type Scheduler interface {
 	// Yield lets other tasks run and time pass. Call it after a poll that
 	// found nothing.
 	Yield()
-	// Handover is how long a background task should leave its work to callers
-	// that are doing it themselves. It is zero where waking a task is free.
+	// Handover is how long a NIC's background task stays away from the device after a caller has polled it. It is
+	// zero where waking a task costs nothing, and the background task then does all the polling.
 	Handover() time.Duration
 }
 
@@ -44,8 +44,8 @@ type Scheduler interface {
 // sleeps. It is about what a sleep and its wake-up cost.
 const PollBeforeSleep = 50 * time.Microsecond
 
-// Upkeep is the reason of a background task that waits for nothing in
-// particular. Its deadlines do not keep a run from being a deadlock.
+// Upkeep is the Park reason of a background task that is merely idle. The simulator ignores such a task's
+// deadlines when it looks for a deadlock.
 const Upkeep = "work"
 
 // Unwind is the value of the panic by which the simulator ends the tasks that

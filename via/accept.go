@@ -102,7 +102,8 @@ func (w *ConnectWaiter) Wait(timeout time.Duration) (*Request, error) {
 		return nil, err
 	}
 	request := w.request
-	if w.request = nil; request == nil {
+	w.request = nil
+	if request == nil {
 		return nil, ErrInvalidParameter.because("the waiter is spent")
 	}
 	return request, nil
@@ -170,7 +171,8 @@ func (r *Request) Accept(vi *VI) error {
 	}
 	r.answer()
 	a := vi.beginAttempt()
-	if a.conn = r.conn; !a.conn.Accept(n.scheduler.Now(), sched.Never, vi.handshake("", ""), a) {
+	a.conn = r.conn
+	if !a.conn.Accept(n.scheduler.Now(), sched.Never, vi.handshake("", ""), a) {
 		a.finish(ErrTimeout)
 	}
 	_, err := a.wait("a client to confirm")

@@ -34,7 +34,7 @@ type Number interface {
 //
 // An atomic runs exactly once, whatever the network does. Its target must be
 // aligned to its size, and is in the target machine's byte order. It needs a
-// reliable level and leave to write; the fetching form also needs leave to
+// reliable level and RDMAWrite; the fetching form also needs permission to
 // read. It is atomic with respect to the target's own use of sync/atomic.
 type Atomic struct {
 	function         AtomicFunc

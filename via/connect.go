@@ -27,8 +27,8 @@ const (
 	peerKey   = "p"
 )
 
-// attempt is one call's effort to connect a VI. It is the transport's handler
-// throughout, and passes what follows the handshake on to the VI.
+// attempt is one try at connecting a VI. It stays the transport's Handler after the handshake, and then passes
+// the calls on to the VI.
 type attempt struct {
 	*connection
 	conn  *transport.Conn
@@ -75,7 +75,7 @@ func (a *attempt) Ended(now sched.Time, cause transport.Cause, reason wire.Reaso
 	}
 }
 
-// finish settles the attempt, and leaves the VI idle.
+// finish ends the attempt, and leaves the VI idle.
 func (a *attempt) finish(err error) {
 	a.over, a.err, a.vi().state = true, err, Idle
 	if a.peer != nil {
@@ -86,8 +86,8 @@ func (a *attempt) finish(err error) {
 	a.nic.signalAll(&a.ended)
 }
 
-// wait blocks until the attempt is settled. It is the transport that times it
-// out, but a wait with no deadline of its own would look like a deadlock.
+// wait blocks until the attempt has ended. The transport times the attempt out, but the first wait has that
+// deadline too, or the simulator would take it for a deadlock.
 func (a *attempt) wait(reason string) (VIAttributes, error) {
 	a.nic.flush()
 	for _, deadline := range [...]sched.Time{a.conn.HandshakeDeadline(), sched.Never} {

@@ -120,17 +120,17 @@ func (cq *CQ) Notify(handler func(Completion)) error {
 	}
 	cq.handlers.Push(handler)
 	if cq.hasEntry() {
-		cq.handOver(cq.pop())
+		cq.callHandler(cq.pop())
 	}
 	return nil
 }
 
-func (cq *CQ) take(timeout time.Duration, late error) (Completion, error) {
+func (cq *CQ) take(timeout time.Duration, timeoutErr error) (Completion, error) {
 	n := cq.nic
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.awaitFor(&cq.ready, timeout, "a completion", func() bool { return cq.hasEntry() || cq.destroyed || n.closed }) {
-		return Completion{}, late
+		return Completion{}, timeoutErr
 	}
 	if err := n.alive(cq.destroyed); err != nil {
 		return Completion{}, err
@@ -154,7 +154,7 @@ func (cq *CQ) pop() Completion {
 func (cq *CQ) add(c Completion) {
 	switch n := cq.nic; {
 	case cq.handlers.Len() > 0:
-		cq.handOver(c)
+		cq.callHandler(c)
 	case !cq.hasEntry() || cq.entries.Len() < n.attributes.Limits.CQEntries:
 		cq.entries.Push(c)
 		n.signal(&cq.ready)
@@ -164,7 +164,7 @@ func (cq *CQ) add(c Completion) {
 	}
 }
 
-func (cq *CQ) handOver(c Completion) {
+func (cq *CQ) callHandler(c Completion) {
 	handler := cq.handlers.Pop()
 	cq.nic.callBack(func() { handler(c) })
 }

@@ -55,11 +55,11 @@ type Descriptor struct {
 	// ID is the program's own, for telling descriptors apart as they come back.
 	ID uint64
 
-	// Home, Fault and Inline are for a descriptor that stands for one in registered memory,
-	// as C's are. Home, if it has a length, is that memory, which Config.Completed
+	// Home, Fault and Inline are for bindings such as libvipl, whose own descriptors live in registered memory and
+	// are copied into a Descriptor. Home, if it has a length, is the memory of the original, which Config.Completed
 	// may write to. The VI must be allowed to use it, at posting and at completion.
 	Home Segment
-	// Fault is what is wrong with the original. The descriptor fails with it in its turn.
+	// Fault is an error found in the original. The descriptor fails with it when its turn comes.
 	Fault DescriptorError
 	// Inline, if set, is a copy of all the data of a Send or an RDMA Write. It is sent
 	// in place of what the segments hold by then. The segments are still checked.
@@ -90,7 +90,7 @@ func (d *Descriptor) Err() error {
 	return nil
 }
 
-// capacity returns the sum of the segments' lengths, or just enough to be too long.
+// capacity returns the sum of the segments' lengths, capped at MaxTransferSize+1 so that it cannot overflow.
 func (d *Descriptor) capacity() (int, DescriptorError) {
 	if d.Fault != 0 {
 		return 0, d.Fault
@@ -130,8 +130,8 @@ func (d *Descriptor) walk(offset, length int, visit func(memory []byte)) bool {
 	return length == 0
 }
 
-// atHome reports whether vi may use the descriptor's Home.
-func (d *Descriptor) atHome(vi *VI) bool {
+// homeUsable reports whether vi may use the descriptor's Home.
+func (d *Descriptor) homeUsable(vi *VI) bool {
 	if d.Home.Length == 0 {
 		return true
 	}
@@ -161,7 +161,7 @@ func (p *payload) Gather(piece []byte, offset int) bool {
 	return true
 }
 
-// finish settles the outcome, unless that has been done.
+// finish sets the descriptor's outcome, unless it has one.
 func (d *Descriptor) finish(failure DescriptorError) {
 	if !d.finished {
 		d.finished, d.failure = true, failure

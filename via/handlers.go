@@ -14,8 +14,8 @@ type handlers struct {
 	onError func(*AsyncError)
 	pending queue.Queue[func()]
 	running bool
-	// Waking a thread costs more than a whole connection. So after an error the task
-	// sleeps for a Handover, to take further errors as a batch. A Notify handler wakes it.
+	// Waking a thread costs more than setting up a connection. So after an error the task sleeps for a Handover, and
+	// then takes further errors as a batch. A Notify handler wakes it early.
 	batching bool
 	sleeper  *waiter
 }
@@ -47,18 +47,18 @@ func (n *NIC) report(err *AsyncError) {
 	if handler == nil {
 		handler = func(err *AsyncError) { n.log(err.Error()) }
 	}
-	n.handlers.batching = n.driver.callersDrive
+	n.handlers.batching = n.engine.callersDrive
 	n.queueHandler(func() { handler(err) })
 }
 
-// callBack has a Notify handler run soon.
+// callBack queues a Notify handler, and wakes the task that runs it.
 func (n *NIC) callBack(call func()) {
 	n.queueHandler(call)
 	n.handlers.wake()
 }
 
 func (n *NIC) queueHandler(call func()) {
-	if n.leaving {
+	if n.closing {
 		return
 	}
 	h := &n.handlers
@@ -79,10 +79,10 @@ func (n *NIC) nextHandler() func() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	h := &n.handlers
-	if h.batching && h.pending.Len() == 0 && !n.leaving {
+	if h.batching && h.pending.Len() == 0 && !n.closing {
 		h.batching, h.sleeper = false, n.takeWaiter()
 		n.park(h.sleeper, n.deadline(n.scheduler.Handover()), sched.Upkeep)
-		n.driver.spare, h.sleeper = append(n.driver.spare, h.sleeper), nil
+		n.engine.spare, h.sleeper = append(n.engine.spare, h.sleeper), nil
 	}
 	if h.running = h.pending.Len() > 0; !h.running {
 		return nil

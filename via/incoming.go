@@ -186,7 +186,7 @@ func (vi *VI) abortIncoming() {
 	switch m := vi.traffic.arriving; {
 	case m == nil:
 	case m.Op == wire.OpResponse:
-		(*vi.traffic.asking.At(0)).finish(ErrPartial)
+		(*vi.traffic.outstanding.At(0)).finish(ErrPartial)
 	case m.Op == wire.OpSend || m.HasImmediate:
 		vi.recv.pending(0).finish(ErrPartial)
 	default:

@@ -21,7 +21,7 @@ const (
 type lossOrder struct {
 	// justReceived says that the program's latest call on the VI dequeued a message.
 	justReceived bool
-	// reporter is the task that is holding the error back, if there is one.
+	// reporter wakes the task that holds the error back, and is nil if there is none.
 	reporter sched.Parker
 }
 
@@ -75,7 +75,7 @@ func (vi *VI) lossDelay() time.Duration {
 	switch q := &vi.recv; {
 	case q.completed > 0 && (*q.posted.At(0)).failure == 0:
 		return dequeueTimeout
-	case vi.loss.justReceived && vi.nic.driver.callersDrive: // simulated tasks are never preempted
+	case vi.loss.justReceived && vi.nic.engine.callersDrive: // simulated tasks are never preempted
 		return nextCallTimeout
 	}
 	return 0

@@ -44,8 +44,8 @@ type Config struct {
 	// CQ or handler does, unless the NIC is closing or the descriptor has lost its
 	// Home. It runs under the NIC's lock, so it must neither block nor call the NIC.
 	Completed func(d *Descriptor, isRecv bool)
-	// Spinning says that the program may spin on memory in place of calling. Once
-	// frames have had to wait for the background task, it stays on duty for a while.
+	// Spinning says that the program may spin on memory in place of calling. Once frames have had to wait for the
+	// background task, that task busy-polls the device for a while.
 	Spinning bool
 
 	// Incarnation seeds the names of connections, and is random unless set. It
@@ -75,9 +75,9 @@ type NIC struct {
 	// mu guards the NIC and everything that it owns. Nothing blocks while holding it.
 	mu       sync.Mutex
 	closed   bool
-	leaving  bool // it is closed, or will be once its sends are through
+	closing  bool // it is closed, or will be once its sends are through
 	endpoint *transport.Endpoint
-	driver   driver
+	engine   engine
 	handlers handlers
 
 	placement placement
@@ -132,7 +132,7 @@ func Open(device nic.Device, config Config) (*NIC, error) {
 		Offer:           n.offer,
 		Invited:         n.invited,
 	})
-	n.startDriver(device, config)
+	n.startEngine(device, config)
 	return n, nil
 }
 
@@ -172,12 +172,12 @@ func (n *NIC) close() error {
 	if n.closed {
 		return errClosed
 	}
-	n.closed, n.leaving = true, true
+	n.closed, n.closing = true, true
 	n.handlers.cancel()
 	n.abandonConnections(ErrFlushed, errClosed)
 	n.flush()
-	n.await(&n.driver.quiet, n.deadline(transport.Linger), "its peers to hear that it closed", n.isQuiet)
-	return n.stopDriver()
+	n.await(&n.engine.drained, n.deadline(transport.Linger), "its peers to hear that it closed", n.isDrained)
+	return n.stopEngine()
 }
 
 // abandonConnections ends every connection and handshake, and wakes all who wait on them.
@@ -199,7 +199,7 @@ func (n *NIC) usable() error {
 	if n.closed {
 		return errClosed
 	}
-	return n.driver.failure
+	return n.engine.failure
 }
 
 func (n *NIC) deadline(timeout time.Duration) sched.Time {

@@ -6,7 +6,7 @@ import (
 	"github.com/vianet/vianet/internal/vi/wire"
 )
 
-// The target keeps each response until it is acknowledged, so both ends bound them.
+// The target keeps each response until it is acknowledged, so both ends limit how many are outstanding.
 const (
 	maxResponses     = 256
 	maxResponseBytes = 2 * MaxTransferSize
@@ -14,9 +14,9 @@ const (
 
 // traffic is what a VI knows of the transfers on its present connection.
 type traffic struct {
-	asking   queue.Queue[*Descriptor] // reads and fetching atomics that await their response
-	asked    responseBudget
-	answered responseBudget // responses that the peer has not acknowledged
+	outstanding queue.Queue[*Descriptor] // reads and fetching atomics that await their response
+	asked       responseBudget
+	answered    responseBudget // responses that the peer has not acknowledged
 	// arriving is set between the first and the last piece of an incoming message.
 	arriving *wire.Message
 	staged   []byte // an incoming write, on a NIC that places it out of order
@@ -51,7 +51,7 @@ func (vi *VI) issue() {
 	q, t := &vi.send, &vi.traffic
 	for d := q.pending(q.issued); d != nil; d = q.pending(q.issued) {
 		if failure := vi.prepare(d); failure != 0 {
-			// It waits its turn, so that it does not take earlier transfers down with it.
+			// A bad descriptor fails only once it is the oldest, so that earlier transfers still complete.
 			if q.issued > 0 {
 				return
 			}
@@ -63,14 +63,14 @@ func (vi *VI) issue() {
 			q.settle()
 			continue
 		}
-		if d.Fence && t.asking.Len() > 0 {
+		if d.Fence && t.outstanding.Len() > 0 {
 			return
 		}
 		if size, asks := responseSize(&d.message.Message); asks {
 			if !t.asked.take(size) {
 				return
 			}
-			t.asking.Push(d)
+			t.outstanding.Push(d)
 		}
 		q.issued++
 		vi.conn.Send(&d.message)
@@ -122,7 +122,7 @@ func (vi *VI) sent(m *transport.Message) {
 	}
 	d := (*Descriptor)(m.Payload.(*payload))
 	d.acked = true
-	// Only its data completes a read: an acknowledgement says that it was asked.
+	// A read completes with its response. The acknowledgement only says that the request arrived.
 	if _, asks := responseSize(&m.Message); !asks {
 		vi.finishSend(d)
 	}
@@ -137,11 +137,11 @@ func (vi *VI) finishSend(d *Descriptor) {
 // receiveResponse takes a piece of the response to the oldest read or fetching atomic.
 func (vi *VI) receiveResponse(m *wire.Message, offset int, piece []byte) {
 	t := &vi.traffic
-	if t.asking.Len() == 0 {
+	if t.outstanding.Len() == 0 {
 		vi.violated()
 		return
 	}
-	d := *t.asking.At(0)
+	d := *t.outstanding.At(0)
 	size, _ := responseSize(&d.message.Message)
 	switch {
 	// A response always carries the acknowledgement of its request.
@@ -156,12 +156,11 @@ func (vi *VI) receiveResponse(m *wire.Message, offset int, piece []byte) {
 	}
 	if offset+len(piece) == size {
 		t.asked.give(size)
-		vi.finishSend(t.asking.Pop())
+		vi.finishSend(t.outstanding.Pop())
 	}
 }
 
-// refused settles the descriptor that made the peer disconnect, if one did, and
-// says in words why it disconnected.
+// refused fails the descriptor that made the peer disconnect, if one did, and returns the reason as text.
 func (vi *VI) refused(reason wire.Reason) string {
 	switch reason {
 	case wire.Asked:
@@ -177,7 +176,7 @@ func (vi *VI) refused(reason wire.Reason) string {
 	}
 }
 
-// finishRefused settles the first descriptor that the peer did not acknowledge.
+// finishRefused sets the outcome of the first descriptor that the peer did not acknowledge.
 func (vi *VI) finishRefused(failure DescriptorError) {
 	for i := range vi.send.issued {
 		if d := vi.send.pending(i); !d.acked {

@@ -10,12 +10,11 @@ import (
 	"github.com/vianet/vianet/internal/vi/wire"
 )
 
-// peerRequest is what makes an attempt one of two peers.
+// peerRequest is the state of a peer-to-peer attempt.
 //
-// The peer with the higher address asks, and the other invites it to. So there is
-// never a second connection, whichever calls first, and the fabric numbers
-// theirs alike in every run. Two peers on one host may share one address: then
-// both ask, and the names of their connections decide.
+// The peer with the higher address sends the request, and the other sends an Invite. So there is only one
+// connection, whichever calls first, and the fabric gives it the same number in every run. If two peers on one
+// host have the same address, both send requests, and the higher connection ID wins.
 type peerRequest struct {
 	local, remote Address
 	dial          transport.Dial
@@ -89,11 +88,12 @@ func (n *NIC) unlistPeer(a *attempt) { unlist(n, n.peers, peerKeyOf(a.peer.local
 
 func (n *NIC) invited(key string) {
 	for _, a := range n.peers[key] {
-		a.conn.Hurry()
+		a.conn.RetryNow()
 	}
 }
 
-// offerToPeer gives a request to a pending peer that it outranks.
+// offerToPeer gives a request to a pending peer whose own request has the lower priority, and reports whether
+// there is one.
 func (n *NIC) offerToPeer(key string, conn *transport.Conn) bool {
 	if from, _ := conn.Remote(); n.peers[key] == nil || from.Addr != n.peers[key][0].peer.remote.Host {
 		return false

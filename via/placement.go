@@ -12,12 +12,12 @@ import (
 // endSize is how many bytes at each end of a write are placed ahead of its middle.
 const endSize = 8
 
-// placement is the model behind Config.PlacementLag. At most one write lacks
-// its middle, and until it has it the NIC sends nothing, since any frame could
+// placement implements Config.PlacementLag. A write's first and last bytes are stored at once, and its middle
+// later. At most one write lacks its middle, and meanwhile the NIC sends nothing, since any frame could
 // acknowledge that write.
 type placement struct {
 	lag time.Duration
-	// due ends the silence. Further writes do not put it off.
+	// due is when the middle is stored and the NIC may send again. Further writes do not put it off.
 	due sched.Time
 
 	vi           *VI // nil unless a write lacks its middle
@@ -38,7 +38,8 @@ func (vi *VI) placesLate(m *wire.Message) bool {
 // placeEnds collects the pieces of a write, and with the last one places its ends.
 func (vi *VI) placeEnds(m *wire.Message, offset int, piece, memory []byte, receive *Descriptor) {
 	data := append(vi.traffic.staged[:offset], piece...)
-	if vi.traffic.staged = data; len(data) < len(memory) {
+	vi.traffic.staged = data
+	if len(data) < len(memory) {
 		return
 	}
 	tail := len(data) - endSize
@@ -50,8 +51,8 @@ func (vi *VI) placeEnds(m *wire.Message, offset int, piece, memory []byte, recei
 	p.vi, p.memory, p.data, p.receive, p.message = vi, memory[endSize:tail], data[endSize:tail], receive, *m
 }
 
-// finish places the middle that is missing, if one is. It comes before whatever
-// must find that write complete.
+// finish stores the missing middle, if there is one. Call it before anything that needs the write to be
+// complete.
 func (p *placement) finish() {
 	if p.vi == nil {
 		return

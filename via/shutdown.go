@@ -12,12 +12,12 @@ import "time"
 func (n *NIC) Shutdown(timeout time.Duration) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.leaving = true
+	n.closing = true
 	n.handlers.cancel()
 	n.endpoint.RefuseMessages()
 	n.placement.finish()
 	n.flush()
-	n.await(&n.driver.quiet, n.deadline(timeout), "its sends to complete", n.allSent)
+	n.await(&n.engine.drained, n.deadline(timeout), "its sends to complete", n.allSent)
 	return n.close()
 }
 

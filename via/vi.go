@@ -191,8 +191,8 @@ func (vi *VI) breakConnection(reason wire.Reason, oldestSend DescriptorError) {
 		d.finish(oldestSend)
 	}
 	// The peer has carried these out, so they must not look untouched.
-	for i := range vi.traffic.asking.Len() {
-		if d := *vi.traffic.asking.At(i); d.acked {
+	for i := range vi.traffic.outstanding.Len() {
+		if d := *vi.traffic.outstanding.At(i); d.acked {
 			d.finish(ErrPartial)
 		}
 	}

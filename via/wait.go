@@ -10,7 +10,7 @@ import (
 // waiter is one blocked task.
 type waiter struct {
 	parker sched.Parker
-	slot   int // in driver.parked
+	slot   int // in engine.parked
 	queued bool
 }
 
@@ -23,44 +23,46 @@ func (n *NIC) await(e *event, deadline sched.Time, reason string, ready func() b
 	if ready() {
 		return true
 	}
-	d := &n.driver
+	eng := &n.engine
 	w := n.takeWaiter()
 	defer func() {
-		d.spare = append(d.spare, w)
+		eng.spare = append(eng.spare, w)
 		n.passDevice()
 	}()
 	for first := true; ; first = false {
-		drives := d.callersDrive && d.working()
+		drives := eng.callersDrive && eng.working()
 		if drives {
-			d.attended = true
-			if n.step(); ready() {
+			eng.callerDrove = true
+			n.step()
+			if ready() {
 				return true
 			}
 		}
 		if deadline != sched.Never && n.scheduler.Now() >= deadline {
 			return false
 		}
-		if first && drives && d.sleeper != nil && !d.polling && n.poll(deadline, ready) {
+		if first && drives && eng.sleeper != nil && !eng.polling && n.poll(deadline, ready) {
 			return true
 		}
-		n.block(e, w, deadline, reason, drives && d.working() && d.sleeper == nil)
+		n.block(e, w, deadline, reason, drives && eng.working() && eng.sleeper == nil)
 		if ready() {
 			return true
 		}
 	}
 }
 
-// poll drives the device beside its sleeper for a while, and reports whether that made
-// the caller ready. One caller polls at a time, since it works for them all.
+// poll drives the device for a short time while another task sleeps in it, and reports whether that made the
+// caller ready. Only one caller polls at a time, since it handles the frames of all.
 func (n *NIC) poll(deadline sched.Time, ready func() bool) bool {
-	d := &n.driver
-	d.polling = true
-	defer func() { d.polling = false }()
+	eng := &n.engine
+	eng.polling = true
+	defer func() { eng.polling = false }()
 	for end := min(deadline, n.deadline(sched.PollBeforeSleep)); !ready() && n.scheduler.Now() < end; {
-		if n.yield(); !d.working() {
+		n.yield()
+		if !eng.working() {
 			break
 		}
-		d.attended = true
+		eng.callerDrove = true
 		n.step()
 	}
 	return ready()
@@ -86,27 +88,27 @@ func (n *NIC) yield() {
 }
 
 func (n *NIC) takeWaiter() *waiter {
-	d := &n.driver
-	if len(d.spare) == 0 {
+	eng := &n.engine
+	if len(eng.spare) == 0 {
 		return &waiter{parker: n.scheduler.NewParker()}
 	}
-	w := d.spare[len(d.spare)-1]
-	d.spare = d.spare[:len(d.spare)-1]
+	w := eng.spare[len(eng.spare)-1]
+	eng.spare = eng.spare[:len(eng.spare)-1]
 	return w
 }
 
 // block sleeps once, in the device or parked.
 func (n *NIC) block(e *event, w *waiter, deadline sched.Time, reason string, inDevice bool) {
-	d := &n.driver
+	eng := &n.engine
 	e.waiters, w.queued = append(e.waiters, w), true
 	if inDevice {
 		n.sleepInDevice(w, deadline)
 	} else {
-		d.parked, w.slot = append(d.parked, w), len(d.parked)
+		eng.parked, w.slot = append(eng.parked, w), len(eng.parked)
 		n.park(w, deadline, reason)
-		last := d.parked[len(d.parked)-1]
-		d.parked[w.slot], last.slot = last, w.slot
-		d.parked = d.parked[:len(d.parked)-1]
+		last := eng.parked[len(eng.parked)-1]
+		eng.parked[w.slot], last.slot = last, w.slot
+		eng.parked = eng.parked[:len(eng.parked)-1]
 	}
 	if w.queued {
 		e.remove(slices.Index(e.waiters, w))
@@ -127,8 +129,8 @@ func (n *NIC) park(w *waiter, deadline sched.Time, reason string) {
 }
 
 func (n *NIC) wake(w *waiter) {
-	if w == n.driver.sleeper {
-		n.driver.device.Wake()
+	if w == n.engine.sleeper {
+		n.engine.device.Wake()
 	} else {
 		w.parker.Unpark()
 	}
@@ -152,10 +154,10 @@ func (n *NIC) signalAll(e *event) {
 }
 
 func (n *NIC) wakeEveryone() {
-	for _, w := range n.driver.parked {
+	for _, w := range n.engine.parked {
 		n.wake(w)
 	}
-	if w := n.driver.sleeper; w != nil {
+	if w := n.engine.sleeper; w != nil {
 		n.wake(w)
 	}
 }

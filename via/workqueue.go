@@ -98,7 +98,7 @@ func (q *workQueue) admit(d *Descriptor) error {
 		return ErrInvalidParameter.because("the descriptor is nil")
 	case d.vi != nil:
 		code, err = PostedTwice, ErrInvalidParameter.because("the descriptor is still on a queue")
-	case !d.atHome(vi):
+	case !d.homeUsable(vi):
 		code, err = PostedTwice, ErrInvalidParameter.because("the descriptor is not in memory that its VI may use")
 	case q.posted.Len() >= n.attributes.Limits.Descriptors:
 		code, err = QueueOverrun, ErrResource.because("a queue holds at most %d descriptors", q.posted.Len())
@@ -123,32 +123,32 @@ func (q *workQueue) pending(i int) *Descriptor {
 // settle completes the finished descriptors that are next in line.
 func (q *workQueue) settle() {
 	vi, n := q.vi, q.vi.nic
-	var homeless *Descriptor
+	var lostHome *Descriptor
 	for d := q.pending(0); d != nil && d.finished; d = q.pending(0) {
 		q.completed++
 		q.issued = max(q.issued-1, 0)
-		atHome := d.atHome(vi)
-		if !atHome {
-			homeless, d.failure = d, cmp.Or(d.failure, ErrProtection)
+		homeUsable := d.homeUsable(vi)
+		if !homeUsable {
+			lostHome, d.failure = d, cmp.Or(d.failure, ErrProtection)
 		}
 		if d.failure != 0 {
 			d.Length = 0
 		}
 		d.status.Store(statusDone | uint32(d.failure))
-		if n.completed != nil && atHome && !n.leaving {
+		if n.completed != nil && homeUsable && !n.closing {
 			n.completed(d, q.isRecv)
 		}
 		switch {
 		case q.cq != nil:
 			q.cq.add(Completion{VI: vi, IsRecv: q.isRecv})
 		case q.handlers.Len() > 0:
-			q.handOver()
+			q.callHandler()
 		default:
 			n.signal(&q.ready)
 		}
 	}
-	if homeless != nil && vi.state == Connected {
-		n.report(&AsyncError{Code: HomeLost, VI: vi, Descriptor: homeless, IsRecv: q.isRecv})
+	if lostHome != nil && vi.state == Connected {
+		n.report(&AsyncError{Code: HomeLost, VI: vi, Descriptor: lostHome, IsRecv: q.isRecv})
 		vi.breakConnection(wire.Broken, ErrFlushed)
 	}
 }
@@ -187,7 +187,7 @@ func (q *workQueue) wait(timeout time.Duration) (*Descriptor, error) {
 	return q.take(timeout, ErrTimeout)
 }
 
-func (q *workQueue) take(timeout time.Duration, late error) (*Descriptor, error) {
+func (q *workQueue) take(timeout time.Duration, timeoutErr error) (*Descriptor, error) {
 	vi, n := q.vi, q.vi.nic
 	reason := "a send to complete"
 	if q.isRecv {
@@ -195,7 +195,7 @@ func (q *workQueue) take(timeout time.Duration, late error) (*Descriptor, error)
 	}
 	vi.loss.noteCall(false)
 	if !n.awaitFor(&q.ready, timeout, reason, func() bool { return q.completed > 0 || q.posted.Len() == 0 || n.closed }) {
-		return nil, late
+		return nil, timeoutErr
 	}
 	if err := n.alive(vi.destroyed); err != nil {
 		return nil, err
@@ -224,13 +224,13 @@ func (q *workQueue) notify(handler func(*Descriptor)) error {
 	}
 	q.handlers.Push(handler)
 	if q.completed > 0 {
-		q.handOver()
+		q.callHandler()
 	}
 	return nil
 }
 
-// handOver gives the oldest descriptor to the oldest Notify handler.
-func (q *workQueue) handOver() {
+// callHandler gives the oldest descriptor to the oldest Notify handler.
+func (q *workQueue) callHandler() {
 	handler, d := q.handlers.Pop(), q.dequeue()
 	q.vi.nic.callBack(func() { handler(d) })
 	q.vi.loss.noteCall(false) // handlers run in order

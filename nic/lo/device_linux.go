@@ -16,12 +16,12 @@ import (
 
 const (
 	mtu = 16 << 10
-	// A sender waits for a full socket, trying again after a share of the time so
-	// far. Past maxStall it drops the frames, or one stopped process would stop all.
+	// A sender retries a full socket after a quarter of the time that it has waited so far. After maxStall it drops
+	// the frames, or one stopped process would block all others.
 	minRetry = 20 * time.Microsecond
 	maxStall = time.Second
-	// maxRetry is also the most that one wait counts for, so that a sender that
-	// was itself suspended does not blame its peer.
+	// maxRetry also caps how much one wait adds to the stall, so that a sender that was itself suspended does not
+	// drop frames for it.
 	maxRetry = maxStall / 16
 )
 
@@ -40,13 +40,12 @@ type peer struct {
 	// The kernel charges unread frames to the socket that sent them. If peers
 	// shared one, any that stopped reading would leave no room for the others.
 	socket int
-	// The peer has been full for so long, and was last found so at refusedAt, or else that is 0.
+	// stall is how long the peer's socket has been full. refusedAt is when it was last found full, or 0.
 	stall     time.Duration
 	refusedAt sched.Time
 }
 
-// refused counts a frame that found the peer full, and returns when to try
-// again, unless the peer has had its time.
+// refused records that the peer's socket is full, and returns when to try again. After maxStall, waits is false.
 func (p *peer) refused(now sched.Time) (retry sched.Time, waits bool) {
 	if p.refusedAt != 0 {
 		p.stall += min(now.Sub(p.refusedAt), maxRetry)
@@ -106,7 +105,7 @@ func (d *device) send(f wire.Frame) bool {
 	return d.route(f)
 }
 
-// route gives the agent a frame that no handle takes, and is otherwise like send.
+// route gives the agent a frame that no handle takes. Like send, it reports false if the frame must wait.
 func (d *device) route(f wire.Frame) bool {
 	d.scratch = append(d.scratch[:0], f...)
 	next, _ := d.agent.Handle(d.scratch) // there is no other NIC to reply to
@@ -133,7 +132,8 @@ func (d *device) sendTo(port uint16, f wire.Frame) error {
 	err := unix.Sendto(p.socket, f, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil)
 	if errors.Is(err, unix.ECONNREFUSED) {
 		_ = unix.Close(p.socket) // its peer has gone
-		if delete(d.peers, port); known {
+		delete(d.peers, port)
+		if known {
 			return d.sendTo(port, f) // another handle may have the port by now
 		}
 	}
@@ -158,7 +158,7 @@ func (d *device) Receive(buffers [][]byte) (int, error) {
 		if !ok {
 			break
 		}
-		d.directory.voucher.tidy()
+		d.directory.ownerCheck.drain()
 		switch f, isVI := wire.Parse(frame); {
 		case !isVI:
 		case f.Dst().Port == wire.AgentPort:

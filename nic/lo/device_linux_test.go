@@ -42,7 +42,7 @@ func TestAWaiterIsFoundPastPortsThatHaveClosed(t *testing.T) {
 		}
 		testenv.Must(t, closing.Close())
 	}
-	if !first.directory.roll.endsBefore(2) {
+	if !first.directory.portLocks.noneOpenFrom(2) {
 		t.Error("a port that has closed is still searched")
 	}
 }

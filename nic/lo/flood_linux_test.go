@@ -42,7 +42,7 @@ func BenchmarkUnmatchedRequest(b *testing.B) {
 	device := openDevice(b, rand.Text())
 	defer device.Close()
 	header := wire.Header{Src: wire.Endpoint{Port: device.Info().Port}, Type: wire.ConnectRequest, Conn: 1}
-	asking := wire.Handshake{MTU: wire.MinMTU, Patient: true, Key: []byte("snobody")}
+	asking := wire.Handshake{MTU: wire.MinMTU, Retries: true, Key: []byte("snobody")}
 	request := [][]byte{asking.Append(wire.Begin(make([]byte, wire.MinMTU), &header)).Seal()}
 	answer := [][]byte{make([]byte, nic.HeaderSize+device.Info().MTU)}
 	for b.Loop() {

@@ -13,7 +13,7 @@ type socket struct {
 	fd   int
 	user uint32
 
-	// What recvmsg fills. x/sys would allocate the sender's address for each frame.
+	// The arguments of recvmsg. It is called directly, since x/sys allocates the sender's address for each frame.
 	header unix.Msghdr
 	vector unix.Iovec
 	sender struct {

@@ -14,13 +14,13 @@ import (
 	"github.com/vianet/vianet/nic"
 )
 
-// ownFrames is how many unread frames to itself make a handle's sender wait.
+// ownFrames bounds the unread frames that a handle has sent to itself. Beyond it, Send refuses more.
 const ownFrames = 1024
 
 // ErrClaimed is returned by Claim for an interface that is claimed already.
 var ErrClaimed = errors.New("another handle has claimed it")
 
-// claimed is the only handle of an interface, and its agent.
+// claimed is the only handle of an interface, and runs the interface's agent.
 type claimed struct {
 	nic.Device
 	claim net.PacketConn

@@ -15,12 +15,12 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// ringFrames is how many unread frames make a NIC's own senders wait. No backend
-// slows the frames that it sends to itself, and they must not be lost.
+// ringFrames is how many unread frames make the NIC refuse further sends. Frames that a NIC sends to itself pass
+// no rate limit, so nothing else would stop them from overflowing the ring.
 const ringFrames = 1024
 
-// Long frames that come within a streamGaps-th of the Moderation, streamFrames times
-// over, are a stream. A gap halves the count, so a stream outlasts a hiccup.
+// Interrupt moderation applies only to a stream: a run of at least streamFrames frames of longFrame bytes or
+// more, with gaps of at most Moderation/streamGaps. A longer gap halves the count rather than resetting it.
 const (
 	streamGaps   = 5
 	streamFrames = 16
@@ -47,8 +47,8 @@ type Config struct {
 	// LocalDelay is how long a frame from the NIC to itself takes. Without one,
 	// a simulated conversation within a node would take no time at all.
 	LocalDelay time.Duration
-	// Moderation is how long the frames of a stream gather before they wake their
-	// handle, as with the interrupts of a real NIC. Other frames wake it at once.
+	// Moderation is how long the frames of a stream wait, so that one wake-up serves many, as with a real NIC's
+	// interrupts. Other frames wake their handle at once.
 	Moderation time.Duration
 }
 
@@ -106,26 +106,25 @@ func (n *NIC) Deliver(frame []byte) (lost bool) {
 	}
 	p.ring.Push(arrival{frame: buffers.Clone(f), due: due})
 	n.unread++
-	if !p.gathers(now, len(f)) && (p.ring.Len() == 1 || p.gatherUntil != 0) {
-		p.gatherUntil = 0
+	if !p.coalesces(now, len(f)) && (p.ring.Len() == 1 || p.coalesceUntil != 0) {
+		p.coalesceUntil = 0
 		p.parker.Unpark()
 	}
 	return false
 }
 
-// Flush wakes the handles whose frames are gathering.
+// Flush wakes the handles whose frames are held back by moderation.
 func (n *NIC) Flush() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, p := range n.ports {
-		if p.gatherUntil != 0 && p.ring.Len() > 0 {
+		if p.coalesceUntil != 0 && p.ring.Len() > 0 {
 			p.parker.Unpark()
 		}
 	}
 }
 
-// consumed frees a frame's place, and lets waiting senders go on once there is
-// room for a good many.
+// consumed frees a frame's slot, and wakes blocked senders once the ring is half empty.
 func (n *NIC) consumed(frame []byte) {
 	buffers.Put(frame)
 	if n.unread--; n.unread == ringFrames/2 {

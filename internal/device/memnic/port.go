@@ -17,11 +17,11 @@ type port struct {
 	// Guarded by nic.mu:
 	ring  queue.Queue[arrival]
 	retry sched.Time // when the backend will take the frames that it refused
-	// The latest long frame came at arrivedAt, and so many count as in close succession.
-	arrivedAt  sched.Time
-	succession int
-	// gatherUntil is 0 unless the latest Wait began during a stream.
-	gatherUntil sched.Time
+	// arrivedAt is when the latest long frame came, and streak counts those in close succession.
+	arrivedAt sched.Time
+	streak    int
+	// coalesceUntil is when moderation next wakes the handle. It is 0 unless the latest Wait began during a stream.
+	coalesceUntil sched.Time
 }
 
 type arrival struct {
@@ -29,16 +29,17 @@ type arrival struct {
 	due   sched.Time
 }
 
-// gathers counts a frame that has come, and reports whether it can wait for others.
-func (p *port) gathers(now sched.Time, size int) bool {
+// coalesces counts an arriving frame, and reports whether its wake-up can be put off.
+func (p *port) coalesces(now sched.Time, size int) bool {
 	if size < longFrame {
 		return false
 	}
-	if p.succession = min(p.succession+1, 2*streamFrames); p.paused(now) {
-		p.succession /= 2
+	p.streak = min(p.streak+1, 2*streamFrames)
+	if p.paused(now) {
+		p.streak /= 2
 	}
 	p.arrivedAt = now
-	return now < p.gatherUntil
+	return now < p.coalesceUntil
 }
 
 func (p *port) paused(now sched.Time) bool {
@@ -100,11 +101,12 @@ func (p *port) Wait(deadline sched.Time) {
 	if p.retry <= now {
 		p.retry = sched.Never
 	}
-	if p.gatherUntil = 0; p.ring.Len() > 0 {
+	p.coalesceUntil = 0
+	if p.ring.Len() > 0 {
 		deadline = min(deadline, p.ring.At(0).due)
-	} else if n.config.Moderation > 0 && p.succession >= streamFrames && !p.paused(now) {
-		p.gatherUntil = now.Add(n.config.Moderation)
-		deadline = min(deadline, p.gatherUntil)
+	} else if n.config.Moderation > 0 && p.streak >= streamFrames && !p.paused(now) {
+		p.coalesceUntil = now.Add(n.config.Moderation)
+		deadline = min(deadline, p.coalesceUntil)
 	}
 	n.mu.Unlock()
 	if deadline > now {

@@ -12,7 +12,7 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// streamBatch is more frames at once than a request and its answer make.
+// streamBatch is the batch size that shows a stream. A request and its answer make fewer frames.
 const streamBatch = 8
 
 // shared is a handle whose rings lead to the fabric of a live cluster.
@@ -77,7 +77,8 @@ func (s *shared) note(batch int) {
 }
 
 func (s *shared) Wait(deadline sched.Time) {
-	if s.waiter.Wait(deadline); s.canGoOn() {
+	s.waiter.Wait(deadline)
+	if s.canGoOn() {
 		s.refused.Store(false)
 	}
 }

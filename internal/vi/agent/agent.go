@@ -29,15 +29,15 @@ var ErrNoPort = errors.New("all 256 handles of the NIC are open")
 
 // Agent serves one NIC. The zero value is ready.
 type Agent struct {
-	// Directory, if set, replaces the agent's own record of ports and keys, for a
-	// NIC whose handles each have an agent. Its keeper handles Listen and Unlisten.
+	// Directory, if set, replaces the agent's own record of ports and keys. It is for a NIC whose handles each run
+	// an agent. The Directory's owner then handles Listen and Unlisten.
 	Directory Directory
 
 	ports    []port // sorted by number
 	lastPort uint16
-	// routed sends a repeat of a request where the first one went, since by
-	// then that port has stopped listening. It holds AgentPort for one that was
-	// turned away for good, whose repeat would be a ghost to a later waiter.
+	// routed remembers the port that each request went to, so that a repeat goes there too although that port has
+	// stopped listening. A request that got a final NoMatch maps to AgentPort: its requester has given up, so a
+	// repeat must not reach a later waiter.
 	routed recent.Map[wire.ConnID, uint16]
 }
 
@@ -53,8 +53,8 @@ type port struct {
 	keys   map[string]struct{}
 }
 
-// Open allots a port. Numbers go round, so that frames for a closed port
-// seldom find a new owner.
+// Open allocates a port. Numbers are used in rotation, so that late frames for a closed port seldom reach a new
+// handle.
 func (a *Agent) Open() (uint16, error) {
 	if len(a.ports) == MaxPorts {
 		return 0, ErrNoPort
@@ -75,8 +75,8 @@ func (a *Agent) Close(number uint16) {
 	}
 }
 
-// Forget frees what is kept of a connection whose request can no longer be repeated.
-// The ID is that of either end.
+// Forget drops the route of a connection whose request can no longer be repeated. The ID may be that of either
+// end.
 func (a *Agent) Forget(id wire.ConnID) { a.routed.Delete(id.Requester().Peer()) }
 
 func (a *Agent) find(number uint16) (int, bool) {
@@ -163,7 +163,7 @@ func (a *Agent) pass(f wire.Frame) (deliver, reply wire.Frame) {
 	return a.match(request, f.Src().Port)
 }
 
-// note takes the port's Listen or Unlisten.
+// note applies a Listen or an Unlisten that the port has sent.
 func (p *port) note(f wire.Frame) {
 	switch body := f.Body(); {
 	case f.Type() == wire.Unlisten:

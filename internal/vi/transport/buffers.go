@@ -2,7 +2,7 @@ package transport
 
 import "github.com/vianet/vianet/internal/base/buffers"
 
-// maxBuffered bounds what all the peers of an Endpoint can make one pool hold.
+// maxBuffered bounds the bytes that one pool lends, so that peers cannot exhaust an Endpoint's memory.
 const maxBuffered = 128 << 20
 
 // bufferPool lends the memory for frames that cannot be delivered yet.

@@ -10,19 +10,18 @@ const (
 	// initialWindow is also the least that delay alone shrinks a window to.
 	initialWindow = 16
 	minWindow     = 1
-	// queueAllowance is the queueing delay that is tolerated beyond a second
-	// round trip. Live, it is what lets each process work in batches.
+	// queueAllowance is the queueing delay, beyond twice the base round trip, at which a window shrinks. Live
+	// processes work in batches, which adds that much delay without any congestion.
 	queueAllowance = time.Millisecond
 )
 
-// congestionWindow limits the frames in flight. It is judged once a round
-// trip, and shrinks when queues grow or much of a round is lost. Scattered
-// loss says nothing about congestion, and leaves it alone.
+// congestionWindow limits the frames in flight. It is adjusted once a round trip, and shrinks when queues grow
+// or many frames of a round are lost. Scattered loss is not taken as congestion.
 type congestionWindow struct {
-	size     int
-	probed   bool // it has shrunk once, and so grows gently
-	baseRTT  time.Duration
-	shrankAt sched.Time
+	size          int
+	pastSlowStart bool // it has shrunk once, and so grows gently
+	baseRTT       time.Duration
+	shrankAt      sched.Time
 
 	// The round ends when a frame stamped after roundEnd is echoed.
 	roundEnd        sched.Time
@@ -42,7 +41,7 @@ func (w *congestionWindow) sample(rtt time.Duration) {
 	}
 }
 
-// lose counts a lost frame, unless the window has already paid for its round.
+// lose counts a lost frame, unless the frame was sent before the window last shrank.
 func (w *congestionWindow) lose(stamp sched.Time) {
 	if stamp > w.shrankAt {
 		w.lost++
@@ -67,7 +66,7 @@ func (w *congestionWindow) update(echo, latest sched.Time) {
 	case w.roundRTT > target:
 		// So small a window cannot be the cause: the path itself has got longer.
 		w.baseRTT += (w.roundRTT - w.baseRTT) / 4
-	case w.filled && w.probed:
+	case w.filled && w.pastSlowStart:
 		w.size = min(w.size+1+w.size/8, Window)
 	case w.filled:
 		w.size = min(2*w.size, Window)
@@ -76,5 +75,5 @@ func (w *congestionWindow) update(echo, latest sched.Time) {
 }
 
 func (w *congestionWindow) shrink(size int, latest sched.Time) {
-	w.size, w.probed, w.shrankAt = size, true, latest
+	w.size, w.pastSlowStart, w.shrankAt = size, true, latest
 }

@@ -20,8 +20,8 @@ type Handler interface {
 	// message at a time. The arguments are valid only during the call. A piece
 	// during which the Handler closes the connection is not acknowledged.
 	Deliver(now sched.Time, m *wire.Message, offset int, piece []byte)
-	// Sent hands a message back: acknowledged, or gone if the connection is
-	// unreliable. Messages come back in the order of Send.
+	// Sent returns a message to its owner once it is acknowledged or, on an unreliable connection, has left the
+	// device. Messages come back in the order of Send.
 	Sent(m *Message)
 	// Ended is the last call. No message is touched after it.
 	Ended(now sched.Time, cause Cause, reason wire.Reason)
@@ -59,7 +59,7 @@ type Conn struct {
 	handler  Handler
 	id       wire.ConnID
 	state    state
-	// remote's port is the agent's until a request is answered.
+	// remote has the agent's port until the request is answered.
 	remote wire.Endpoint
 	peer   wire.Handshake
 	own    wire.Handshake
@@ -101,7 +101,7 @@ func (c *Conn) Close(now sched.Time, reason wire.Reason) {
 	}
 }
 
-// end tells the handler of an end that it did not ask for.
+// end closes the connection for a cause other than Close, and tells the handler.
 func (c *Conn) end(now sched.Time, cause Cause, reason wire.Reason) {
 	handler := c.handler
 	switch cause {
@@ -117,7 +117,7 @@ func (c *Conn) end(now sched.Time, cause Cause, reason wire.Reason) {
 	}
 }
 
-// abandon tells the peer once, in case it can hear, and does not linger.
+// abandon sends the peer one Reset, and forgets the connection without waiting for an answer.
 func (c *Conn) abandon() {
 	if !c.exchange.invites {
 		c.endpoint.send(c.header(wire.Reset))
@@ -131,7 +131,7 @@ func (c *Conn) forget() {
 		e.closing--
 	}
 	if c.id != c.id.Requester() {
-		e.settled.Put(c.id, verdict{})
+		e.settled.Put(c.id, requestOutcome{})
 	}
 	c.release()
 	c.state, c.handler = closed, nil
@@ -232,8 +232,8 @@ func (c *Conn) poll(now sched.Time, buffer []byte) wire.Frame {
 	if c.state != open {
 		return nil
 	}
-	// A data frame acknowledges too, but has no room to describe holes, and an
-	// unreliable one gets no answer.
+	// Control frames go first in two cases. A data frame also acknowledges, but has no bitmap to describe holes. And
+	// a probe cannot be left to data, since unreliable data gets no answer.
 	if c.in.ackDue && c.in.hasHoles() || c.alive.ask != 0 {
 		return c.pollControl(now, buffer)
 	}

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// maxReplies bounds the frames queued in answer to strangers.
+	// maxReplies bounds the queued answers to frames of unknown connections.
 	maxReplies = 1024
-	// rememberedRequests is how many settled requests are known as repeats.
+	// rememberedRequests is how many finished requests are remembered, to recognize their repeats.
 	rememberedRequests = 8192
 )
 
@@ -24,8 +24,7 @@ const (
 type Config struct {
 	Local wire.Endpoint
 	MTU   int
-	// PeerTimeout is how long a silent peer, or a frame that never gets
-	// through, is given.
+	// PeerTimeout is how long the peer may be silent, or a frame unacknowledged, before the connection breaks.
 	PeerTimeout time.Duration
 	// ConnectAttempts is how often an unanswered handshake frame is sent; 0 is
 	// no limit.
@@ -33,8 +32,8 @@ type Config struct {
 	// FirstID must be far from that of every other Endpoint, past or present.
 	FirstID  wire.ConnID
 	FirstSeq wire.Seq
-	// Offer is called with each new request, and reports whether someone takes
-	// it on. Whoever does must Accept, Reject or Close it.
+	// Offer is called with each new request, and reports whether a waiter takes it. That waiter must Accept, Reject
+	// or Close it.
 	Offer func(key string, request *Conn) bool
 	// Invited is called when a peer that listens for a request asks for it.
 	Invited func(key string)
@@ -44,7 +43,7 @@ type Config struct {
 type Stats struct{ Sent, Received, Data, Resent, Duplicates, Damaged uint64 }
 
 // An Endpoint holds the connections of one NIC handle. It is not safe for
-// concurrent use. Its driver repeats:
+// concurrent use. Its owner repeats:
 //
 //  1. Handle each frame that has arrived.
 //  2. Expire, to run the timers that are due.
@@ -60,18 +59,18 @@ type Endpoint struct {
 	nextID  wire.ConnID
 	conns   map[wire.ConnID]*Conn
 	latest  *Conn // spares a run of frames the look-up
-	settled recent.Map[wire.ConnID, verdict]
+	settled recent.Map[wire.ConnID, requestOutcome]
 	closing int
 	refuses bool // see RefuseMessages
 
 	timers    timers.Heap[*Conn]
 	listeners listeners
 
-	control queue.Queue[wire.Frame] // frames that belong to no connection
-	ready   queue.Queue[*Conn]      // connections that may have a frame to send
-	leaving []*Conn                 // unreliable connections with a message that waits for Flushed
+	control   queue.Queue[wire.Frame] // frames that belong to no connection
+	ready     queue.Queue[*Conn]      // connections that may have a frame to send
+	unflushed []*Conn                 // unreliable connections with a message that waits for Flushed
 
-	// Frames that came early, and unreliable messages that are not complete.
+	// held has the frames that arrived out of order, and partials the incomplete unreliable messages.
 	held, partials bufferPool
 	partialsBegun  uint64
 }
@@ -82,7 +81,7 @@ func NewEndpoint(config Config) *Endpoint {
 		config:  config,
 		nextID:  config.FirstID.Requester(),
 		conns:   map[wire.ConnID]*Conn{},
-		settled: recent.Map[wire.ConnID, verdict]{Size: rememberedRequests},
+		settled: recent.Map[wire.ConnID, requestOutcome]{Size: rememberedRequests},
 	}
 }
 
@@ -145,12 +144,12 @@ func (e *Endpoint) Poll(now sched.Time, buffer []byte) []byte {
 // Flushed says that every polled frame has left, which completes unreliable messages. It
 // reports whether there were any, since their handlers may have sent more.
 func (e *Endpoint) Flushed() bool {
-	completes := len(e.leaving) > 0
-	for _, c := range e.leaving {
+	completes := len(e.unflushed) > 0
+	for _, c := range e.unflushed {
 		c.completeUnreliable()
 	}
-	clear(e.leaving)
-	e.leaving = e.leaving[:0]
+	clear(e.unflushed)
+	e.unflushed = e.unflushed[:0]
 	return completes
 }
 
@@ -176,7 +175,7 @@ func (e *Endpoint) send(header wire.Header, body ...byte) {
 	e.control.Push(append(f, body...).Seal())
 }
 
-// reply is send for an answer that the peer will ask for again if it must.
+// reply is send for an answer that may be dropped under load, since the peer will ask again.
 func (e *Endpoint) reply(header wire.Header, body ...byte) {
 	if e.control.Len() < maxReplies {
 		e.send(header, body...)

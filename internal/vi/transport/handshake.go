@@ -12,7 +12,8 @@ import (
 const (
 	// firstRetry leaves a live peer time to wake up and accept.
 	firstRetry = 5 * time.Millisecond
-	// confirmGrace covers a requester that hears the acceptance at its last moment.
+	// confirmGrace is how long an acceptor waits past the requester's deadline, since the acceptance may have
+	// arrived just before it.
 	confirmGrace = time.Second
 	// levelUnreliable is the one reliability level that the transport treats apart.
 	levelUnreliable = 1
@@ -34,8 +35,8 @@ type exchange struct {
 	reason  wire.Reason // why a connection is closing
 }
 
-// verdict is what became of a request, kept to answer its repeats.
-type verdict struct {
+// requestOutcome is what became of a request, kept to answer its repeats.
+type requestOutcome struct {
 	rejected, passed bool
 	reason           wire.Reason
 }
@@ -43,7 +44,7 @@ type verdict struct {
 // Dial says whom to connect to, and how.
 type Dial struct {
 	Remote wire.Endpoint
-	// Handshake needs no MTU or Patience.
+	// Handshake's MTU and Patience are filled in by the transport.
 	Handshake wire.Handshake
 	Deadline  sched.Time
 	// Invite asks the other side for its request, in place of making one. The
@@ -77,8 +78,8 @@ func (c *Conn) takeID() {
 	e.conns[c.id] = c
 }
 
-// Hurry repeats at once a request that has met with NoMatch.
-func (c *Conn) Hurry() {
+// RetryNow repeats a request that has had a NoMatch, without waiting for its timer.
+func (c *Conn) RetryNow() {
 	if c.state == requesting && c.exchange.unanswered == 0 {
 		c.exchange.due = true
 		c.wake()
@@ -104,7 +105,7 @@ func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
 	}
 	c := e.newConn(offered)
 	c.id = f.Conn()
-	c.meet(f, peer)
+	c.recordPeer(f, peer)
 	c.exchange = exchange{retryAt: sched.Never, deadline: now.Add(peer.Patience)}
 	e.conns[c.id] = c
 	if e.config.Offer(string(peer.Key), c) {
@@ -115,13 +116,13 @@ func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
 	delete(e.conns, c.id)
 	e.reply(e.toAgent(wire.Pass), f...)
 	if !peer.Patient {
-		// A repeat may be on its way here, and must not meet a waiter that has come since.
-		e.settled.Put(c.id, verdict{passed: true})
+		// The requester may get a final NoMatch, so a repeat that is on its way must not reach a later waiter.
+		e.settled.Put(c.id, requestOutcome{passed: true})
 	}
 }
 
-// meet keeps what the peer's handshake frame says.
-func (c *Conn) meet(f wire.Frame, peer wire.Handshake) {
+// recordPeer keeps what the peer's handshake frame says.
+func (c *Conn) recordPeer(f wire.Frame, peer wire.Handshake) {
 	peer.Key, peer.Discriminator = nil, bytes.Clone(peer.Discriminator)
 	c.remote, c.peer = f.Src(), peer
 	c.mtu = min(c.endpoint.config.MTU, int(peer.MTU))
@@ -148,7 +149,7 @@ func (c *Conn) Reject(reason wire.Reason) {
 	}
 	c.endpoint.send(c.header(wire.ConnectReject), byte(reason))
 	c.forget()
-	c.endpoint.settled.Put(c.id, verdict{rejected: true, reason: reason})
+	c.endpoint.settled.Put(c.id, requestOutcome{rejected: true, reason: reason})
 }
 
 // handleAnswer takes a frame for a requester.
@@ -156,7 +157,7 @@ func (c *Conn) handleAnswer(now sched.Time, f wire.Frame) {
 	switch f.Type() {
 	case wire.ConnectAccept:
 		if peer, ok := f.Handshake(); ok && peer.Level == c.own.Level && peer.MaxTransfer == c.own.MaxTransfer {
-			c.meet(f, peer)
+			c.recordPeer(f, peer)
 			c.establish(now, true)
 		}
 	case wire.ConnectReject:

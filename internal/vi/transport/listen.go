@@ -9,7 +9,8 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// The path to the agent meets no fault rule, but a flood can still overrun it.
+// listenRefresh is how often each Listen is repeated. No fault rule applies between a port and its agent, but a
+// flood can fill the ring and lose one.
 const listenRefresh = time.Second
 
 // listeners counts the waiters for each key.

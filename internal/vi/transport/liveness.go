@@ -10,15 +10,15 @@ import (
 const (
 	// keepaliveEvery is also how soon a killed peer of an idle VI is noticed.
 	keepaliveEvery = time.Second
-	// keepaliveWait spares an idle peer, which must first wake up, a volley of probes.
+	// keepaliveWait is how long a keepalive's answer may take before probes follow. An idle peer must first wake up.
 	keepaliveWait = 10 * time.Millisecond
-	// minUnanswered stops a process that was itself suspended from blaming its peer.
+	// minUnanswered is how many probes must go unanswered before a timeout. Time alone is not enough, since this
+	// process may have been suspended.
 	minUnanswered = 8
 )
 
-// liveness asks a quiet peer to speak. A lost tail of data and a dead peer look
-// alike, so one probe serves both. A probe carries no data: a peer that is
-// merely slow is never sent anything twice.
+// liveness probes a silent peer. The loss of the last data frames and a dead peer look alike, so one probe
+// serves both. A probe carries no data, so a peer that is only slow is never sent a duplicate.
 type liveness struct {
 	heardAt    sched.Time
 	askedAt    sched.Time
@@ -36,8 +36,8 @@ func (c *Conn) probeDeadline() sched.Time {
 	l, longest := &c.alive, min(maxBackOff, max(c.endpoint.config.PeerTimeout/(2*minUnanswered), time.Microsecond))
 	switch {
 	case c.out.inFlight > 0:
-		// Probes that meet a full queue are lost too. Waiting only a share of the
-		// silence so far lets a starved flow come back soon after the queue clears.
+		// A full queue drops probes too. So the wait grows only to a quarter of the silence so far, which lets a starved
+		// flow resume soon after the queue clears.
 		wait := max(backOff(c.out.rtt.probeTimeout(), min(c.out.probes, 2)), l.askedAt.Sub(c.out.activeAt)/4)
 		return max(c.out.activeAt, l.askedAt).Add(min(wait, longest))
 	case l.unanswered > 0:

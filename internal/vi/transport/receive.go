@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// An acknowledgement waits at most ackDelay or ackEvery frames for company.
+	// A delayed acknowledgement is sent after ackDelay or after ackEvery frames, whichever comes first.
 	ackDelay = 20 * time.Microsecond
 	ackEvery = 16
 )
@@ -54,7 +54,7 @@ func (c *Conn) handleData(now sched.Time, f wire.Frame) {
 	r := &c.in
 	feedback, body, ok := f.Feedback()
 	piece, decoded := r.fragment.Decode(body)
-	// The length of a response is for the handler to check, which asked for it.
+	// The handler checks the length of a response, since it knows how much it asked for.
 	if !ok || !decoded || r.fragment.Length > c.own.MaxTransfer && (r.fragment.Op != wire.OpResponse || !c.reliable) {
 		c.endpoint.Stats.Damaged++
 		return
@@ -66,7 +66,8 @@ func (c *Conn) handleData(now sched.Time, f wire.Frame) {
 		}
 		return
 	}
-	if c.acknowledge(now, feedback, nil); c.state != open {
+	c.acknowledge(now, feedback, nil)
+	if c.state != open {
 		return
 	}
 	if r.refused {
@@ -134,11 +135,13 @@ func (c *Conn) deliver(now sched.Time, piece []byte) {
 		c.end(now, Violation, 0)
 		return
 	}
-	if c.handler.Deliver(now, &r.current, r.offset, piece); c.state != open {
+	c.handler.Deliver(now, &r.current, r.offset, piece)
+	if c.state != open {
 		return
 	}
 	r.next++
-	if r.offset = end; end == int(r.current.Length) {
+	r.offset = end
+	if end == int(r.current.Length) {
 		r.offset = 0
 	}
 }
@@ -157,8 +160,8 @@ func (r *receiver) planAck(now, stamp sched.Time, follows bool) {
 
 func (r *receiver) expireAck() { r.ackDue, r.ackAt, r.replies = true, sched.Never, false }
 
-// piggyback returns the feedback for a data frame. With holes it echoes
-// nothing, since an echo without the bitmap would condemn the frames that are held.
+// piggyback returns the feedback for a data frame. While there are holes it echoes nothing: an echo without the
+// bitmap would make the peer take the held frames for lost.
 func (r *receiver) piggyback(now, stamp sched.Time) wire.Feedback {
 	if r.hasHoles() {
 		return wire.Feedback{Next: r.next, Stamp: stamp}
@@ -167,8 +170,8 @@ func (r *receiver) piggyback(now, stamp sched.Time) wire.Feedback {
 	return r.feedback(stamp)
 }
 
-// feedback settles what the receiver owes. A stamp is echoed only once, so
-// that every echo is a true round trip.
+// feedback returns the acknowledgement and clears its timers. A stamp is echoed only once, so that every echo is
+// a true round trip.
 func (r *receiver) feedback(stamp sched.Time) wire.Feedback {
 	feedback := wire.Feedback{Next: r.next, Stamp: stamp, Echo: r.echo}
 	r.ackDue, r.ackAt, r.unacked, r.echo = false, sched.Never, 0, 0

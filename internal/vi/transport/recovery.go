@@ -14,7 +14,7 @@ import (
 const (
 	minReorderWait = 5 * time.Microsecond
 	maxReorderWait = 2 * time.Millisecond
-	// eagerAttempts is how often a frame is sent before its resends back off.
+	// eagerAttempts is how many times a frame is sent before its resends back off.
 	eagerAttempts = 6
 )
 
@@ -45,7 +45,7 @@ type transmission struct {
 	stamp sched.Time
 }
 
-func (s *sender) launch(now sched.Time, seq wire.Seq, frame *sentFrame) {
+func (s *sender) markInFlight(now sched.Time, seq wire.Seq, frame *sentFrame) {
 	s.flight.Push(transmission{seq, frame.stamp})
 	s.inFlight++
 	s.activeAt = now
@@ -76,7 +76,7 @@ func (c *Conn) handleAck(now sched.Time, f wire.Frame) {
 	c.acknowledge(now, feedback, words)
 }
 
-// acknowledge takes the peer's account of what has arrived.
+// acknowledge applies the peer's feedback, and the bitmap in words, to the frames in flight.
 func (c *Conn) acknowledge(now sched.Time, feedback wire.Feedback, words []byte) {
 	s := &c.out
 	if !c.reliable || s.next.Before(feedback.Next) || feedback.Echo > s.stamp {
@@ -99,7 +99,8 @@ func (c *Conn) acknowledge(now sched.Time, feedback wire.Feedback, words []byte)
 		s.oldest++
 		s.progressAt, s.activeAt, s.probes = now, now, 0
 		if s.frames.Pop().last {
-			if c.completeOldest(); c.state != open {
+			c.completeOldest()
+			if c.state != open {
 				return
 			}
 		}
@@ -119,7 +120,7 @@ func (s *sender) arrive(seq wire.Seq, echo sched.Time) {
 		s.inFlight--
 	}
 	if frame.lost || frame.attempt > 1 && echo != 0 && s.echo < frame.stamp {
-		// What arrived was a copy that had been given up for lost.
+		// The frame had been taken for lost but was only late, so allow more time for reordering.
 		s.reorderExtra = min(2*s.reorderExtra+minReorderWait, maxReorderWait)
 	}
 }
@@ -160,7 +161,8 @@ func (s *sender) lose(now sched.Time, seq wire.Seq, frame *sentFrame) {
 	s.window.lose(frame.stamp)
 	s.reorderExtra -= s.reorderExtra / 64
 	if frame.attempt >= eagerAttempts {
-		// Doubling would leave the unluckiest flow of an incast idle long after the others.
+		// The pause grows linearly. If it doubled, a flow that lost often in an incast would stay idle long after the
+		// others finished.
 		pause := min(s.rtt.probeTimeout()*time.Duration(frame.attempt-eagerAttempts+1), maxBackOff)
 		s.resendAt = min(s.resendAt, now.Add(pause))
 	}
@@ -186,8 +188,7 @@ func (r *roundTrip) sample(rtt time.Duration) {
 	r.smoothed += (rtt - r.smoothed) / 8
 }
 
-// probeTimeout is how long an acknowledgement can take. Guessing short costs
-// only a probe.
+// probeTimeout is how long to wait for an acknowledgement. An estimate that is too short costs only a probe.
 func (r *roundTrip) probeTimeout() time.Duration {
 	if r.smoothed == 0 {
 		return time.Millisecond

@@ -7,7 +7,8 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// streaming is how many frames in flight show that more will follow.
+// streaming is the number of frames in flight from which the sender expects to send more, and lets the receiver
+// delay its acknowledgement.
 const streaming = 4
 
 // A Payload is the bytes of a message, which stay with its owner.
@@ -24,10 +25,10 @@ type Message struct {
 
 // sender cuts messages into frames, and keeps track of them until they are acknowledged.
 type sender struct {
-	messages queue.Queue[*Message]
-	cut      int // how many of messages have all their frames
-	offset   int // how much of the one after those has
-	number   uint16
+	messages   queue.Queue[*Message]
+	fragmented int // how many of messages have all their frames
+	offset     int // how much of the one after those has
+	number     uint16
 
 	oldest wire.Seq // the first frame of frames
 	next   wire.Seq
@@ -89,7 +90,7 @@ func (c *Conn) pollData(now sched.Time, buffer []byte) wire.Frame {
 	if !c.reliable {
 		return c.pollUnreliable(now, buffer)
 	}
-	unsent := s.cut < s.messages.Len()
+	unsent := s.fragmented < s.messages.Len()
 	if s.inFlight >= s.window.size {
 		s.window.filled = s.window.filled || unsent
 		return nil
@@ -106,8 +107,8 @@ func (c *Conn) pollData(now sched.Time, buffer []byte) wire.Frame {
 			s.progressAt = now
 		}
 		frame = s.frames.Add()
-		seq = c.cutFrame(frame)
-		more := s.cut < s.messages.Len() || s.inFlight >= streaming
+		seq = c.nextFragment(frame)
+		more := s.fragmented < s.messages.Len() || s.inFlight >= streaming
 		lazy = more && s.inFlight+1 < s.window.size
 	}
 	f := c.buildData(now, buffer, seq, frame, lazy)
@@ -115,35 +116,35 @@ func (c *Conn) pollData(now sched.Time, buffer []byte) wire.Frame {
 		c.end(now, Unreadable, 0)
 		return nil
 	}
-	s.launch(now, seq, frame)
+	s.markInFlight(now, seq, frame)
 	return f
 }
 
 // pollUnreliable gives up a message that cannot be read, and goes on with the next.
 func (c *Conn) pollUnreliable(now sched.Time, buffer []byte) (f wire.Frame) {
 	s := &c.out
-	for f == nil && s.cut < s.messages.Len() {
-		before := s.cut
+	for f == nil && s.fragmented < s.messages.Len() {
+		before := s.fragmented
 		var frame sentFrame
-		seq := c.cutFrame(&frame)
+		seq := c.nextFragment(&frame)
 		if f = c.buildData(now, buffer, seq, &frame, false); f == nil {
-			s.cut, s.offset = before+1, 0
+			s.fragmented, s.offset = before+1, 0
 		}
-		if before == 0 && s.cut == 1 {
-			c.endpoint.leaving = append(c.endpoint.leaving, c)
+		if before == 0 && s.fragmented == 1 {
+			c.endpoint.unflushed = append(c.endpoint.unflushed, c)
 		}
 	}
 	return f
 }
 
-// cutFrame fills in a new frame with the next piece of the oldest unsent message.
-func (c *Conn) cutFrame(frame *sentFrame) wire.Seq {
+// nextFragment fills in a new frame with the next piece of the oldest unsent message.
+func (c *Conn) nextFragment(frame *sentFrame) wire.Seq {
 	s := &c.out
-	m := *s.messages.At(s.cut)
+	m := *s.messages.At(s.fragmented)
 	frame.message, frame.offset = m, s.offset
 	if s.offset += c.pieceSize(m, s.offset); s.offset == int(m.Length) {
 		frame.last = true
-		s.cut++
+		s.fragmented++
 		s.offset = 0
 	}
 	s.next++
@@ -170,12 +171,12 @@ func (c *Conn) buildData(now sched.Time, buffer []byte, seq wire.Seq, frame *sen
 
 // completeOldest hands the oldest message back.
 func (c *Conn) completeOldest() {
-	c.out.cut--
+	c.out.fragmented--
 	c.handler.Sent(c.out.messages.Pop())
 }
 
 func (c *Conn) completeUnreliable() {
-	for c.state == open && c.out.cut > 0 {
+	for c.state == open && c.out.fragmented > 0 {
 		c.completeOldest()
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// maxBackOff keeps enough tries within the peer timeout to get through heavy loss.
+// maxBackOff is short enough that the peer timeout has room for the many tries that heavy loss needs.
 const maxBackOff = 100 * time.Millisecond
 
 // backOff doubles d the given number of times, up to maxBackOff.
@@ -14,9 +14,9 @@ func backOff(d time.Duration, times int) time.Duration {
 	return min(min(d, maxBackOff)<<min(times, 20), maxBackOff)
 }
 
-// needsExtraFrame reports whether the given try, counted from 1, goes with a second
-// frame. Tries and their answers alternate, so loss of every second frame could
-// otherwise take the same one of the two each time, until the connection timed out.
+// needsExtraFrame reports whether the given try, counted from 1, is sent twice. Tries and their answers
+// alternate on the wire. A rule that drops every second frame could otherwise hit every try, or every answer,
+// until the connection timed out.
 func needsExtraFrame(try int) bool { return try%4 == 0 }
 
 // deadline returns the earliest of the connection's timers.
@@ -56,8 +56,8 @@ func (c *Conn) expire(now sched.Time) {
 	}
 }
 
-// schedule moves the connection's timer only if it gets earlier: most frames
-// push a deadline back, and one early visit costs less than a move for each.
+// schedule moves the connection's timer only if it gets earlier. Most frames make a deadline later, and one
+// timer that fires too early costs less than a heap update for each frame.
 func (c *Conn) schedule() {
 	timers := &c.endpoint.timers
 	if at := c.deadline(); at < timers.At(&c.timer) {

@@ -42,7 +42,7 @@ func (c *Conn) handleUnreliable(now sched.Time, seq wire.Seq, piece []byte) {
 	}
 }
 
-// admit reports whether seq is new. One too old to tell is not.
+// admit records seq, and reports whether it is new. A frame that is older than the window counts as a duplicate.
 func (r *receiver) admit(seq wire.Seq) bool {
 	if !seq.Before(r.next) {
 		for s := seq - min(seq-r.next, Window); s != seq; s++ {
@@ -61,7 +61,7 @@ func (r *receiver) admit(seq wire.Seq) bool {
 func (c *Conn) findPartial() int {
 	r, e := &c.in, c.endpoint
 	for i := len(r.partial) - 1; i >= 0; i-- {
-		// Message numbers wrap, but not before this has dropped their last holder.
+		// Drop old messages, so that a message number that has wrapped around cannot match one.
 		if r.next-r.partial[i].lastSeq > 2*Window {
 			r.dropPartial(&e.partials, i)
 		} else if r.partial[i].message == r.fragment.Message {
@@ -80,23 +80,22 @@ func (c *Conn) findPartial() int {
 	return len(r.partial) - 1
 }
 
-// makeRoom drops the oldest message of the connection that holds the most, so
-// that a flood costs only its sender. It looks at every connection, since an idle
-// one keeps what it could not complete for as long as it lasts.
+// makeRoom drops the oldest incomplete message of the connection that holds the most memory, so that a flood
+// hurts only its sender. It scans all connections, since idle ones keep their incomplete messages too.
 func (e *Endpoint) makeRoom() {
-	var greediest *receiver
+	var largest *receiver
 	most := 0
 	for _, c := range e.conns {
 		held := 0
 		for i := range c.in.partial {
 			held += cap(c.in.partial[i].data)
 		}
-		// The age breaks a tie, which the order of a map must not.
-		if held > most || held > 0 && held == most && c.in.partial[0].age < greediest.partial[0].age {
-			greediest, most = &c.in, held
+		// Ties go by age, since map order would make runs unrepeatable.
+		if held > most || held > 0 && held == most && c.in.partial[0].age < largest.partial[0].age {
+			largest, most = &c.in, held
 		}
 	}
-	greediest.dropPartial(&e.partials, 0)
+	largest.dropPartial(&e.partials, 0)
 }
 
 func (r *receiver) dropPartial(pool *bufferPool, i int) {

@@ -115,7 +115,7 @@ func (g *Fragment) Decode(b []byte) (payload []byte, ok bool) {
 	if len(b) == 0 || Op(b[0]) > OpResponse || len(b) < Op(b[0]).FragmentSize() {
 		return nil, false
 	}
-	// Field by field: a literal is built aside and copied, which stalls the processor.
+	// The fields are set one by one. A struct literal would be built on the stack and copied, which is slower.
 	*g = Fragment{}
 	g.Op, g.HasImmediate, g.Fetch, g.Lazy = Op(b[0]), b[1]&flagImmediate != 0, b[1]&flagFetch != 0, b[1]&flagLazy != 0
 	g.Number, g.Immediate, g.Length, g.Offset = be.Uint16(b[2:]), be.Uint32(b[4:]), be.Uint32(b[8:]), be.Uint32(b[12:])

@@ -14,14 +14,14 @@ type Handshake struct {
 	MaxTransfer uint32
 	// MTU is the largest frame that the sender can receive.
 	MTU uint16
-	// Patience is how much longer the requester will wait, rounded up to milliseconds.
-	// Zero is sent as one.
+	// Patience is how much longer the requester will wait, rounded up to at least a millisecond. Captures show it as
+	// "patience".
 	Patience time.Duration
-	// Patient says that the requester asks again after a NoMatch.
+	// Patient says that the requester asks again after a NoMatch. Captures show it as "patient".
 	Patient bool
-	// Key is what a waiter must have listened for.
+	// Key selects the waiter: the agent routes the request to a port that has sent a Listen for it.
 	Key []byte
-	// Discriminator is the sender's own.
+	// Discriminator is that of the sender's own address.
 	Discriminator []byte
 }
 

@@ -22,11 +22,11 @@ func TestFramesGoOnlyToThisUsersHandles(t *testing.T) {
 	defer from.Close()
 	frames := testenv.Frames(from.Info(), to.Info(), 1)
 
-	from.directory.voucher.user++ // which makes the other a stranger
+	from.directory.ownerCheck.user++ // which makes the other a stranger
 	if testenv.Send(t, from, frames); to.socket.Ready() {
 		t.Error("a frame reached another user's handle")
 	}
-	from.directory.voucher.user--
+	from.directory.ownerCheck.user--
 	testenv.Send(t, from, frames)
 	testenv.Expect(t, to, frames)
 
