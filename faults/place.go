@@ -1,39 +1,6 @@
 package faults
 
-import "github.com/vianet/vianet/internal/vi/wire"
-
-// Selectable reports whether a Match can name the frame's protocol and type.
-func (f *Frame) Selectable() bool {
-	if f.Protocol == ProtocolVIA {
-		return f.Type != 0 && f.Type <= wire.Invite
-	}
-	return f.Type == 0 && protoOf[f.Protocol] != ""
-}
-
-var protoOf = func() map[Protocol]Proto {
-	names := map[Protocol]Proto{}
-	for name, protocol := range protocols {
-		names[protocol] = name
-	}
-	return names
-}()
-
-// Match returns what selects this frame alone among those of its direction. If
-// its type is not Numbered, it is the nth of its kind, or of all frames if it is
-// not Selectable.
-func (f *Frame) Match(nth int) Match {
-	switch {
-	case f.Type == wire.Data:
-		return Match{Type: f.Type, Conn: int(f.Conn), Seq: new(f.Seq), Attempt: int(f.Attempt)}
-	case f.Type.Numbered():
-		return Match{Type: f.Type, Conn: int(f.Conn), Attempt: int(f.Attempt)}
-	case !f.Selectable():
-		return Match{Nth: nth}
-	case f.Protocol == ProtocolVIA:
-		return Match{Type: f.Type, Conn: int(f.Conn), Nth: nth}
-	}
-	return Match{Proto: protoOf[f.Protocol], Nth: nth}
-}
+import "github.com/vianet/vianet/units"
 
 // Outage reports whether the rule cuts traffic off, rather than picking frames.
 // A recording keeps such a rule as it is.
@@ -47,4 +14,32 @@ func (r Rule) Recorded() (Rule, bool) {
 		r.Loss, r.Drop, r.Reorder, r.Gap, r.Within, r.Duplicate, r.Corrupt, r.Hold = nil, false, nil, 0, 0, nil, nil, 0
 	}
 	return r, r.Validate() == nil
+}
+
+// CutsOff reports whether the rule takes nodes or links out of reach, rather than picking frames.
+func (r Rule) CutsOff() bool {
+	return len(r.Partition)+len(r.Down)+len(r.Crash)+len(r.Pause) > 0 ||
+		r.Drop && r.Match == Match{} && r.Count == 0
+}
+
+// Placed reports whether the rule picks out single frames, as those of a recording do.
+func (r Rule) Placed() bool { return r.Match.Nth != 0 || r.Match.Attempt != 0 || r.Match.Seq != nil }
+
+// Random reports whether the seed decides which frames the rule loses, copies, reorders or corrupts.
+func (r Rule) Random() bool {
+	uncertain := func(c units.Chance) bool { return c > 0 && c < units.Always }
+	return uncertain(orZero(r.Loss).Rate) || uncertain(orZero(r.Duplicate).Rate) || uncertain(orZero(r.Reorder)) || uncertain(orZero(r.Corrupt))
+}
+
+// OnlyShapes reports whether delay, jitter and rate are the rule's only actions.
+func (r Rule) OnlyShapes() bool {
+	r.Delay, r.Jitter, r.Rate = nil, nil, 0
+	return r.Validate() != nil
+}
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
 }

@@ -1,9 +1,10 @@
+// Package faults describes the rules that select frames and drop, delay, reorder,
+// copy or corrupt them, and what each has done. docs/faults.md describes the keys.
 package faults
 
 import (
 	"time"
 
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/units"
 )
 
@@ -61,16 +62,16 @@ type Rule struct {
 
 // Match narrows a rule to some frames.
 type Match struct {
-	Proto Proto     `json:"proto,omitzero" help:"the frame's protocol"`
-	Type  wire.Type `json:"type,omitzero" help:"the type of a VI frame"`
+	Proto Proto `json:"proto,omitzero" help:"the frame's protocol"`
+	Type  Type  `json:"type,omitzero" help:"the type of a VI frame"`
 	// Opener and Discriminator select VI connections by who asked for them, and by what name.
 	Opener        string         `json:"opener,omitzero" help:"the node that asked for the connection"`
 	Discriminator *Discriminator `json:"discriminator,omitzero" help:"the discriminator that the connection was asked for by; %00 is a byte"`
 	// Conn counts the connections of a pair of nodes, from 1: with both Opener and
 	// Discriminator only those that they select, and otherwise all.
-	Conn    int       `json:"conn,omitzero" file:"nonzero" help:"which connection of a pair of nodes, from 1; with opener and discriminator, which of those"`
-	Seq     *wire.Seq `json:"seq,omitzero" help:"the sequence number of a data frame"`
-	Attempt int       `json:"attempt,omitzero" file:"nonzero" help:"which sending of a frame, from 1"`
+	Conn    int  `json:"conn,omitzero" file:"nonzero" help:"which connection of a pair of nodes, from 1; with opener and discriminator, which of those"`
+	Seq     *Seq `json:"seq,omitzero" help:"the sequence number of a data frame"`
+	Attempt int  `json:"attempt,omitzero" file:"nonzero" help:"which sending of a frame, from 1"`
 	// Nth and Every count the frames that the other keys select, from 1.
 	Nth   int `json:"nth,omitzero" file:"nonzero" help:"only this one of the selected frames, from 1"`
 	Every int `json:"every,omitzero" file:"nonzero" help:"one in so many of the selected frames"`

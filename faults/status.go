@@ -1,11 +1,6 @@
 package faults
 
-import (
-	"time"
-
-	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/units"
-)
+import "time"
 
 // Status is a rule with what it has done so far.
 type Status struct {
@@ -42,46 +37,16 @@ const (
 	Ended   State = "ended" // its time is over, its count or its nth frame is used up, or it was removed
 )
 
-// Rules returns the rules, in the order that they were added.
-func (e *Engine) Rules(now sched.Time) []Status {
-	statuses := make([]Status, len(e.rules))
-	for i, r := range e.rules {
-		statuses[i] = Status{
-			Name: r.rule.Name, Matched: max(r.matched, r.firings), Applied: max(r.applied, r.firings), State: r.state(now), Rule: r.rule,
-		}
-	}
-	return statuses
-}
+// Health is what the rules do to a node's programs. Of several, the greatest holds.
+type Health uint8
 
-func (r *Instance) state(now sched.Time) State {
-	switch {
-	case r.rule.Count != 0 && r.spent >= r.rule.Count, r.rule.Match.Nth != 0 && r.matched > 0:
-		return Ended
-	case r.window.open(now):
-		return Active
-	case r.window.nextChange(now) == sched.Never:
-		return Ended
-	}
-	return Waiting
-}
+// The states of a node.
+const (
+	Running Health = iota
+	Paused
+	Crashed // and due to restart
+	Dead    // crashed by a rule that has no end
+)
 
-// CutsOff reports whether the rule takes nodes or links out of reach, rather than picking frames.
-func (r Rule) CutsOff() bool {
-	return len(r.Partition)+len(r.Down)+len(r.Crash)+len(r.Pause) > 0 ||
-		r.Drop && r.Match == Match{} && r.Count == 0
-}
-
-// Placed reports whether the rule picks out single frames, as those of a recording do.
-func (r Rule) Placed() bool { return r.Match.Nth != 0 || r.Match.Attempt != 0 || r.Match.Seq != nil }
-
-// Random reports whether the seed decides which frames the rule loses, copies, reorders or corrupts.
-func (r Rule) Random() bool {
-	uncertain := func(c units.Chance) bool { return c > 0 && c < units.Always }
-	return uncertain(orZero(r.Loss).Rate) || uncertain(orZero(r.Duplicate).Rate) || uncertain(orZero(r.Reorder)) || uncertain(orZero(r.Corrupt))
-}
-
-// OnlyShapes reports whether delay, jitter and rate are the rule's only actions.
-func (r Rule) OnlyShapes() bool {
-	r.Delay, r.Jitter, r.Rate = nil, nil, 0
-	return r.Validate() != nil
-}
+// Down reports whether the node has crashed.
+func (h Health) Down() bool { return h >= Crashed }

@@ -20,13 +20,10 @@ var actionKeys = []string{
 	"loss", "drop", "partition", "down", "crash", "pause", "corrupt", "duplicate", "reorder", "hold", "delay", "jitter", "rate",
 }
 
-// Action returns the key of the rule's main action, such as "loss".
-func (r Rule) Action() string { return r.action() }
-
-// action returns the key of the rule's main action, or "" if it has none.
-func (r *Rule) action() string {
+// Action returns the key of the rule's main action, such as "loss", or "" if it has none.
+func (r Rule) Action() string {
 	for _, key := range actionKeys {
-		if yamldoc.Has(r, key) {
+		if yamldoc.Has(&r, key) {
 			return key
 		}
 	}
@@ -69,7 +66,7 @@ func NameRules(rules []Rule) {
 }
 
 func (r *Rule) defaultName() string {
-	words := []string{r.action()}
+	words := []string{r.Action()}
 	for _, entry := range r.tree().Entries {
 		switch {
 		case slices.Contains([]string{"partition", "down", "crash", "pause"}, entry.Key):

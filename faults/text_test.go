@@ -7,14 +7,13 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/units"
 )
 
 func ExampleRule_String() {
 	fmt.Println(faults.Rule{
 		Name: "lossy", From: []string{"n1"}, To: []string{"n2", "n3"},
-		Match: faults.Match{Type: wire.Data}, Loss: &faults.Loss{Rate: units.Percent / 2},
+		Match: faults.Match{Type: faults.Data}, Loss: &faults.Loss{Rate: units.Percent / 2},
 	})
 	// Output: {name: lossy, from: n1, to: [n2, n3], match: {type: data}, loss: 0.5%}
 }
@@ -23,7 +22,7 @@ func ExampleNameRules() {
 	rules := []faults.Rule{
 		{Loss: &faults.Loss{Rate: units.Percent}},
 		{From: []string{"n1"}, Delay: new(time.Millisecond)},
-		{Match: faults.Match{Type: wire.Data, Seq: new(wire.Seq(17))}, Drop: true},
+		{Match: faults.Match{Type: faults.Data, Seq: new(faults.Seq(17))}, Drop: true},
 	}
 	faults.NameRules(rules)
 	fmt.Println(rules[0].Name, rules[1].Name, rules[2].Name)

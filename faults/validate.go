@@ -58,7 +58,7 @@ func (r *Rule) validateAction() error {
 		return yamldoc.Errorf("gap", `"gap" does nothing without "reorder"`).Hintf("add reorder: 5%%, or remove it")
 	case r.Within != 0 && r.Reorder == nil:
 		return yamldoc.Errorf("within", `"within" does nothing without "reorder"`).Hintf("add reorder: 5%%, or remove it")
-	case r.action() == "":
+	case r.Action() == "":
 		return yamldoc.Errorf("", "the rule has no action").Hintf("add one of %s", strings.Join(actionKeys, ", "))
 	}
 	return nil
@@ -113,7 +113,7 @@ func (m *Match) validate() error {
 		return never(viaKey, "only via frames have this key, and proto is "+string(m.Proto))
 	case m.Port != 0 && (m.Proto == ICMP || m.Proto == ARP):
 		return never("port", string(m.Proto)+" has no ports")
-	case m.Type >= wire.Ping && (m.Opener != "" || m.Discriminator != nil):
+	case m.Type >= Ping && (m.Opener != "" || m.Discriminator != nil):
 		return never("type", "pings and invites are of no connection")
 	case m.Every != 0 && m.Nth%m.Every != 0:
 		return never("every", `"nth" is not a multiple of it`)

@@ -11,7 +11,6 @@ import (
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/yamldoc"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/internal/optionkeys"
 	"github.com/vianet/vianet/scenarios/workloads"
@@ -53,7 +52,7 @@ var codec = yamldoc.NewCodec(
 	yamldoc.Enum("kind of NIC", topology.NICKinds()...),
 	yamldoc.Enum("architecture", arch.All()...),
 	yamldoc.Enum("protocol", faults.Protos()...),
-	yamldoc.Enum("frame type", frameTypes()...),
+	yamldoc.Enum("frame type", faults.Types()...),
 	yamldoc.Enum("kind of failure", node.Kinds()...),
 	yamldoc.Custom(decodeNodes, encodeNodes),
 	yamldoc.Custom(decodeWorkload, encodeWorkload),
@@ -61,14 +60,6 @@ var codec = yamldoc.NewCodec(
 	yamldoc.Custom(decodeExpect, encodeExpect),
 	yamldoc.Custom(decodePattern, nil),
 )
-
-func frameTypes() []wire.Type {
-	var types []wire.Type
-	for i := range wire.TypeNames() {
-		types = append(types, wire.Data+wire.Type(i))
-	}
-	return types
-}
 
 // nodeList is []topology.Node without its custom form.
 type nodeList []topology.Node

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/workloads"
@@ -70,7 +69,7 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 				{Name: "lossy", From: []string{"a"}, Loss: &faults.Loss{Rate: units.Percent / 2}},
 				{
 					Name: "late", From: []string{"a"}, Delay: new(10 * time.Millisecond),
-					Match: faults.Match{Type: wire.Data, Seq: new(wire.Seq(0))},
+					Match: faults.Match{Type: faults.Data, Seq: new(faults.Seq(0))},
 				},
 			},
 			Workload: workloads.Config{

@@ -6,7 +6,6 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/testenv"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/scenarios"
 )
 
@@ -39,7 +38,7 @@ func replayReleased(t *testing.T, folder string, count int, live bool) {
 
 // dependsOnTheTransport reports whether a rule selects a frame that a later
 // transport need not send.
-func dependsOnTheTransport(rule faults.Rule) bool { return rule.Match.Type == wire.Ack }
+func dependsOnTheTransport(rule faults.Rule) bool { return rule.Match.Type == faults.Ack }
 
 func TestReleasedFilesReproduce(t *testing.T) {
 	t.Run("shrunk", func(t *testing.T) { replayReleased(t, "shrunk", 13, false) })

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/base/yamldoc"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/topology"
 )
 
@@ -53,7 +53,7 @@ func (c Case) validate(built *layouts) error {
 		}
 	}
 	return cmp.Or(
-		topologyError(faults.Check(cluster, c.Faults)),
+		topologyError(rules.Check(cluster, c.Faults)),
 		yamldoc.Under("workload", c.Workload.Validate()),
 		yamldoc.Under("workload", c.Workload.CheckNodes(nodeNames(c.Topology.Nodes))),
 		c.validateExpect(),

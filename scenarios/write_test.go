@@ -14,7 +14,6 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/check/property"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/workloads"
@@ -86,8 +85,8 @@ func drawRule(t *rapid.T, a, b string) faults.Rule {
 	rule := faults.Rule{
 		Name: anyName.Draw(t, "rule"), At: maybe(t, anyTime.Draw(t, "at")), Count: maybe(t, anyFew.Draw(t, "count")),
 		Match: maybe(t, faults.Match{
-			Proto: maybe(t, faults.VIA), Type: maybe(t, wire.Data), Conn: maybe(t, 2), Attempt: maybe(t, 1),
-			Seq: maybe(t, new(wire.Seq(rapid.Uint32().Draw(t, "seq")))), Every: maybe(t, 3), Size: maybe(t, units.KiB),
+			Proto: maybe(t, faults.VIA), Type: maybe(t, faults.Data), Conn: maybe(t, 2), Attempt: maybe(t, 1),
+			Seq: maybe(t, new(faults.Seq(rapid.Uint32().Draw(t, "seq")))), Every: maybe(t, 3), Size: maybe(t, units.KiB),
 		}),
 		Link: maybe(t, []string{a, "s1"}),
 	}

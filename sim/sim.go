@@ -46,7 +46,7 @@ type Config struct {
 }
 
 // Counters says what became of the frames between nodes.
-type Counters = fabric.Counters
+type Counters = trace.Counters
 
 // Result is what came of a run. One that is stuck has no Digest and, unless it
 // is traced, nothing but its Failure.
@@ -111,7 +111,7 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 	config.Timeout = cmp.Or(config.Timeout, node.DefaultTimeout)
 	s := &simulation{config: config, program: program, network: network, barrier: barrier.New(len(network.Hosts))}
 	s.fabric = fabric.New(fabric.Config{Topology: network, Deliver: s.deliver})
-	s.fabric.Trace(config.Trace)
+	s.fabric.Observer().Trace(config.Trace)
 	s.custody.kept = config.Trace != trace.Off
 	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
 		return Result{}, err
@@ -143,7 +143,7 @@ func (s *simulation) run() Result {
 func (s *simulation) result(report node.Report) Result {
 	rules := s.fabric.Rules(s.now)
 	s.fabric.MarkMissingConns(rules)
-	return Result{Report: report, Frames: s.fabric.Counters(), Rules: rules, Trace: s.fabric.Traced()}
+	return Result{Report: report, Frames: s.fabric.Counters(), Rules: rules, Trace: s.fabric.Observer().Traced()}
 }
 
 // step halts nodes, moves the fabric or runs one task, whichever is due first.

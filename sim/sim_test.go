@@ -13,7 +13,6 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/must"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
@@ -176,7 +175,7 @@ func TestSeedChoosesTheInterleaving(t *testing.T) {
 }
 
 func TestBarrierWaitsForFramesInFlight(t *testing.T) {
-	config := sim.Config{Faults: []faults.Rule{{Name: "slow", Match: faults.Match{Type: wire.Data}, Delay: new(300 * time.Millisecond)}}}
+	config := sim.Config{Faults: []faults.Rule{{Name: "slow", Match: faults.Match{Type: faults.Data}, Delay: new(300 * time.Millisecond)}}}
 	result := run(t, config, func(n *node.Node) error {
 		vi := connected(n, via.Config{})
 		must.Get(0, vi.PostSend(&via.Descriptor{}))

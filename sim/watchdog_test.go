@@ -11,7 +11,6 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/must"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
@@ -38,7 +37,7 @@ func TestStuckTaskIsNamedWithItsStack(t *testing.T) {
 
 func TestAStuckRunKeepsItsTrace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		config := sim.Config{Trace: trace.Full, Faults: []faults.Rule{{Match: faults.Match{Type: wire.Data}, Drop: true}}}
+		config := sim.Config{Trace: trace.Full, Faults: []faults.Rule{{Match: faults.Match{Type: faults.Data}, Drop: true}}}
 		result := run(t, config, func(n *node.Node) error {
 			vi := connected(n, via.Config{})
 			if n.Index() == 0 {

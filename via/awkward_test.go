@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
@@ -25,7 +24,7 @@ func TestBackloggedUnreliableSenderKeepsItsConnection(t *testing.T) {
 
 func TestIncompleteMessagesOfIdleVIsMakeWay(t *testing.T) {
 	const size = 8<<20 + 1 // which takes a buffer of twice that
-	simulate(t, withRules(faults.Rule{For: time.Second, Match: faults.Match{Type: wire.Data, Seq: new(wire.Seq(0))}, Drop: true}), func(w *world) {
+	simulate(t, withRules(faults.Rule{For: time.Second, Match: faults.Match{Type: faults.Data, Seq: new(faults.Seq(0))}, Drop: true}), func(w *world) {
 		a, b := w.open(0, via.Unreliable, via.Config{}), w.open(1, via.Unreliable, via.Config{})
 		d := a.over(make([]byte, size))
 		for range 8 {
@@ -60,7 +59,7 @@ func TestPausedPeerDoesNotSlowLaterRecovery(t *testing.T) {
 	const pause = 5 * time.Second
 	requireFired(t, simulate(t, withRules(
 		faults.Rule{Pause: []string{"n2"}, At: time.Millisecond, For: pause},
-		faults.Rule{From: []string{"n1"}, Match: faults.Match{Type: wire.Data}, At: pause + time.Second, Count: 1, Drop: true},
+		faults.Rule{From: []string{"n1"}, Match: faults.Match{Type: faults.Data}, At: pause + time.Second, Count: 1, Drop: true},
 		faults.Rule{At: pause + 2*time.Second, Drop: true},
 	), func(w *world) {
 		a, b := w.pair(reliable, via.Config{})
@@ -115,7 +114,7 @@ func TestBriefPeerFindsOneThatHasLongWaited(t *testing.T) {
 }
 
 func TestPeerKeepsItsOwnTimeoutWhileItAccepts(t *testing.T) {
-	requireFired(t, simulate(t, withRules(faults.Rule{Match: faults.Match{Type: wire.ConnectAccept}, Drop: true}), func(w *world) {
+	requireFired(t, simulate(t, withRules(faults.Rule{Match: faults.Match{Type: faults.ConnectAccept}, Drop: true}), func(w *world) {
 		a, b := w.open(0, reliable, via.Config{}), w.open(1, reliable, via.Config{})
 		check(a.ConnectPeer("p", b.address("p"), 50*time.Millisecond))
 		check(b.ConnectPeer("p", a.address("p"), via.Forever))
@@ -155,7 +154,7 @@ func TestAtomicThatRanIsNotCalledFlushed(t *testing.T) {
 func TestLastWordOfAWriteIsNeverSplit(t *testing.T) {
 	const room = 1424
 	for size := room + 1; size <= room+8; size++ {
-		requireFired(t, simulate(t, withRules(faults.Rule{Match: faults.Match{Type: wire.Data, Seq: new(wire.Seq(1))}, Hold: time.Millisecond}), func(w *world) {
+		requireFired(t, simulate(t, withRules(faults.Rule{Match: faults.Match{Type: faults.Data, Seq: new(faults.Seq(1))}, Hold: time.Millisecond}), func(w *world) {
 			a, b := w.pair(reliable, via.Config{})
 			target := b.region(make([]byte, size))
 			d := a.over(bytes.Repeat([]byte{1}, size))

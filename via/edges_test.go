@@ -15,8 +15,8 @@ import (
 )
 
 func TestFrameThatNeverGetsThroughBreaksTheConnection(t *testing.T) {
-	seq := wire.Seq(3)
-	result := simulate(t, withRules(faults.Rule{Match: faults.Match{Type: wire.Data, Seq: &seq}, Drop: true}), func(w *world) {
+	seq := faults.Seq(3)
+	result := simulate(t, withRules(faults.Rule{Match: faults.Match{Type: faults.Data, Seq: &seq}, Drop: true}), func(w *world) {
 		a, b := w.pair(reliable, via.Config{PeerTimeout: 2 * time.Second})
 		check(b.PostRecv(b.over(make([]byte, 10_000))))
 		check(a.PostSend(a.over(make([]byte, 10_000))))
@@ -147,7 +147,7 @@ func TestPeersMakeOneConnectionWhicheverCallsFirst(t *testing.T) {
 }
 
 func TestRepeatOfARefusedRequestIsNoGhost(t *testing.T) {
-	requireFired(t, simulate(t, withRules(held(first("n2", wire.NoMatch), 7*time.Millisecond)), func(w *world) {
+	requireFired(t, simulate(t, withRules(held(first("n2", faults.NoMatch), 7*time.Millisecond)), func(w *world) {
 		a, b := w.open(0, reliable, via.Config{}), w.open(1, reliable, via.Config{})
 		w.Go("server", func() error {
 			w.Sleep(2 * time.Millisecond)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -21,12 +20,12 @@ import (
 
 const reliable = via.ReliableDelivery
 
-func dataFrame(from string, seq wire.Seq) faults.Rule {
-	return faults.Rule{From: []string{from}, Match: faults.Match{Type: wire.Data, Seq: &seq, Attempt: 1}}
+func dataFrame(from string, seq faults.Seq) faults.Rule {
+	return faults.Rule{From: []string{from}, Match: faults.Match{Type: faults.Data, Seq: &seq, Attempt: 1}}
 }
 
 func TestPeriodicLossResendsOnlyWhatIsMissing(t *testing.T) { // RoCE, 2016
-	result := simulate(t, withRules(faults.Rule{Match: faults.Match{Type: wire.Data, Every: 256}, Drop: true}), func(w *world) {
+	result := simulate(t, withRules(faults.Rule{Match: faults.Match{Type: faults.Data, Every: 256}, Drop: true}), func(w *world) {
 		a, b := w.pair(reliable, via.Config{})
 		transfer(a, b, 4<<20, 4<<20)
 	})
@@ -70,7 +69,7 @@ func TestOnlyItsDataCompletesARead(t *testing.T) { // Soft-RoCE
 
 func TestLostLastAck(t *testing.T) { // libfabric rxd, 2017 and 2018
 	t.Run("is repeated", func(t *testing.T) {
-		result := simulate(t, withRules(dropped(first("n2", wire.Ack))), func(w *world) {
+		result := simulate(t, withRules(dropped(first("n2", faults.Ack))), func(w *world) {
 			a, b := w.pair(reliable, via.Config{})
 			transfer(a, b, 100)
 		})
@@ -79,7 +78,7 @@ func TestLostLastAck(t *testing.T) { // libfabric rxd, 2017 and 2018
 		}
 	})
 	t.Run("outlives the receiver's Close", func(t *testing.T) {
-		requireFired(t, simulate(t, withRules(dropped(first("n2", wire.Ack)), dropped(first("n2", wire.Disconnect))), func(w *world) {
+		requireFired(t, simulate(t, withRules(dropped(first("n2", faults.Ack)), dropped(first("n2", faults.Disconnect))), func(w *world) {
 			a, b := w.pair(reliable, via.Config{})
 			check(b.PostRecv(&via.Descriptor{}))
 			check(a.PostSend(&via.Descriptor{}))
@@ -104,7 +103,7 @@ func TestBufferIsNotReadAfterCompletion(t *testing.T) { // Open-MX, 2008
 }
 
 func TestLateHandshakeCopyChangesNothing(t *testing.T) { // UCX UD, 2016
-	for _, kind := range []wire.Type{wire.ConnectAccept, wire.ConnectRequest, wire.ConnectConfirm} {
+	for _, kind := range []faults.Type{faults.ConnectAccept, faults.ConnectRequest, faults.ConnectConfirm} {
 		copied := faults.Rule{Match: faults.Match{Type: kind, Nth: 1}, Duplicate: &faults.Duplicate{Rate: units.Always, After: 3 * time.Millisecond}}
 		requireFired(t, simulate(t, withRules(copied), func(w *world) {
 			a, b := w.pair(reliable, via.Config{})
@@ -119,7 +118,7 @@ func TestLateHandshakeCopyChangesNothing(t *testing.T) { // UCX UD, 2016
 }
 
 func TestDataCompletesTheHandshake(t *testing.T) { // rdma_cm
-	requireFired(t, simulate(t, withRules(faults.Rule{Match: faults.Match{Type: wire.ConnectConfirm}, Drop: true}), func(w *world) {
+	requireFired(t, simulate(t, withRules(faults.Rule{Match: faults.Match{Type: faults.ConnectConfirm}, Drop: true}), func(w *world) {
 		once := via.Config{ConnectAttempts: 1}
 		a, b := w.open(0, reliable, once), w.open(1, reliable, once)
 		check(b.PostRecv(&via.Descriptor{}))
@@ -136,7 +135,7 @@ func TestDataCompletesTheHandshake(t *testing.T) { // rdma_cm
 
 // Here the request that loses is the first, since a repeat overtakes it.
 func TestDelayedLosingPeerRequestIsHarmless(t *testing.T) { // libfabric rxm, 2022
-	requireFired(t, simulate(t, withRules(held(first("n2", wire.ConnectRequest), 20*time.Millisecond)), func(w *world) {
+	requireFired(t, simulate(t, withRules(held(first("n2", faults.ConnectRequest), 20*time.Millisecond)), func(w *world) {
 		a, b := w.open(0, reliable, via.Config{}), w.open(1, reliable, via.Config{})
 		check(a.ConnectPeer("x", b.address("x"), time.Second))
 		check(b.ConnectPeer("x", a.address("x"), time.Second))
@@ -152,7 +151,7 @@ func TestDelayedLosingPeerRequestIsHarmless(t *testing.T) { // libfabric rxm, 20
 }
 
 func TestRestartedPeerResetsTheDeadConnection(t *testing.T) { // InfiniBand CM, 2016
-	resets := faults.Rule{Match: faults.Match{Type: wire.Reset}, Delay: new(time.Duration)}
+	resets := faults.Rule{Match: faults.Match{Type: faults.Reset}, Delay: new(time.Duration)}
 	result := simulate(t, withRules(resets), func(w *world) {
 		a, b := w.pair(reliable, via.Config{})
 		check(b.PostRecv(&via.Descriptor{}))
@@ -199,7 +198,7 @@ func TestOverloadIsTemporary(t *testing.T) { // rdma_cm
 func TestSwapsAreNotLoss(t *testing.T) { // libfabric EFA, 2019, and OPX, 2022
 	for name, firstSeq := range map[string]uint32{"plain": 0, "across the wrap": math.MaxUint32 - 20, "across the sign": math.MaxInt32 - 20} {
 		t.Run(name, func(t *testing.T) {
-			swap := dataFrame("n1", wire.Seq(firstSeq+20))
+			swap := dataFrame("n1", faults.Seq(firstSeq+20))
 			swap.Reorder, swap.Gap = new(units.Always), 1
 			result := simulate(t, withRules(swap), func(w *world) {
 				a, b := w.pair(reliable, via.Config{FirstSeq: firstSeq})

@@ -69,7 +69,7 @@ func withRules(rules ...faults.Rule) sim.Config {
 }
 
 // first selects the first frame of a type from a node.
-func first(from string, t wire.Type) faults.Rule {
+func first(from string, t faults.Type) faults.Rule {
 	return faults.Rule{From: []string{from}, Match: faults.Match{Type: t, Nth: 1}}
 }
 

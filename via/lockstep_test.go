@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/via"
 )
 
@@ -37,7 +36,7 @@ func TestRetriesDoNotStayInStepWithPeriodicLoss(t *testing.T) {
 			for lost := range 4 {
 				rules := []faults.Rule{{Match: faults.Match{Every: 2}, Drop: true}}
 				if lost > 0 {
-					rules = append(rules, faults.Rule{Match: faults.Match{Type: wire.ConnectRequest}, Count: lost, Drop: true})
+					rules = append(rules, faults.Rule{Match: faults.Match{Type: faults.ConnectRequest}, Count: lost, Drop: true})
 				}
 				requireFired(t, simulate(t, withRules(rules...), func(w *world) {
 					test(w, w.open(0, via.ReliableReception, via.Config{}), w.open(1, via.ReliableReception, via.Config{}))

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/via"
@@ -35,7 +34,7 @@ func TestPeersKnowARegionByItsBase(t *testing.T) {
 }
 
 func TestShutdownFinishesSendsAndStoresNothing(t *testing.T) {
-	requireFired(t, simulate(t, withRules(dropped(first("n1", wire.Data))), func(w *world) {
+	requireFired(t, simulate(t, withRules(dropped(first("n1", faults.Data))), func(w *world) {
 		completed := 0
 		client, server := w.pair(via.ReliableDelivery, via.Config{Completed: func(*via.Descriptor, bool) { completed++ }})
 		var buffers [2][]byte
@@ -55,7 +54,7 @@ func TestShutdownFinishesSendsAndStoresNothing(t *testing.T) {
 
 // slowToLeave returns a pair whose client takes 100 ms to shut down, since its last send is held up.
 func slowToLeave(t *testing.T, level via.Reliability, test func(w *world, client, server *end)) {
-	outage := faults.Rule{From: []string{"n1"}, Match: faults.Match{Type: wire.Data, Seq: new(wire.Seq(0))}, Hold: 100 * time.Millisecond}
+	outage := faults.Rule{From: []string{"n1"}, Match: faults.Match{Type: faults.Data, Seq: new(faults.Seq(0))}, Hold: 100 * time.Millisecond}
 	requireFired(t, simulate(t, withRules(outage), func(w *world) {
 		client, server := w.pair(level, via.Config{})
 		check(server.PostRecv(server.over(make([]byte, 4))))
@@ -138,7 +137,7 @@ func TestNICsThatShutDownTogetherDoNotWaitForEachOther(t *testing.T) {
 }
 
 func TestShutdownIsBounded(t *testing.T) {
-	rule := dropped(first("n1", wire.Data))
+	rule := dropped(first("n1", faults.Data))
 	rule.Match.Nth = 0
 	simulate(t, withRules(rule), func(w *world) {
 		client, _ := w.pair(via.ReliableDelivery, via.Config{})

@@ -6,8 +6,8 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 )
 
@@ -19,7 +19,7 @@ type Status struct {
 	Seed   uint64          `json:"seed"`
 	Nodes  []NodeStatus    `json:"nodes"`
 	Links  []LinkStatus    `json:"links"`
-	Frames fabric.Counters `json:"frames"`
+	Frames trace.Counters  `json:"frames"`
 	Rules  []faults.Status `json:"rules"`
 	// EarlierUnplanned is the unplanned loss from before the counters last started from zero.
 	EarlierUnplanned uint64 `json:"earlier_unplanned,omitzero"`
@@ -37,8 +37,8 @@ type NodeStatus struct {
 	Arch   arch.Arch        `json:"arch"`
 	Device string           `json:"device,omitzero"`
 	// Remote is set if another machine runs the node, and so counts what it sends.
-	Remote bool                `json:"remote,omitzero"`
-	Frames fabric.NodeCounters `json:"frames"`
+	Remote bool               `json:"remote,omitzero"`
+	Frames trace.NodeCounters `json:"frames"`
 	// HaltError is the last failure to crash, pause or resume a live node. Only
 	// a cluster's own Status has it, and not a feed's.
 	HaltError string `json:"halt_error,omitzero"`
@@ -52,5 +52,5 @@ type LinkStatus struct {
 	MTU       int           `json:"mtu"`
 	Limit     int           `json:"limit,omitzero"`
 	// From counts what left each endpoint.
-	From [2]fabric.LinkCounters `json:"from"`
+	From [2]trace.LinkCounters `json:"from"`
 }

@@ -1,86 +1,27 @@
 package fabric
 
-import "github.com/vianet/vianet/topology"
-
-// Counters count the frames between nodes. Sent and Duplicated together equal
-// Delivered, Lost and the frames in flight, less whatever CountUnplanned added.
-type Counters struct {
-	// Sent counts a broadcast once for each node that it is for.
-	Sent uint64 `json:"sent"`
-	// Delivered frames reached a node's NIC, which includes its agent.
-	Delivered uint64 `json:"delivered"`
-	// Dropped frames were lost to a rule.
-	Dropped    uint64 `json:"dropped"`
-	Duplicated uint64 `json:"duplicated"`
-	Corrupted  uint64 `json:"corrupted"`
-	// Reordered frames arrived after a later one, because of a reorder or a hold.
-	Reordered uint64 `json:"reordered"`
-	// Overflowed frames met a full queue or receive ring.
-	Overflowed uint64 `json:"overflowed"`
-	// Unplanned frames were lost because the emulator or the kernel fell behind.
-	Unplanned uint64 `json:"unplanned"`
-	// Retransmitted frames are data and handshake frames past their first attempt.
-	Retransmitted uint64 `json:"retransmitted"`
-	// Unroutable frames were addressed to no node, or are of a type that never
-	// leaves its own.
-	Unroutable uint64 `json:"unroutable,omitzero"`
-	// Oversized frames were too long for a link's MTU.
-	Oversized uint64 `json:"oversized,omitzero"`
-}
-
-// Lost returns how many frames were lost, for any reason.
-func (c Counters) Lost() uint64 {
-	return c.Dropped + c.Overflowed + c.Unplanned + c.Unroutable + c.Oversized
-}
-
-func (c *Counters) add(other *Counters) {
-	c.Sent += other.Sent
-	c.Delivered += other.Delivered
-	c.Dropped += other.Dropped
-	c.Duplicated += other.Duplicated
-	c.Corrupted += other.Corrupted
-	c.Reordered += other.Reordered
-	c.Overflowed += other.Overflowed
-	c.Unplanned += other.Unplanned
-	c.Retransmitted += other.Retransmitted
-	c.Unroutable += other.Unroutable
-	c.Oversized += other.Oversized
-}
-
-// NodeCounters say what became of the frames that one node sent, wherever that
-// happened, and how many it received.
-type NodeCounters struct {
-	Counters
-	Received uint64 `json:"received"`
-}
-
-// LinkCounters count one direction of a link.
-type LinkCounters struct {
-	// Frames and Bytes count what the link took.
-	Frames uint64 `json:"frames"`
-	Bytes  uint64 `json:"bytes"`
-	// Overflowed and Oversized count what it refused.
-	Overflowed uint64 `json:"overflowed"`
-	Oversized  uint64 `json:"oversized,omitzero"`
-}
+import (
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
+)
 
 // Counters returns the sum over all nodes.
-func (f *Fabric) Counters() Counters {
-	var sum Counters
+func (f *Fabric) Counters() trace.Counters {
+	var sum trace.Counters
 	for i := range f.nodes {
-		sum.add(&f.nodes[i].counters)
+		sum.Add(&f.nodes[i].counters)
 	}
 	return sum
 }
 
 // NodeCounters returns the counters of one node.
-func (f *Fabric) NodeCounters(node int) NodeCounters {
-	return NodeCounters{f.nodes[node].counters, f.nodes[node].received}
+func (f *Fabric) NodeCounters(node int) trace.NodeCounters {
+	return trace.NodeCounters{Counters: f.nodes[node].counters, Received: f.nodes[node].received}
 }
 
 // LinkCounters returns the counters of one of the topology's Cables: from its
 // first end, and from its second.
-func (f *Fabric) LinkCounters(cable int) (both [2]LinkCounters) {
+func (f *Fabric) LinkCounters(cable int) (both [2]trace.LinkCounters) {
 	for side := range both {
 		if l := f.lanes[topology.Hop(2*cable+side)]; l != nil {
 			both[side] = l.counters

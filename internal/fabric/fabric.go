@@ -11,7 +11,11 @@ import (
 	"cmp"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric/flows"
+	"github.com/vianet/vianet/internal/fabric/observe"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/internal/vi/agent"
+	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
@@ -37,18 +41,18 @@ type Fabric struct {
 	topology *topology.Topology
 	deliver  func(at sched.Time, node int, frame []byte)
 	export   func(from, to int, frame []byte) bool
-	// now is the time of the event in hand, which lags the driver's while late
-	// events are caught up with.
-	now    sched.Time
-	origin sched.Time
+	// now is the time of the event being handled. It is earlier than the driver's
+	// while the fabric catches up with late events.
+	now sched.Time
 
 	nodes    []node
 	lanes    []*lane // by hop; nil until used
 	routes   routes
-	rules    *faults.Engine
+	engine   *rules.Engine
 	waits    waits
 	calendar calendar
-	census   census
+	flows    *flows.Table
+	observer *observe.Observer
 	pool     pool
 
 	inFlight, busy int
@@ -59,18 +63,11 @@ type Fabric struct {
 	keepsRules, showsPings bool
 
 	earlierUnplanned uint64
-
-	tap *tap // nil unless somebody watches
-
-	level   trace.Level
-	journal *journal // nil unless the run is traced
-	// The entries of the present run's journal are numbered from firstEntry.
-	firstEntry, lastEntry uint64
 }
 
 type node struct {
 	agent    agent.Agent
-	counters Counters
+	counters trace.Counters
 	received uint64
 	// The receive ring has taken ringUsed frames in the interval that ends at ringEnd.
 	ring     topology.RxRing
@@ -79,14 +76,14 @@ type node struct {
 	// inFlight and memory count the frames that the node sent and that are still inside.
 	inFlight, memory int
 	// haltedBy has crashed or paused the node, as of the last call of Changes.
-	haltedBy *faults.Instance
+	haltedBy *rules.Instance
 	// resumedAt is when its latest pause ended.
 	resumedAt sched.Time
 }
 
 // New returns an empty network.
 func New(c Config) *Fabric {
-	rules, _ := faults.NewEngine(c.Topology, 0, 0, nil) // only a rule can be wrong
+	engine, _ := rules.NewEngine(c.Topology, 0, 0, nil) // only a rule can be wrong
 	f := &Fabric{
 		topology:   c.Topology,
 		deliver:    c.Deliver,
@@ -95,12 +92,29 @@ func New(c Config) *Fabric {
 		nodes:      make([]node, len(c.Topology.Hosts)),
 		lanes:      make([]*lane, 2*len(c.Topology.Cables)),
 		routes:     routes{healthy: topology.NewRouter(c.Topology, nil), until: sched.Never},
-		rules:      rules,
-		census:     newCensus(len(c.Topology.Hosts)),
+		engine:     engine,
+		observer:   observe.New(c.Topology),
 		pool:       pool{limit: memoryLimit},
 	}
+	f.flows = flows.NewTable(len(f.nodes), nodeList(f.nodes))
 	f.SetRings(nil)
 	return f
+}
+
+// Observer returns what keeps the fabric's trace and serves its viewers.
+func (f *Fabric) Observer() *observe.Observer { return f.observer }
+
+// nodeList implements flows.Nodes.
+type nodeList []node
+
+func (l nodeList) PortIsOpen(node, port uint16) bool  { return l[node].agent.IsOpen(port) }
+func (l nodeList) Forget(node uint16, id wire.ConnID) { l[node].agent.Forget(id) }
+
+func (l nodeList) RunningSince(node uint16) sched.Time {
+	if l[node].haltedBy.Health() == faults.Paused {
+		return sched.Never
+	}
+	return l[node].resumedAt
 }
 
 // KeepRules sets whether Begin adds a run's rules to those in force, in place of replacing them.
@@ -117,32 +131,27 @@ func (f *Fabric) SetRings(rings map[string]topology.RxRing) {
 // Begin starts a run: it replaces the rules, whose times count from now, zeroes
 // the counters and numbers connections afresh. Ports stay open, and frames that
 // are still inside count as sent in the new run. After an error, which is that
-// of faults.Check, nothing has changed.
-func (f *Fabric) Begin(now sched.Time, seed uint64, rules []faults.Rule) error {
-	engine, err := faults.NewEngine(f.topology, now, seed, rules)
+// of rules.Check, nothing has changed.
+func (f *Fabric) Begin(now sched.Time, seed uint64, given []faults.Rule) error {
+	engine, err := rules.NewEngine(f.topology, now, seed, given)
 	if err != nil {
 		return err
 	}
-	if f.Advance(now); f.keepsRules {
-		engine.Inherit(f.rules)
+	f.Advance(now)
+	if f.keepsRules {
+		engine.Inherit(f.engine)
 	}
 	f.ClearRules(now)
-	earlier := f.census
-	f.rules, f.origin, f.census = engine, f.now, newCensus(len(f.nodes))
-	f.census.follow(&earlier, func(node, port uint16) bool { return f.nodes[node].agent.IsOpen(port) })
-	if f.tap != nil {
-		f.tap.begin(len(f.nodes), f.serial)
-	}
-	f.routes.until = f.now
-	f.beginJournal()
+	f.engine, f.flows, f.routes.until = engine, f.flows.NextRun(), f.now
+	f.observer.Begin(f.now, f.serial)
 	f.earlierUnplanned += f.Counters().Unplanned
 	for i := range f.nodes {
 		n := &f.nodes[i]
-		n.counters, n.received, n.ringEnd = Counters{Sent: uint64(n.inFlight)}, 0, f.now
+		n.counters, n.received, n.ringEnd = trace.Counters{Sent: uint64(n.inFlight)}, 0, f.now
 	}
 	for _, l := range f.lanes {
 		if l != nil {
-			l.counters = LinkCounters{}
+			l.counters = trace.LinkCounters{}
 		}
 	}
 	return nil
@@ -171,55 +180,14 @@ func (f *Fabric) OpenPort(node int) (uint16, error) { return f.nodes[node].agent
 // ClosePort frees a port. From then on the node's agent answers for it.
 func (f *Fabric) ClosePort(node int, port uint16) {
 	f.nodes[node].agent.Close(port)
-	if f.tap != nil && f.tap.traffic != nil {
-		f.tap.traffic.portClosed(node, port)
-	}
-}
-
-// AddRule starts a rule whose times count from now, and returns its name.
-func (f *Fabric) AddRule(now sched.Time, rule faults.Rule) (string, error) {
-	f.Advance(now)
-	f.routes.until = f.now
-	return f.rules.Add(f.now, rule)
-}
-
-// RemoveRule ends a rule, and releases the frames that it holds, in order.
-func (f *Fabric) RemoveRule(now sched.Time, name string) error {
-	f.Advance(now)
-	if err := f.rules.Remove(name); err != nil {
-		return err
-	}
-	f.releaseRemoved()
-	return nil
-}
-
-// RemoveRules is RemoveRule for many at once, and passes over those that are not there.
-func (f *Fabric) RemoveRules(now sched.Time, names []string) {
-	f.Advance(now)
-	f.rules.RemoveAll(names)
-	f.releaseRemoved()
-}
-
-// ClearRules removes every rule.
-func (f *Fabric) ClearRules(now sched.Time) {
-	f.Advance(now)
-	f.rules.Clear()
-	f.releaseRemoved()
-}
-
-// Rules returns the rules in force, in order, with their counters.
-func (f *Fabric) Rules(now sched.Time) []faults.Status { return f.rules.Rules(now) }
-
-// NextRuleChange is the NextChange of the rules in force.
-func (f *Fabric) NextRuleChange(from, now sched.Time) sched.Time {
-	return f.rules.NextChange(from, now)
+	f.observer.PortClosed(node, port)
 }
 
 // Mark notes which frames are inside, for Settled. It stands for a barrier, so no
 // connection that is opened later has raced with one that is open by now.
 func (f *Fabric) Mark() {
 	f.marked, f.unsettled = f.serial, f.inFlight
-	f.census.flows.phase++
+	f.flows.Barrier()
 }
 
 // Settled reports whether every frame that was inside at the last Mark, and

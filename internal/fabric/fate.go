@@ -1,15 +1,8 @@
 package fabric
 
-// A fate is how a packet ends.
-type fate uint8
-
-const (
-	delivered fate = iota
-	dropped
-	overflowed
-	unplanned
-	unroutable
-	oversized
+import (
+	"github.com/vianet/vianet/internal/fabric/rules"
+	"github.com/vianet/vianet/trace"
 )
 
 // admit counts a new packet as inside. Each ends in exactly one call of finish.
@@ -17,59 +10,59 @@ func (f *Fabric) admit(p *packet) { f.tally(p, 1) }
 
 func (f *Fabric) tally(p *packet, change int) {
 	f.inFlight += change
-	f.nodes[p.frame.From].inFlight += change
-	if c := p.conn; c != nil { // the census counts a frame in, if it is no copy
-		c.inside, c.activeAt = c.inside+change, f.now
-	}
-	if p.serial <= f.marked {
+	f.nodes[p.Frame.From].inFlight += change
+	p.Conn.Hold(f.now, change) // the first time, Conn is nil and Identify does this
+	if p.Serial <= f.marked {
 		f.unsettled += change
 	}
-	if !p.frame.Type.Idle() {
+	if !p.Frame.Type.Idle() {
 		f.busy += change
 	}
 }
 
 // finish counts what became of a packet, and recycles it.
-func (f *Fabric) finish(p *packet, end fate) {
-	if f.journal != nil {
-		// A frame that was lost before it had one node to go to has no entry, but it counts.
-		if f.chart(p, end); f.journalled(p) {
-			f.noteFate(p, end)
-		}
-	}
-	if f.tap != nil && end != delivered {
-		f.show(p, end)
+func (f *Fabric) finish(p *packet, end trace.Fate) {
+	if end != trace.Delivered && f.observer.Active() { // receive has told it of the others
+		f.observer.Ended(f.now, &p.Packet, end)
 	}
 	if len(f.waits.overtakings) > 0 {
 		f.noteOrder(p, end)
 	}
-	sender := &f.nodes[p.frame.From]
+	sender := &f.nodes[p.Frame.From]
 	switch c := &sender.counters; end {
-	case delivered:
+	case trace.Delivered:
 		c.Delivered++
-		f.nodes[p.frame.To].received++
-	case dropped:
+		f.nodes[p.Frame.To].received++
+	case trace.Dropped:
 		c.Dropped++
-	case overflowed:
+	case trace.Overflowed:
 		c.Overflowed++
-	case unplanned:
+	case trace.Unplanned:
 		c.Unplanned++
-	case unroutable:
+	case trace.Unroutable:
 		c.Unroutable++
-	case oversized:
+	case trace.Oversized:
 		c.Oversized++
 	}
 	f.tally(p, -1)
 	f.pool.recycle(p, &sender.memory)
 }
 
+// block loses a packet to a link that is down, or a node that has crashed.
+func (f *Fabric) block(p *packet, by *rules.Instance) {
+	if by != nil {
+		f.observer.Blocked(&p.Packet, by)
+	}
+	f.finish(p, trace.Dropped)
+}
+
 // keep makes sure that the packet has memory of its own. If there is none to
 // be had, it finishes the packet and returns false.
 func (f *Fabric) keep(p *packet) bool {
-	if p.owned || f.pool.own(p, &f.nodes[p.frame.From].memory) {
+	if p.owned || f.pool.own(p, &f.nodes[p.Frame.From].memory) {
 		return true
 	}
-	f.finish(p, unplanned)
+	f.finish(p, trace.Unplanned)
 	return false
 }
 
@@ -77,8 +70,10 @@ func (f *Fabric) keep(p *packet) bool {
 // want of memory.
 func (f *Fabric) clone(p *packet) *packet {
 	c := f.pool.packet()
-	c.journey, c.data, c.hits = p.journey, p.data, append(c.hits, p.hits...)
-	if f.admit(c); !f.keep(c) {
+	c.CopyFrom(&p.Packet)
+	c.route = p.route
+	f.admit(c)
+	if !f.keep(c) {
 		return nil
 	}
 	return c

@@ -12,6 +12,7 @@ import (
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 )
 
@@ -139,7 +140,7 @@ func (r *rig) expect(want arrivals) {
 	}
 }
 
-func (r *rig) expectCounters(want Counters) {
+func (r *rig) expectCounters(want trace.Counters) {
 	r.t.Helper()
 	if got := r.Counters(); got != want {
 		r.t.Errorf("counted %+v, want %+v", got, want)
@@ -153,4 +154,4 @@ func (r *rig) expectRule(index int, matched, applied uint64) {
 	}
 }
 
-func seq(n wire.Seq) faults.Match { return faults.Match{Seq: &n} }
+func seq(n faults.Seq) faults.Match { return faults.Match{Seq: &n} }

@@ -51,7 +51,7 @@ func (r *rig) talk(c call, frames int) (lost []int) {
 }
 
 func dropping(opener, discriminator string, conn int) faults.Rule {
-	return faults.Rule{Match: faults.Match{Type: wire.Data, Opener: opener, Discriminator: new(faults.Discriminator(discriminator)), Conn: conn}, Drop: true}
+	return faults.Rule{Match: faults.Match{Type: faults.Data, Opener: opener, Discriminator: new(faults.Discriminator(discriminator)), Conn: conn}, Drop: true}
 }
 
 func TestRulesSelectConnectionsByOpenerAndDiscriminator(t *testing.T) {
@@ -92,7 +92,7 @@ func TestRulesSelectConnectionsByOpenerAndDiscriminator(t *testing.T) {
 	}
 }
 
-var halfOfData = faults.Rule{Name: "half", Match: faults.Match{Type: wire.Data}, Loss: &faults.Loss{Rate: 50 * units.Percent}}
+var halfOfData = faults.Rule{Name: "half", Match: faults.Match{Type: faults.Data}, Loss: &faults.Loss{Rate: 50 * units.Percent}}
 
 func TestDrawsDoNotDependOnARaceBetweenNodes(t *testing.T) {
 	there, back := call{0, 1, 10, "sa"}, call{1, 0, 20, "sb"}
@@ -144,7 +144,7 @@ func TestOnlyOpenConnectionsOfAnEarlierRunTakeNumbers(t *testing.T) {
 	r.open(ended, killed, first, second)
 	r.ask(ended, wire.Reset, 1)
 	r.ClosePort(2, 1)
-	r.Trace(trace.Full)
+	r.observer.Trace(trace.Full)
 	r.must(r.Begin(0, 1, nil))
 	r.must(r.Begin(0, 1, nil)) // a connection may be silent for a whole run
 	r.open(fresh)
@@ -152,8 +152,8 @@ func TestOnlyOpenConnectionsOfAnEarlierRunTakeNumbers(t *testing.T) {
 		r.talk(c, 1)
 	}
 	var got []int
-	for _, f := range r.Traced().Frames {
-		if f.To == "n2" && f.Match.Type != wire.Reset {
+	for _, f := range r.observer.Traced().Frames {
+		if f.To == "n2" && f.Match.Type != faults.Reset {
 			got = append(got, f.Flow.Conn)
 		}
 	}
@@ -166,7 +166,7 @@ func TestOnlyOpenConnectionsOfAnEarlierRunTakeNumbers(t *testing.T) {
 func TestEachTracedFrameHasARuleThatSelectsItAlone(t *testing.T) {
 	play := func(rules ...faults.Rule) *trace.Trace {
 		r := newRig(t, instant(2))
-		r.Trace(trace.Full)
+		r.observer.Trace(trace.Full)
 		r.must(r.Begin(0, 1, rules))
 		r.refused(call{0, 1, 2, "sa"})
 		r.refused(call{0, 1, 4, "sa"})
@@ -178,12 +178,12 @@ func TestEachTracedFrameHasARuleThatSelectsItAlone(t *testing.T) {
 			r.ask(c, wire.Keepalive, 1)
 			r.ask(c, wire.Keepalive, 1)
 		}
-		return r.Traced()
+		return r.observer.Traced()
 	}
 	for i, f := range play().Frames {
 		rule := f.Rule()
 		rule.Corrupt = always
-		if f.Match.Type == wire.ConnectRequest { // the agent must still answer it
+		if f.Match.Type == faults.ConnectRequest { // the agent must still answer it
 			rule.Corrupt, rule.Duplicate = nil, &faults.Duplicate{Rate: units.Always, After: 1}
 		}
 		var hit []int

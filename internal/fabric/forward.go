@@ -5,6 +5,7 @@ import (
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 )
 
 // Send takes any Ethernet frame from a node, and may scribble on it. If nothing
@@ -38,21 +39,20 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 	}
 	f.serial++
 	p := f.pool.packet()
-	p.data, p.journey = data, journey{}
-	p.serial, p.broadcast, p.paced, p.silencedBy = f.serial, group, paced, f.nodes[from].crash()
-	p.sentAt, p.stray = f.now, !known && !group
-	p.frame.From, p.frame.To = uint16(from), uint16(to)
-	p.describe()
+	p.Reset(data)
+	p.Serial, p.SentAt, p.Broadcast, p.Stray = f.serial, f.now, group, !known && !group
+	p.Frame.From, p.Frame.To = uint16(from), uint16(to)
+	p.route = route{pathKey: p.Frame.Describe(data), paced: paced, silencedBy: f.nodes[from].crash()}
 	f.admit(p)
 	counters := &f.nodes[from].counters
 	counters.Sent++
-	if p.frame.Attempt > 1 && p.frame.Type.Numbered() {
+	if p.Frame.Resent() {
 		counters.Retransmitted++
 	}
 	// An agent would obey another node that forged its address on one of these.
-	internal := p.frame.Type >= wire.Listen && p.frame.Type <= wire.Pass
-	if internal || p.stray {
-		f.finish(p, unroutable)
+	internal := wire.Type(p.Frame.Type) >= wire.Listen && wire.Type(p.Frame.Type) <= wire.Pass
+	if internal || p.Stray {
+		f.finish(p, trace.Unroutable)
 		return
 	}
 	if known {
@@ -61,20 +61,28 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 	f.cross(p, f.topology.Uplink(from))
 }
 
+// identify gives a packet that has its receiver the rest of its identity.
+func (f *Fabric) identify(p *packet) {
+	p.Place = f.flows.Identify(f.now, &p.Frame, p.Data)
+	if f.observer.Active() {
+		f.observer.Sent(f.now, &p.Packet)
+	}
+}
+
 // cross puts a packet on a link.
 func (f *Fabric) cross(p *packet, hop topology.Hop) {
-	l, size := f.lane(hop), len(p.data)
+	l, size := f.lane(hop), len(p.Data)
 	paced := p.paced
-	p.hop, p.paced = hop, false
+	p.Hop, p.paced = hop, false
 	waits := l.Rate != 0 || l.Delay != 0
 	switch {
 	case size > nic.HeaderSize+l.MTU:
 		l.counters.Oversized++
-		f.finish(p, oversized)
+		f.finish(p, trace.Oversized)
 		return
 	case l.Limit != 0 && !paced && l.queues(f.now, l.Limit):
 		l.counters.Overflowed++
-		f.finish(p, overflowed)
+		f.finish(p, trace.Overflowed)
 		return
 	case waits && !f.keep(p):
 		return
@@ -103,19 +111,19 @@ func (f *Fabric) resume(p *packet) {
 
 // arrive shows the rules a packet that has reached the far end of a link.
 func (f *Fabric) arrive(p *packet) {
-	if p.broadcast {
+	if p.Broadcast {
 		f.spread(p)
 		return
 	}
-	cable := p.hop.Cable()
-	if !p.duplicate {
-		first := p.hop == f.topology.Uplink(int(p.frame.From))
-		v := f.rules.Judge(f.now, &p.frame, cable, first)
-		if f.rules.NeedsPace() {
+	cable := p.Hop.Cable()
+	if !p.Duplicate {
+		first := p.Hop == f.topology.Uplink(int(p.Frame.From))
+		v := f.engine.Judge(f.now, &p.Frame, cable, first)
+		if f.engine.NeedsPace() {
 			f.pace(p, v)
 		}
-		if f.journalled(p) {
-			f.noteVerdict(p, v)
+		if f.observer.Active() {
+			f.observer.Judged(f.now, &p.Packet, v)
 		}
 		if v != nil && !f.apply(p, v) {
 			return
@@ -126,7 +134,7 @@ func (f *Fabric) arrive(p *packet) {
 		return
 	}
 	if f.outages()[cable] {
-		f.block(p, f.rules.CountBlocked(f.now, cable, true))
+		f.block(p, f.engine.CountBlocked(f.now, cable, true))
 		return
 	}
 	f.proceed(p)
@@ -134,8 +142,8 @@ func (f *Fabric) arrive(p *packet) {
 
 // spread turns a broadcast into a frame for each other node.
 func (f *Fabric) spread(p *packet) {
-	p.broadcast = false
-	from, others := int(p.frame.From), len(f.nodes)-1
+	p.Broadcast = false
+	from, others := int(p.Frame.From), len(f.nodes)-1
 	for i := range others {
 		c := p // the last node gets the original
 		if i < others-1 {
@@ -143,7 +151,7 @@ func (f *Fabric) spread(p *packet) {
 			c = f.clone(p)
 		}
 		if c != nil {
-			c.frame.To = uint16((from + 1 + i) % len(f.nodes))
+			c.Frame.To = uint16((from + 1 + i) % len(f.nodes))
 			f.identify(c)
 			f.arrive(c)
 		}
@@ -152,40 +160,41 @@ func (f *Fabric) spread(p *packet) {
 
 // forward moves on a packet that the rules have done with at this place.
 func (f *Fabric) forward(p *packet) {
-	at := f.lanes[p.hop].target
-	if at == topology.Vertex(p.frame.To) {
+	at := f.lanes[p.Hop].target
+	if at == topology.Vertex(p.Frame.To) {
 		f.receive(p)
-	} else if hop, found, cutBy := f.route(p, at); found {
+	} else if hop, found, cutBy := f.nextHop(p, at); found {
 		f.cross(p, hop)
 	} else {
-		p.hop = hop
+		p.Hop = hop
 		f.block(p, cutBy)
 	}
 }
 
 // receive takes a packet into its node's receive ring.
 func (f *Fabric) receive(p *packet) {
-	to := int(p.frame.To)
+	to := int(p.Frame.To)
 	if by := f.nodes[to].crash(); by != nil {
 		f.silence(p, by)
 		return
 	}
 	if n, ring := &f.nodes[to], f.nodes[to].ring; ring.Frames != 0 {
 		if f.now >= n.ringEnd {
-			n.ringUsed, n.ringEnd = 0, f.now.Add(ring.Interval-f.now.Sub(f.origin)%ring.Interval)
+			n.ringUsed, n.ringEnd = 0, f.now.Add(ring.Interval-f.now.Sub(f.observer.Origin())%ring.Interval)
 		}
-		if n.ringUsed++; n.ringUsed > ring.Frames {
-			f.finish(p, overflowed)
+		n.ringUsed++
+		if n.ringUsed > ring.Frames {
+			f.finish(p, trace.Overflowed)
 			return
 		}
 	}
-	if f.tap != nil {
-		f.show(p, delivered) // not in finish, as an agent may by then have written its answer over the frame
+	if f.observer.Active() {
+		f.observer.Ended(f.now, &p.Packet, trace.Delivered) // not in finish, as an agent may by then have written its answer over the frame
 	}
-	if f.export == nil || !f.export(int(p.frame.From), to, p.data) {
-		f.handOver(to, p.data)
+	if f.export == nil || !f.export(int(p.Frame.From), to, p.Data) {
+		f.handOver(to, p.Data)
 	}
-	f.finish(p, delivered)
+	f.finish(p, trace.Delivered)
 }
 
 // handOver gives a frame to a node: through its agent, if it is a VI frame.

@@ -8,6 +8,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/allocs"
 	"github.com/vianet/vianet/internal/check/forge"
+	"github.com/vianet/vianet/internal/fabric/observe"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
@@ -47,7 +48,7 @@ func FuzzFrames(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, ruleJSON, script []byte) {
 		r := newRig(t, star(3, gigabit))
-		r.Trace(trace.Full)
+		r.observer.Trace(trace.Full)
 		var rule faults.Rule
 		if json.Unmarshal(ruleJSON, &rule) != nil || r.Begin(0, 1, []faults.Rule{rule}) != nil {
 			r.must(r.Begin(0, 1, nil))
@@ -64,7 +65,7 @@ func FuzzFrames(f *testing.F) {
 		}
 		r.sightings(sink)
 		r.connections()
-		r.Traced()
+		r.observer.Traced()
 		for _, d := range r.log {
 			if frame, isVI := wire.Parse(d.frame); isVI && frame.Dst().Port != 1 {
 				t.Errorf("node %d got a frame for port %d", d.node, frame.Dst().Port)
@@ -100,13 +101,13 @@ type blind struct{}
 func (blind) Wants(sched.Time, bool) bool { return false }
 func (blind) Put(_, _ []byte)             {}
 
-// The census, the agent, the viewers' table and the trace each keep something of a connection.
+// The flow table, the agent, the viewers' table and the trace each keep something of a connection.
 func TestAFloodOfConnectionsHoldsBoundedMemory(t *testing.T) {
 	const wave = 1 << 15
 	r := newRig(t, instant(2))
-	r.Trace(trace.Full)
+	r.observer.Trace(trace.Full)
 	r.must(r.Begin(0, 1, nil))
-	r.Attach(&Viewer{Sink: blind{}, Counts: true})
+	r.observer.Attach(&observe.Viewer{Sink: blind{}, Counts: true})
 	request := forge.Step{Type: wire.ConnectRequest, Body: (&wire.Handshake{Level: 2, MTU: 1500, Key: []byte("snobody")}).Append(nil)}
 	h := r.header(0, 1, 0)
 	h.Dst.Port, h.Conn = wire.AgentPort, 1001
@@ -125,8 +126,9 @@ func TestAFloodOfConnectionsHoldsBoundedMemory(t *testing.T) {
 	}
 	// The connection that kept talking has kept its number, and its count in the trace.
 	r.post(0, 0, wire.Header{Src: h.Src, Dst: r.header(0, 1, 0).Dst, Type: wire.Ack})
-	last := r.journal.entries[len(r.journal.entries)-1]
-	if want := 2*(wave/1000+1) + 1; last.frame.Conn != 2 || last.nth != want || last.number != want {
+	frames := r.observer.Traced().Frames
+	last := frames[len(frames)-1]
+	if want := 2*(wave/1000+1) + 1; last.Match.Conn != 2 || last.Match.Nth != want || last.Number != want {
 		t.Errorf("its last frame is %+v, want number %d of connection 2", last, want)
 	}
 }
@@ -135,14 +137,14 @@ func TestAViewerThatLeavesTakesItsTableAlong(t *testing.T) {
 	const nodes = 250
 	r := newRig(t, instant(nodes))
 	visit := func(conn wire.ConnID) {
-		viewer := &Viewer{Sink: blind{}, Counts: true}
-		r.Attach(viewer)
+		viewer := &observe.Viewer{Sink: blind{}, Counts: true}
+		r.observer.Attach(viewer)
 		for from := 1; from < nodes; from++ {
 			h := r.header(from, 0, 0)
 			h.Conn = conn
 			r.post(0, from, h)
 		}
-		r.Detach(viewer)
+		r.observer.Detach(viewer)
 		r.log = nil
 	}
 	visit(2)

@@ -2,6 +2,7 @@ package fabric
 
 import (
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/sched"
 )
 
@@ -21,7 +22,7 @@ type Change struct {
 // that reports its recovery. However short the rule, and however slow the
 // driver, nothing escapes while the node's programs are killed.
 func (f *Fabric) Changes(now sched.Time) (changes []Change) {
-	halts := f.rules.Halts(now)
+	halts := f.engine.Halts(now)
 	for i := range f.nodes {
 		n, by := &f.nodes[i], halts[i]
 		if by == n.haltedBy {
@@ -40,10 +41,10 @@ func (f *Fabric) Changes(now sched.Time) (changes []Change) {
 }
 
 // NextHalt returns when Changes is next due, or sched.Never.
-func (f *Fabric) NextHalt(now sched.Time) sched.Time { return f.rules.NextHalt(now) }
+func (f *Fabric) NextHalt(now sched.Time) sched.Time { return f.engine.NextHalt(now) }
 
 // crash returns the rule that keeps the node down, or nil.
-func (n *node) crash() *faults.Instance {
+func (n *node) crash() *rules.Instance {
 	if n.haltedBy == nil || !n.haltedBy.Health().Down() {
 		return nil
 	}
@@ -51,7 +52,7 @@ func (n *node) crash() *faults.Instance {
 }
 
 // silence loses a packet to a crash. It places no fault, as a recording keeps the rule itself.
-func (f *Fabric) silence(p *packet, by *faults.Instance) {
+func (f *Fabric) silence(p *packet, by *rules.Instance) {
 	by.CountSilenced()
 	f.block(p, by)
 }

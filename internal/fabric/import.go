@@ -1,13 +1,17 @@
 package fabric
 
-import "github.com/vianet/vianet/sched"
+import (
+	"github.com/vianet/vianet/internal/fabric/observe"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/trace"
+)
 
 // Import hands a node a frame that some fabric's Export took. It has met its
 // links and rules there, and meets none here but a crash of its receiver.
 func (f *Fabric) Import(now sched.Time, from, to int, frame []byte) {
 	f.Advance(now)
-	if f.tap != nil && f.topology.Hosts[from].Remote {
-		f.showImported(from, to, frame, f.nodes[to].crash())
+	if f.observer.Active() && f.topology.Hosts[from].Remote {
+		f.showImported(from, to, frame)
 	}
 	if by := f.nodes[to].crash(); by != nil {
 		by.CountSilenced()
@@ -18,4 +22,17 @@ func (f *Fabric) Import(now sched.Time, from, to int, frame []byte) {
 		f.nodes[to].received++
 	}
 	f.handOver(to, frame)
+}
+
+// showImported shows viewers a frame that has no identity in this fabric.
+func (f *Fabric) showImported(from, to int, frame []byte) {
+	p, fate := observe.Packet{Data: frame}, trace.Delivered
+	p.Frame.From, p.Frame.To = uint16(from), uint16(to)
+	p.Frame.Describe(frame)
+	p.Number = f.flows.NumberInPair(&p.Frame)
+	if by := f.nodes[to].crash(); by != nil {
+		f.observer.Blocked(&p, by)
+		fate = trace.Dropped
+	}
+	f.observer.Show(f.now, &p, fate)
 }

@@ -4,10 +4,11 @@ import (
 	"sort"
 	"time"
 
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/queue"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 )
 
@@ -32,10 +33,10 @@ func (l *line) transmit(now sched.Time, bytes int, rate units.Rate) sched.Time {
 }
 
 // enqueue puts a packet that has its own memory at the back of a line.
-func (f *Fabric) enqueue(l *line, p *packet, rate units.Rate, delay time.Duration, holder *faults.Instance) {
+func (f *Fabric) enqueue(l *line, p *packet, rate units.Rate, delay time.Duration, holder *rules.Instance) {
 	due := f.now
 	if rate != 0 {
-		due = l.transmit(f.now, len(p.data), rate)
+		due = l.transmit(f.now, len(p.Data), rate)
 	}
 	due = due.Add(delay)
 	ahead := l.packets.Len()
@@ -54,7 +55,7 @@ type lane struct {
 	line
 	topology.Cable
 	target   topology.Vertex
-	counters LinkCounters
+	counters trace.LinkCounters
 }
 
 func (f *Fabric) lane(hop topology.Hop) *lane {

@@ -10,6 +10,7 @@ import (
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 )
 
@@ -33,7 +34,7 @@ func TestStoreAndForwardIsNeverEarlyNorLate(t *testing.T) {
 	}
 	r.Advance(ms) // the driver is late
 	r.expect(arrivals{{0, 22 * us}, {2, 23 * us}, {1, 24 * us}})
-	if got := r.LinkCounters(2); got != [2]LinkCounters{1: {Frames: 3, Bytes: 3 * frameSize}} {
+	if got := r.LinkCounters(2); got != [2]trace.LinkCounters{1: {Frames: 3, Bytes: 3 * frameSize}} {
 		t.Errorf("the last link counted %+v", got)
 	}
 	if from, to := r.NodeCounters(0), r.NodeCounters(2); from.Sent != 2 || from.Delivered != 2 || to.Received != 3 {
@@ -57,7 +58,7 @@ func TestLimitBoundsTheQueueAndNotTheWire(t *testing.T) {
 	r.data(0, 0, 1, 0, 1, 2)
 	r.data(us, 0, 1, 3, 4)
 	r.expect(arrivals{{0, 22 * us}, {1, 23 * us}, {3, 24 * us}})
-	r.expectCounters(Counters{Sent: 5, Delivered: 3, Overflowed: 2})
+	r.expectCounters(trace.Counters{Sent: 5, Delivered: 3, Overflowed: 2})
 	if got := r.LinkCounters(0)[0].Overflowed; got != 2 {
 		t.Errorf("the link counted %d", got)
 	}
@@ -92,7 +93,7 @@ func TestReceiveRing(t *testing.T) {
 	r.data(ms-1, 1, 1, 4) // its own frames take no slot
 	r.data(ms, 0, 1, 5, 6, 7)
 	r.expect(arrivals{{0, us}, {1, us}, {4, ms - 1}, {5, ms}, {6, ms}})
-	r.expectCounters(Counters{Sent: 7, Delivered: 4, Overflowed: 3})
+	r.expectCounters(trace.Counters{Sent: 7, Delivered: 4, Overflowed: 3})
 }
 
 func TestFramesThatGoNowhere(t *testing.T) {
@@ -108,7 +109,7 @@ func TestFramesThatGoNowhere(t *testing.T) {
 	r.post(0, 0, stray)
 	r.post(0, 0, forged)
 	r.expect(arrivals{{0, 0}})
-	r.expectCounters(Counters{Sent: 5, Delivered: 1, Oversized: 1, Unroutable: 3})
+	r.expectCounters(trace.Counters{Sent: 5, Delivered: 1, Oversized: 1, Unroutable: 3})
 }
 
 func TestABroadcastReachesEachOtherNodeOnce(t *testing.T) {
@@ -127,7 +128,7 @@ func TestABroadcastReachesEachOtherNodeOnce(t *testing.T) {
 		if got != [9]int{1, 1, 1, 0, 1, 1, 1, 1, 0} {
 			t.Errorf("%s: the nodes got %v", shape, got)
 		}
-		r.expectCounters(Counters{Sent: 8, Delivered: 7, Dropped: 1})
+		r.expectCounters(trace.Counters{Sent: 8, Delivered: 7, Dropped: 1})
 	}
 }
 
@@ -162,7 +163,7 @@ func TestTrafficGoesRoundALinkThatIsDown(t *testing.T) {
 	r.data(3*ms, 0, 1, 4)
 	r.expect(arrivals{{0, 3 * us}, {2, ms + 5*us}, {4, 3*ms + 3*us}})
 	r.expectRule(0, 3, 2)
-	r.expectCounters(Counters{Sent: 5, Delivered: 3, Dropped: 2})
+	r.expectCounters(trace.Counters{Sent: 5, Delivered: 3, Dropped: 2})
 }
 
 func TestANodesOwnLinkGoesDownAndComesBack(t *testing.T) {
@@ -180,14 +181,14 @@ func TestANodesOwnLinkGoesDownAndComesBack(t *testing.T) {
 
 func TestTheAgentAnswersThroughLinksAndRules(t *testing.T) {
 	r := newRig(t, star(2, topology.LinkSettings{Delay: new(time.Microsecond)}),
-		faults.Rule{From: names("n2"), Match: faults.Match{Type: wire.Pong}, Delay: new(time.Millisecond)})
+		faults.Rule{From: names("n2"), Match: faults.Match{Type: faults.Pong}, Delay: new(time.Millisecond)})
 	for to := range 2 {
 		ping := r.header(0, to, to)
 		ping.Type, ping.Dst.Port = wire.Ping, wire.AgentPort
 		r.post(0, 0, ping)
 	}
 	r.expect(arrivals{{0, 0}, {1, ms + 4*us}})
-	r.expectCounters(Counters{Sent: 2, Delivered: 2})
+	r.expectCounters(trace.Counters{Sent: 2, Delivered: 2})
 
 	r.ClosePort(1, 1)
 	r.data(2*ms, 0, 1, 0)
@@ -206,7 +207,7 @@ func TestAFloodLeavesMemoryForOthers(t *testing.T) {
 	if flood, other := r.NodeCounters(0), r.NodeCounters(1); flood.Unplanned != 950 || other.Delivered != 25 {
 		t.Errorf("the flood counted %+v, the other node %+v", flood, other)
 	}
-	r.expectCounters(Counters{Sent: 1025, Delivered: 75, Unplanned: 957})
+	r.expectCounters(trace.Counters{Sent: 1025, Delivered: 75, Unplanned: 957})
 }
 
 func TestSettledAndBusy(t *testing.T) {

@@ -3,7 +3,7 @@ package fabric
 import (
 	"time"
 
-	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/sched"
 )
 
@@ -37,11 +37,11 @@ func (f *Fabric) notePace(p *packet) time.Duration {
 	if s.ways == nil {
 		s.ways, s.stalled = map[way]*pace{}, make([]sched.Time, len(f.nodes))
 	}
-	stalled := s.stalled[p.frame.From]
-	s.stalled[p.frame.To] = max(s.stalled[p.frame.To], stalled)
+	stalled := s.stalled[p.Frame.From]
+	s.stalled[p.Frame.To] = max(s.stalled[p.Frame.To], stalled)
 	w := s.ways[p.way()]
 	switch {
-	case p.frame.Type.Idle():
+	case p.Frame.Type.Idle():
 		return 0
 	case w == nil:
 		s.ways[p.way()] = &pace{last: f.now}
@@ -55,19 +55,19 @@ func (f *Fabric) notePace(p *packet) time.Duration {
 // timedOut takes a reordered packet whose wait has ended before its gap was full.
 func (s *paces) timedOut(now sched.Time, p *packet) {
 	if s.ways != nil {
-		s.stalled[p.frame.To] = now
+		s.stalled[p.Frame.To] = now
 	}
 }
 
 // pace counts a packet, and gives the reordering in its verdict, which may be nil,
 // the time that its gap should take and a frame more.
-func (f *Fabric) pace(p *packet, v *faults.Verdict) {
+func (f *Fabric) pace(p *packet, v *rules.Verdict) {
 	interval := f.notePace(p)
 	if v == nil {
 		return
 	}
 	for i := range v.Steps {
-		if step := &v.Steps[i]; step.Action == faults.Reorder && step.Wait == 0 {
+		if step := &v.Steps[i]; step.Action == rules.Reorder && step.Wait == 0 {
 			frames := time.Duration(min(step.Gap, int(longestReorder))) + 1 // so that the product cannot overflow
 			step.Wait = min(max(frames*interval, shortestReorder), longestReorder)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/allocs"
 	"github.com/vianet/vianet/internal/check/forge"
+	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 )
@@ -62,8 +63,11 @@ func TestAConnectionKeepsItsNumberWhileAnEndMaySpeak(t *testing.T) {
 		h.Type = test.last
 		c.post(0, 2, h)
 		c.churn(silence)
-		c.data(c.now, 2, 1, 0)
-		if got := c.census.opened[pair{1, 2}]; got != test.want {
+		next := flows.Frame{From: 2, To: 1}
+		data := frameOf(c.header(2, 1, 0), frameSize)
+		next.Describe(data)
+		c.flows.Identify(c.now, &next, data)
+		if got := next.Conn; got != test.want {
 			t.Errorf("%s: it goes on as connection %d, want %d", name, got, test.want)
 		}
 	}

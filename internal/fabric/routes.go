@@ -3,7 +3,7 @@ package fabric
 import (
 	"maps"
 
-	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 )
@@ -29,38 +29,41 @@ func (f *Fabric) outages() map[int]bool {
 func (f *Fabric) updateOutages() {
 	r := &f.routes
 	var down map[int]bool
-	if down, r.until = f.rules.Outages(f.now); !maps.Equal(down, r.down) {
+	down, r.until = f.engine.Outages(f.now)
+	if !maps.Equal(down, r.down) {
 		r.down, r.detours, r.version = down, topology.NewRouter(f.topology, down), r.version+1
 	}
 }
 
-// route returns a packet's next hop from a switch. If there is none, it returns
+// nextHop returns a packet's next hop from a switch. If there is none, it returns
 // the hop that is down, and has charged the loss to the rule that it returns.
-func (f *Fabric) route(p *packet, at topology.Vertex) (hop topology.Hop, found bool, cutBy *faults.Instance) {
-	r, to := &f.routes, int(p.frame.To)
+func (f *Fabric) nextHop(p *packet, at topology.Vertex) (hop topology.Hop, found bool, cutBy *rules.Instance) {
+	r, to := &f.routes, int(p.Frame.To)
 	cut := len(f.outages()) > 0
 	if cut && p.routed != r.version {
 		p.routed = r.version
 		var down topology.Hop
-		if down, p.detour = f.obstacle(p, at); p.detour {
-			if hop, found = r.detours.Next(at, to, p.flow); !found {
+		down, p.detour = f.obstacle(p, at)
+		if p.detour {
+			hop, found = r.detours.Next(at, to, p.pathKey)
+			if !found {
 				hop = down
 			}
-			return hop, found, f.rules.CountBlocked(f.now, down.Cable(), !found)
+			return hop, found, f.engine.CountBlocked(f.now, down.Cable(), !found)
 		}
 	}
 	router := r.healthy
 	if cut && p.detour {
 		router = r.detours
 	}
-	hop, found = router.Next(at, to, p.flow)
+	hop, found = router.Next(at, to, p.pathKey)
 	return hop, found, nil
 }
 
 // obstacle returns the first hop that is down on the rest of a packet's healthy path.
 func (f *Fabric) obstacle(p *packet, at topology.Vertex) (down topology.Hop, found bool) {
-	for to := int(p.frame.To); at != topology.Vertex(to); {
-		hop, _ := f.routes.healthy.Next(at, to, p.flow) // a topology is connected
+	for to := int(p.Frame.To); at != topology.Vertex(to); {
+		hop, _ := f.routes.healthy.Next(at, to, p.pathKey) // a topology is connected
 		if f.routes.down[hop.Cable()] {
 			return hop, true
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 )
 
@@ -55,7 +56,7 @@ func TestActions(t *testing.T) {
 				r.data(sched.Time(i), 0, 1, i)
 			}
 			r.expect(c.want)
-			r.expectCounters(Counters{Sent: 4, Delivered: uint64(len(c.want)), Dropped: c.dropped, Duplicated: c.duplicated, Reordered: c.reordered})
+			r.expectCounters(trace.Counters{Sent: 4, Delivered: uint64(len(c.want)), Dropped: c.dropped, Duplicated: c.duplicated, Reordered: c.reordered})
 		})
 	}
 }
@@ -91,7 +92,7 @@ func TestCorruptFlipsOneBitThatTheReceiverNotices(t *testing.T) {
 		}
 	}
 	r.data(0, 0, 1, upTo(2000)...)
-	r.expectCounters(Counters{Sent: 2000, Delivered: 2000, Corrupted: 2000})
+	r.expectCounters(trace.Counters{Sent: 2000, Delivered: 2000, Corrupted: 2000})
 }
 
 func TestRemovingRulesReleasesFramesInOrder(t *testing.T) {
@@ -134,11 +135,11 @@ func TestConnectionsAreNumberedForEachPairAndRun(t *testing.T) {
 
 func TestAConnectionInUseKeepsItsNumberAmongMany(t *testing.T) {
 	r := newRig(t, instant(3), faults.Rule{Between: names("n1 n2"), Match: faults.Match{Conn: 2}, Drop: true})
-	r.census.conns.Size = 16
 	h := r.header(2, 1, 0)
-	for h.Conn = range 1000 {
+	for h.Conn = range 1 << 17 { // four times as many connections as the table holds
 		r.data(0, 0, 1, 0)
 		r.post(0, 2, h)
+		r.log = nil
 	}
 	r.data(0, 1, 0, 0)
 	r.expectRule(0, 0, 0)
@@ -200,11 +201,11 @@ func TestBeginStartsAfreshOrNotAtAll(t *testing.T) {
 	if r.Begin(ms, 1, []faults.Rule{{From: names("n9"), Drop: true}}) == nil {
 		t.Error("an unknown node was accepted")
 	}
-	r.expectCounters(Counters{Sent: 2, Delivered: 1, Retransmitted: 1})
+	r.expectCounters(trace.Counters{Sent: 2, Delivered: 1, Retransmitted: 1})
 	r.must(r.Begin(ms, 1, []faults.Rule{{At: time.Millisecond, Drop: true}}))
 	if next := r.NextRuleChange(ms, ms); next != 2*ms {
 		t.Errorf("the rule starts at %d", next)
 	}
 	r.expect(arrivals{{0, 2 * us}, {1, ms + 2*us}})
-	r.expectCounters(Counters{Sent: 1, Delivered: 1})
+	r.expectCounters(trace.Counters{Sent: 1, Delivered: 1})
 }

@@ -41,7 +41,7 @@ func stream(t rapid.TB, c topology.Config, rules ...faults.Rule) func() {
 func placed(count int) []faults.Rule {
 	rules := []faults.Rule{lossy}
 	for i := range count {
-		match := faults.Match{Type: wire.Data, Conn: 1, Seq: new(wire.Seq(100 * i)), Attempt: 1}
+		match := faults.Match{Type: faults.Data, Conn: 1, Seq: new(faults.Seq(100 * i)), Attempt: 1}
 		rules = append(rules, faults.Rule{Name: strconv.Itoa(i), From: names("n1"), To: names("n2"), Match: match, Drop: true})
 	}
 	return rules

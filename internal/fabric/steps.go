@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
 )
 
 // waits finds the packets that rules hold.
@@ -24,33 +25,30 @@ type way struct {
 	hop      topology.Hop
 }
 
-func (p *packet) way() way { return way{p.frame.From, p.frame.To, p.hop} }
+func (p *packet) way() way { return way{p.Frame.From, p.Frame.To, p.Hop} }
 
 type shaperKey struct {
-	rule *faults.Instance
+	rule *rules.Instance
 	way  way
 }
 
 // apply carries out the part of a verdict that takes no time, and gives the
 // packet the rest as its steps. It reports whether the packet lives.
-func (f *Fabric) apply(p *packet, v *faults.Verdict) bool {
+func (f *Fabric) apply(p *packet, v *rules.Verdict) bool {
 	if v.DroppedBy != nil {
-		f.drop(p, v.DroppedBy)
+		f.finish(p, trace.Dropped)
 		return false
 	}
-	if f.tap != nil {
-		p.tapVerdict(v)
-	}
 	if v.FlipBit != 0 {
-		p.data[v.FlipBit/8] ^= 1 << (v.FlipBit % 8)
-		if !p.corrupted {
-			p.corrupted = true
-			f.nodes[p.frame.From].counters.Corrupted++
+		p.Data[v.FlipBit/8] ^= 1 << (v.FlipBit % 8)
+		if !p.Corrupted {
+			p.Corrupted = true
+			f.nodes[p.Frame.From].counters.Corrupted++
 		}
 	}
 	// Room for one of each action, or a rare verdict would grow the list of each
 	// pooled packet in turn.
-	p.steps, p.taken = append(slices.Grow(p.steps[:0], int(faults.Copy)+1), v.Steps...), 0
+	p.steps, p.taken = append(slices.Grow(p.steps[:0], int(rules.Copy)+1), v.Steps...), 0
 	return true
 }
 
@@ -60,11 +58,11 @@ func (f *Fabric) proceed(p *packet) {
 		step := p.steps[p.taken]
 		p.taken++
 		switch {
-		case step.Action == faults.Copy:
+		case step.Action == rules.Copy:
 			f.duplicate(p, step)
 			return
 		case step.Rule.Removed():
-		case step.Action == faults.Shape:
+		case step.Action == rules.Shape:
 			if f.shape(p, step) {
 				return
 			}
@@ -74,30 +72,32 @@ func (f *Fabric) proceed(p *packet) {
 		}
 	}
 	// A frame that was itself made to fall behind passes nobody.
-	passes := f.waits.reorders > 0 && !p.duplicate && !slices.ContainsFunc(p.steps, fallsBehind)
+	passes := f.waits.reorders > 0 && !p.Duplicate && !slices.ContainsFunc(p.steps, fallsBehind)
 	way := p.way()
 	p.steps, p.taken = p.steps[:0], 0
-	if f.forward(p); passes {
+	f.forward(p)
+	if passes {
 		f.pass(way)
 	}
 }
 
-func fallsBehind(step faults.Step) bool {
-	return step.Action == faults.Hold || step.Action == faults.Reorder
+func fallsBehind(step rules.Step) bool {
+	return step.Action == rules.Hold || step.Action == rules.Reorder
 }
 
 // shape reports whether it took the packet: it need not if nothing is ahead.
-func (f *Fabric) shape(p *packet, step faults.Step) bool {
+func (f *Fabric) shape(p *packet, step rules.Step) bool {
 	key := shaperKey{step.Rule, p.way()}
 	if step.Rule.OnLink() {
-		key.way = way{hop: p.hop} // all who cross the link share its rate
+		key.way = way{hop: p.Hop} // all who cross the link share its rate
 	}
 	l := f.waits.shapers[key]
 	if step.Wait == 0 && step.Rate == 0 && (l == nil || l.packets.Len() == 0) {
 		return false
 	}
 	if l == nil {
-		if l = new(line); f.waits.shapers == nil {
+		l = new(line)
+		if f.waits.shapers == nil {
 			f.waits.shapers = map[shaperKey]*line{}
 		}
 		f.waits.shapers[key] = l
@@ -109,11 +109,11 @@ func (f *Fabric) shape(p *packet, step faults.Step) bool {
 }
 
 // hold makes a packet wait where others can pass it.
-func (f *Fabric) hold(p *packet, step faults.Step) {
+func (f *Fabric) hold(p *packet, step rules.Step) {
 	if !f.keep(p) {
 		return
 	}
-	if !p.duplicate {
+	if !p.Duplicate {
 		f.waits.fallBehind(p)
 	}
 	p.line, p.holder, p.passes = nil, step.Rule, step.Gap
@@ -162,13 +162,15 @@ func (w *waits) unlist(p *packet) {
 }
 
 // duplicate lets a packet go on, and sends a copy after it.
-func (f *Fabric) duplicate(p *packet, step faults.Step) {
-	f.nodes[p.frame.From].counters.Duplicated++
+func (f *Fabric) duplicate(p *packet, step rules.Step) {
+	f.nodes[p.Frame.From].counters.Duplicated++
 	c := f.clone(p)
-	if f.proceed(p); c == nil {
+	f.proceed(p)
+	if c == nil {
 		return
 	}
-	if c.duplicate = true; step.Wait == 0 || step.Rule.Removed() {
+	c.Duplicate = true
+	if step.Wait == 0 || step.Rule.Removed() {
 		f.forward(c)
 	} else {
 		f.hold(c, step)
@@ -197,7 +199,7 @@ func (f *Fabric) releaseRemoved() {
 		}
 	}
 	slices.SortFunc(freed, func(a, b *packet) int {
-		return cmp.Or(cmp.Compare(a.serial, b.serial), cmp.Compare(a.ticket, b.ticket))
+		return cmp.Or(cmp.Compare(a.Serial, b.Serial), cmp.Compare(a.ticket, b.ticket))
 	})
 	for _, p := range freed {
 		f.proceed(p)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/allocs"
+	"github.com/vianet/vianet/internal/fabric/observe"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
@@ -22,13 +23,13 @@ func (r *records) Put(head, data []byte)     { *r = append(append(*r, head...), 
 
 func (r *rig) watch(keep int) *records {
 	sink := new(records)
-	r.Attach(&Viewer{Sink: sink, Keep: keep, Counts: true})
+	r.observer.Attach(&observe.Viewer{Sink: sink, Keep: keep, Counts: true})
 	return sink
 }
 
 func (r *rig) sightings(sink *records) []trace.Sighting {
 	r.drain()
-	frames, _, rest, err := (&Decoder{Hosts: r.topology.Hosts}).Decode(*sink)
+	frames, _, rest, err := (&observe.Decoder{Hosts: r.topology.Hosts}).Decode(*sink)
 	if len(rest) != 0 || err != nil {
 		r.t.Fatalf("%d bytes are left: %v", len(rest), err)
 	}
@@ -37,7 +38,7 @@ func (r *rig) sightings(sink *records) []trace.Sighting {
 
 func (r *rig) connections() []trace.Connection {
 	r.drain()
-	_, connections := r.Traffic(nil, nil)
+	_, connections := r.observer.Traffic(nil, nil)
 	return connections
 }
 
@@ -99,7 +100,7 @@ func TestATapShowsFramesThatNoRuleLost(t *testing.T) {
 		fmt.Sprint(":", trace.Unroutable, frameSize, 20), fmt.Sprint("n2:", trace.Oversized, 2000, 20), fmt.Sprint("n2:", trace.Delivered, frameSize, 20),
 		fmt.Sprint("n2:", trace.Overflowed, frameSize, 20), fmt.Sprint("n3:", trace.Delivered, frameSize, 20),
 	}
-	pairs, _ := r.Traffic(nil, nil)
+	pairs, _ := r.observer.Traffic(nil, nil)
 	if !slices.Equal(got, want) || !slices.Equal(pairs, []trace.Pair{
 		{To: 0, Frames: 1, Bytes: 125, Lost: 1}, {To: 1, Frames: 3, Bytes: 2250, Lost: 2, Arrived: 125}, {To: 2, Frames: 1, Bytes: 125, Arrived: 125},
 	}) {
@@ -112,7 +113,7 @@ func TestACopyArrivesButWasNotSent(t *testing.T) {
 	r.watch(0)
 	r.data(0, 0, 1, 0)
 	r.drain()
-	if pairs, _ := r.Traffic(nil, nil); !slices.Equal(pairs, []trace.Pair{{To: 1, Frames: 1, Bytes: frameSize, Arrived: 2 * frameSize}}) {
+	if pairs, _ := r.observer.Traffic(nil, nil); !slices.Equal(pairs, []trace.Pair{{To: 1, Frames: 1, Bytes: frameSize, Arrived: 2 * frameSize}}) {
 		t.Errorf("got %+v", pairs)
 	}
 }
@@ -196,14 +197,14 @@ func TestAConnectionEndsWithItsPorts(t *testing.T) {
 func TestTheTableKeepsTheConnectionsThatSpeak(t *testing.T) {
 	r := newRig(t, instant(2))
 	r.watch(1)
-	for i := range 3 * maxConnections {
+	for i := range 3 * observe.MaxConnections {
 		h := r.header(0, 1, 0)
 		h.Conn = wire.ConnID(1000 + 2*i)
 		r.data(0, 0, 1, i)
 		r.post(0, 0, h)
 	}
 	got := r.connections()
-	if len(got) > maxConnections || got[0].Frames != 3*maxConnections || got[len(got)-1].Number != 3*maxConnections+1 {
+	if len(got) > observe.MaxConnections || got[0].Frames != 3*observe.MaxConnections || got[len(got)-1].Number != 3*observe.MaxConnections+1 {
 		t.Errorf("%d connections, from %+v to %+v", len(got), got[0], got[len(got)-1])
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 // tracedStream returns a function that sends a data frame and an acknowledgement, a microsecond after the last.
 func tracedStream(r *rig, level trace.Level, rules ...faults.Rule) func() {
-	r.Trace(level)
+	r.observer.Trace(level)
 	r.must(r.Begin(0, 1, rules))
 	r.deliver = func(sched.Time, int, []byte) {}
 	data, ack := r.header(0, 1, 0), r.header(1, 0, 0)
@@ -48,7 +48,7 @@ func TestTheTimelineCountsEveryFrameOfALongRun(t *testing.T) {
 	for range pairs {
 		send()
 	}
-	got, lost := r.Traced(), uint64((to-from)/time.Microsecond)
+	got, lost := r.observer.Traced(), uint64((to-from)/time.Microsecond)
 	var sum trace.Bucket
 	width := got.Timeline.Width()
 	for i, b := range got.Timeline.Buckets {
@@ -80,19 +80,19 @@ func TestTheTimelineCountsEveryFrameOfALongRun(t *testing.T) {
 
 func TestALinkThatIsDownIsChargedWithTheFramesThatNeededIt(t *testing.T) {
 	r := newRig(t, instant(3))
-	r.Trace(trace.Excerpt)
+	r.observer.Trace(trace.Excerpt)
 	r.must(r.Begin(0, 1, []faults.Rule{{Down: names("n2 s1")}}))
 	r.data(0, 0, 1, 0)
 	r.data(0, 2, 1, 0)
 	r.drain()
-	if got, want := r.Traced().Links, []trace.Link{{Ends: [2]string{"n2", "s1"}, Lost: 2}}; !slices.Equal(got, want) {
+	if got, want := r.observer.Traced().Links, []trace.Link{{Ends: [2]string{"n2", "s1"}, Lost: 2}}; !slices.Equal(got, want) {
 		t.Errorf("faults on %+v, want %+v", got, want)
 	}
 }
 
 func TestFramesThatHadNoOneNodeToGoToAreCounted(t *testing.T) {
 	r := newRig(t, instant(3))
-	r.Trace(trace.Excerpt)
+	r.observer.Trace(trace.Excerpt)
 	r.must(r.Begin(0, 1, nil))
 	r.watch(0)
 	stray, tooLong, internal := r.header(1, 2, 0), r.header(1, 2, 0), r.header(1, 2, 0)
@@ -100,7 +100,7 @@ func TestFramesThatHadNoOneNodeToGoToAreCounted(t *testing.T) {
 	r.Send(0, 1, frameOf(stray, frameSize))
 	r.Send(0, 1, frameOf(tooLong, 2000))
 	r.Send(0, 1, frameOf(internal, frameSize))
-	got := r.Traced()
+	got := r.observer.Traced()
 	if want := []trace.Bucket{{Lost: 3}}; !slices.Equal(got.Timeline.Buckets, want) {
 		t.Errorf("the timeline is %+v, want %+v", got.Timeline.Buckets, want)
 	}
@@ -108,7 +108,7 @@ func TestFramesThatHadNoOneNodeToGoToAreCounted(t *testing.T) {
 		t.Errorf("faults on %+v, want %+v", got.Links, want)
 	}
 	want := []trace.Pair{{From: 1, To: 1, Frames: 2, Bytes: frameSize + 2000, Lost: 2}, {From: 1, To: 2, Frames: 1, Bytes: frameSize, Lost: 1}}
-	if pairs, _ := r.Traffic(nil, nil); !slices.Equal(pairs, want) {
+	if pairs, _ := r.observer.Traffic(nil, nil); !slices.Equal(pairs, want) {
 		t.Errorf("the pairs are %+v, want %+v", pairs, want)
 	}
 }
@@ -125,24 +125,13 @@ func TestATraceNamesTheOutageThatLostAFrame(t *testing.T) {
 		"only its copy": {[]faults.Rule{copying, {Name: "r", Crash: names("n2"), At: time.Millisecond}}, copied},
 	} {
 		r := newRig(t, instant(2))
-		r.Trace(trace.Full)
+		r.observer.Trace(trace.Full)
 		r.must(r.Begin(0, 1, c.rules))
 		r.data(0, 0, 1, 0)
 		r.Changes(ms)
 		r.drain()
-		if got := r.Traced().Frames; len(got) != 1 || !slices.Equal(got[0].Hits, c.want) {
+		if got := r.observer.Traced().Frames; len(got) != 1 || !slices.Equal(got[0].Hits, c.want) {
 			t.Errorf("%s: got %+v", name, got)
-		}
-	}
-}
-
-func TestTalliesSurviveEviction(t *testing.T) {
-	counts := tallies{evicted: map[selection]int{}}
-	for round := 1; round <= 3; round++ {
-		for cable := range 4 * len(counts.slots) {
-			if got := counts.next(selecting(0, 0, cable), nil); got != round {
-				t.Fatalf("cable %d has had %d frames, want %d", cable, got, round)
-			}
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/watch"
 )
@@ -43,7 +42,7 @@ func allToAll(nodes, connections, seconds int) watch.Snapshot {
 func data(number int, hits ...trace.Hit) trace.Sighting {
 	f := trace.Frame{
 		From: "n1", To: "n2", Number: number, Size: 100, At: time.Duration(number) * time.Microsecond, Fate: trace.Delivered, Hits: hits,
-		Match: faults.Match{Type: wire.Data, Conn: 1, Seq: new(wire.Seq(number)), Attempt: 1},
+		Match: faults.Match{Type: faults.Data, Conn: 1, Seq: new(faults.Seq(number)), Attempt: 1},
 	}
 	if len(hits) > 0 {
 		f.Fate = trace.Dropped

@@ -11,8 +11,8 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
-	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/watch"
 )
@@ -38,7 +38,7 @@ type line struct {
 	BytesPerSecond  float64         `json:"bytes_per_second"`
 	FramesPerSecond float64         `json:"frames_per_second"`
 	Connections     int             `json:"connections"`
-	Frames          fabric.Counters `json:"frames"`
+	Frames          trace.Counters  `json:"frames"`
 	Rules           []faults.Status `json:"rules"`
 	Nodes           []nodeLine      `json:"nodes"`
 }
@@ -125,7 +125,7 @@ func (s *stats) ruleCounts() string {
 }
 
 // rareLosses names the causes that have no column, if they have lost any frames.
-func rareLosses(frames *fabric.Counters) (words string) {
+func rareLosses(frames *trace.Counters) (words string) {
 	if n := frames.Unroutable; n > 0 {
 		words += " [" + number.Compact(n) + " no route]"
 	}

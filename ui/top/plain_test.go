@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/check/testenv"
-	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/watch"
 )
 
@@ -50,7 +50,7 @@ func TestALineGivesEveryCauseOfLoss(t *testing.T) {
 	var out strings.Builder
 	var s stats
 	later := allToAll(2, 0, 1)
-	later.Frames = fabric.Counters{Dropped: 1, Overflowed: 2, Unplanned: 3, Unroutable: 4, Oversized: 5}
+	later.Frames = trace.Counters{Dropped: 1, Overflowed: 2, Unplanned: 3, Unroutable: 4, Oversized: 5}
 	for _, snapshot := range []watch.Snapshot{allToAll(2, 0, 0), later} {
 		testenv.Must(t, Printer{Out: &out}.write(&s, sample{snapshot: snapshot}))
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/fabric/observe"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
@@ -23,7 +24,7 @@ func BenchmarkForward(b *testing.B) {
 			frame := wire.Begin(make([]byte, 1514), &header)[:1514].Seal()
 			ring := NewRingWriter(make([]byte, 32<<20), Sampler{})
 			if kind != "unwatched" {
-				f.Attach(&fabric.Viewer{Sink: ring, Counts: true})
+				f.Observer().Attach(&observe.Viewer{Sink: ring, Counts: true})
 			}
 			for i := 0; b.Loop(); i++ {
 				if f.Send(sched.Time(i), 0, frame); i%32 != 0 {

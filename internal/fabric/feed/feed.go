@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/fabric/observe"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/watch"
 )
@@ -38,14 +38,14 @@ type Reader struct {
 	source  Source
 	epoch   time.Time
 	wake    chan struct{}
-	decoder fabric.Decoder
+	decoder observe.Decoder
 	// unread is the end of buffer, which has yet to be decoded.
 	buffer, unread []byte
 }
 
 // NewReader returns a Reader for a fabric whose clock was zero at epoch.
 func NewReader(source Source, hosts []topology.Host, epoch time.Time) *Reader {
-	return &Reader{source: source, epoch: epoch, wake: make(chan struct{}, 1), decoder: fabric.Decoder{Hosts: hosts}}
+	return &Reader{source: source, epoch: epoch, wake: make(chan struct{}, 1), decoder: observe.Decoder{Hosts: hosts}}
 }
 
 // Read implements watch.Feed.

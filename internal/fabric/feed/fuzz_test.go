@@ -11,6 +11,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/internal/fabric"
+	"github.com/vianet/vianet/internal/fabric/observe"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
@@ -32,7 +33,7 @@ func twoRecords(layout *topology.Topology) []byte {
 	f := fabric.New(fabric.Config{Topology: layout, Deliver: func(sched.Time, int, []byte) {}})
 	must.Get(f.AddRule(0, faults.Rule{Name: "first", Drop: true, Match: faults.Match{Nth: 1}}))
 	w := NewRingWriter(make([]byte, fuzzedBytes), Sampler{})
-	f.Attach(&fabric.Viewer{Sink: w})
+	f.Observer().Attach(&observe.Viewer{Sink: w})
 	header := wire.Header{Dst: wire.Endpoint{Addr: layout.Hosts[1].MAC, Port: must.Get(f.OpenPort(1))}, Type: wire.Data}
 	for range 2 {
 		f.Send(0, 0, wire.Begin(make([]byte, wire.HeaderSize), &header).Seal())

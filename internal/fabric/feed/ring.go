@@ -30,7 +30,7 @@ func newRing(memory []byte) ring {
 	return ring{shared: (*ringHeader)(unsafe.Pointer(&memory[0])), bytes: memory[unsafe.Sizeof(ringHeader{}):]}
 }
 
-// A RingWriter is a fabric.Sink. It skips what does not fit its ring, unless it is lossless.
+// A RingWriter is a observe.Sink. It skips what does not fit its ring, unless it is lossless.
 type RingWriter struct {
 	ring
 	backpressure
@@ -48,7 +48,7 @@ func NewRingWriter(memory []byte, sampler Sampler) *RingWriter {
 	return &RingWriter{ring: r, sampler: sampler, room: len(r.bytes)}
 }
 
-// Wants implements fabric.Sink.
+// Wants implements observe.Sink.
 func (w *RingWriter) Wants(now sched.Time, notable bool) bool {
 	// The last sixteenth of the ring is kept for lost and faulted frames.
 	if w.lossless || !w.abandoned && (notable || w.room > len(w.bytes)/16) && w.sampler.Takes(now, notable) {
@@ -58,7 +58,7 @@ func (w *RingWriter) Wants(now sched.Time, notable bool) bool {
 	return false
 }
 
-// Put implements fabric.Sink. The reader sees the record after Flush.
+// Put implements observe.Sink. The reader sees the record after Flush.
 func (w *RingWriter) Put(head, data []byte) {
 	switch {
 	case len(head)+len(data) <= w.room && len(w.spill) == 0:

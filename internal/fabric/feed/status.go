@@ -40,6 +40,6 @@ func Count(status *watch.Status, f *fabric.Fabric, now sched.Time) {
 // Snap updates a whole snapshot, and reuses its slices.
 func Snap(s *watch.Snapshot, f *fabric.Fabric, now sched.Time) {
 	Count(&s.Status, f, now)
-	s.Elapsed = now.Sub(f.Origin())
-	s.Pairs, s.Connections = f.Traffic(s.Pairs[:0], s.Connections[:0])
+	s.Elapsed = now.Sub(f.Observer().Origin())
+	s.Pairs, s.Connections = f.Observer().Traffic(s.Pairs[:0], s.Connections[:0])
 }

@@ -43,7 +43,7 @@ type throttling struct {
 
 // Throttled returns how long viewers have slowed the present run. Only a job may call it.
 func (l *Loop) Throttled() time.Duration {
-	if l.throttling.origin != l.fabric.Origin() {
+	if l.throttling.origin != l.fabric.Observer().Origin() {
 		return 0
 	}
 	return l.throttling.total
@@ -67,7 +67,7 @@ func (l *Loop) nextThrottle() throttle {
 	}
 	now := sched.Real().Now()
 	if state.last != 0 {
-		state.total, state.origin = l.Throttled()+now.Sub(state.last), l.fabric.Origin()
+		state.total, state.origin = l.Throttled()+now.Sub(state.last), l.fabric.Observer().Origin()
 	}
 	state.last = now
 	if t == holdWindowed && now >= state.nextTrickle {

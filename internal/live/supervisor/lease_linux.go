@@ -19,13 +19,13 @@ func (s *supervisor) serveLeases(server control.Server) {
 			s.edits = &ruleEdits{added: map[string]*faults.Edit{}}
 			f.KeepRules(true)
 			f.SetRings(terms.Rings)
-			f.Trace(terms.Trace)
+			f.Observer().Trace(terms.Trace)
 			call.Then = func() {
 				control.AwaitHangUp(call.Conn)
 				_ = s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
 					f.KeepRules(false)
 					f.SetRings(nil)
-					f.Trace(trace.Off)
+					f.Observer().Trace(trace.Off)
 					f.RemoveRules(now, terms.Rules)
 					s.edits = nil
 					for _, rule := range terms.Restore {
@@ -39,7 +39,7 @@ func (s *supervisor) serveLeases(server control.Server) {
 	})
 	control.OpTrace.Handle(server, func(*control.Call, control.None) (t *trace.Trace, err error) {
 		err = s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
-			t = f.Traced()
+			t = f.Observer().Traced()
 			return nil
 		})
 		return t, err

@@ -19,7 +19,7 @@ type ruleEdits struct {
 
 // editBy describes an edit. Only a client inside the cluster has a PID here.
 func editBy(call *control.Call, f *fabric.Fabric, now sched.Time) *faults.Edit {
-	return &faults.Edit{At: now.Sub(f.Origin()), ByWorkload: call.PID != 0}
+	return &faults.Edit{At: now.Sub(f.Observer().Origin()), ByWorkload: call.PID != 0}
 }
 
 // begin forgets the edits of the set-up, apart from the rules that it has left in force.

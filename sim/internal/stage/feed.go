@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/fabric/feed"
+	"github.com/vianet/vianet/internal/fabric/observe"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/watch"
 )
@@ -21,10 +21,10 @@ func (s *Stage) Watch(options watch.Options) (watch.Feed, error) {
 		return nil, err
 	}
 	f := &simFeed{stage: s, options: options, sampler: feed.NewSampler(options.Most)}
-	f.viewer = fabric.Viewer{Sink: f, Keep: options.Keep, Counts: options.Snapshots}
+	f.viewer = observe.Viewer{Sink: f, Keep: options.Keep, Counts: options.Snapshots}
 	f.Reader = feed.NewReader(f, s.layout.Hosts, time.Unix(0, 0))
 	err := s.visit(func() error {
-		s.fabric.Attach(&f.viewer)
+		s.fabric.Observer().Attach(&f.viewer)
 		s.feeds, f.ended = append(s.feeds, f), s.finished
 		return nil
 	})
@@ -38,7 +38,7 @@ type simFeed struct {
 	*feed.Reader
 	stage   *Stage
 	options watch.Options
-	viewer  fabric.Viewer
+	viewer  observe.Viewer
 
 	mu      sync.Mutex // taken after the stage's
 	sampler feed.Sampler
@@ -113,7 +113,7 @@ func (f *simFeed) Close() error {
 	_ = s.visit(func() error { // once the run is over, there is nothing to undo
 		if i := slices.Index(s.feeds, f); i >= 0 {
 			s.feeds = slices.Delete(s.feeds, i, i+1)
-			s.fabric.Detach(&f.viewer)
+			s.fabric.Observer().Detach(&f.viewer)
 		}
 		return nil
 	})

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
-	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui/internal/number"
 )
@@ -108,7 +108,7 @@ func label(f *trace.Frame) string {
 	m := f.Match
 	var name string
 	switch {
-	case m.Type == wire.Data:
+	case m.Type == faults.Data:
 		name = fmt.Sprint("data ", *m.Seq)
 	case m.Type != 0:
 		name = m.Type.String()

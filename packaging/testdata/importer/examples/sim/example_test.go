@@ -9,7 +9,6 @@ import (
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/via"
-	"github.com/vianet/vianet/via/wire"
 )
 
 // A program that trusts an unreliable VI deadlocks when one frame is lost.
@@ -43,7 +42,7 @@ func ExampleRun() {
 
 	result, err := sim.Run(sim.Config{
 		Topology: topology.Config{Nodes: topology.Numbered(2)},
-		Faults:   []faults.Rule{{Name: "one", From: []string{"n1"}, Match: faults.Match{Type: wire.Data}, Drop: true}},
+		Faults:   []faults.Rule{{Name: "one", From: []string{"n1"}, Match: faults.Match{Type: faults.Data}, Drop: true}},
 	}, greet)
 	fmt.Println(result.Failure, err)
 	// Output: deadlock: on n1, main waits for the other nodes at a barrier; on n2, main waits for a message <nil>

@@ -1,32 +1,21 @@
-package faults
+package rules
 
-import "github.com/vianet/vianet/sched"
-
-// Health is what the rules do to a node's programs. Of several, the greatest holds.
-type Health uint8
-
-// The states of a node.
-const (
-	Running Health = iota
-	Paused
-	Crashed // and due to restart
-	Dead    // crashed by a rule that has no end
+import (
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/sched"
 )
 
-// Down reports whether the node has crashed.
-func (h Health) Down() bool { return h >= Crashed }
-
 // Health returns what the rule does to the nodes that it crashes or pauses. A nil rule does nothing.
-func (r *Instance) Health() Health {
+func (r *Instance) Health() faults.Health {
 	switch {
 	case r == nil || len(r.halts) == 0:
-		return Running
+		return faults.Running
 	case len(r.rule.Pause) > 0:
-		return Paused
+		return faults.Paused
 	case r.rule.For == 0:
-		return Dead
+		return faults.Dead
 	}
-	return Crashed
+	return faults.Crashed
 }
 
 // CountSilenced counts a frame that was lost because the rule had crashed its sender or its receiver.

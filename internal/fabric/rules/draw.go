@@ -1,12 +1,41 @@
-package faults
+package rules
 
 import (
 	"math/bits"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/units"
 )
+
+// identity tells a frame from all others of a run. It has two parts so that a
+// burst can take neighbours in a stream.
+type identity struct {
+	stream   uint64
+	position uint32
+}
+
+// identityOf returns a frame's identity, with its stream hashed under seed. See
+// faults.Rule.LegacyDraws for byConn.
+func identityOf(f *flows.Frame, seed uint64, byConn bool) identity {
+	conn := f.Conn
+	if f.Flow.Number != 0 && !byConn {
+		conn = f.Flow.Draw
+		// A request that is made again must not meet the fate of the refused one.
+		if f.Flow.Refusals != 0 && (f.Type == faults.ConnectRequest || f.Type == faults.NoMatch) {
+			seed = mix.Pair(seed, uint64(f.Flow.Refusals))
+		}
+	}
+	position, attempt := f.Ordinal, uint16(0)
+	if f.Numbered() {
+		position, attempt = uint32(f.Seq), f.Attempt
+	}
+	path := uint64(f.From)<<48 | uint64(f.To)<<32 | uint64(f.Protocol)
+	kind := uint64(conn)<<32 | uint64(f.Type)<<16 | uint64(attempt)
+	return identity{mix.Pair(mix.Pair(seed, path), kind), position}
+}
 
 // A purpose keeps the draws of a rule with several actions independent. The
 // numbers decide every seeded run, so they must not change.
@@ -59,7 +88,7 @@ const burstScale = 1 << 62
 
 // newBursts returns nil if independent loss at that rate already comes in runs
 // as long as those asked for.
-func newBursts(loss Loss) *bursts {
+func newBursts(loss faults.Loss) *bursts {
 	lost, kept := uint64(loss.Rate), uint64(units.Always-loss.Rate)
 	if lost == 0 || uint64(loss.Burst)*kept <= uint64(units.Always) {
 		return nil

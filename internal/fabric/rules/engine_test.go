@@ -1,4 +1,4 @@
-package faults_test
+package rules_test
 
 import (
 	"errors"
@@ -12,7 +12,8 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/property"
-	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/internal/fabric/flows"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -21,28 +22,28 @@ import (
 // star has four nodes, and each node's cable has the node's index.
 var star, _ = topology.Build(topology.Config{Nodes: topology.Numbered(4)}, topology.LinkSettings{})
 
-func start(t rapid.TB, seed uint64, rules ...faults.Rule) *faults.Engine {
+func start(t rapid.TB, seed uint64, given ...faults.Rule) *rules.Engine {
 	t.Helper()
-	e, err := faults.NewEngine(star, 0, seed, rules)
+	e, err := rules.NewEngine(star, 0, seed, given)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return e
 }
 
-func data(seq int) faults.Frame {
-	return faults.Frame{To: 1, Protocol: faults.ProtocolVIA, Type: wire.Data, Conn: 1, Seq: wire.Seq(seq), Attempt: 1, Size: 100}
+func data(seq int) flows.Frame {
+	return flows.Frame{To: 1, Protocol: flows.VIA, Type: faults.Data, Conn: 1, Seq: faults.Seq(seq), Attempt: 1, Size: 100}
 }
 
-func judge(e *faults.Engine, now sched.Time, f faults.Frame) faults.Verdict {
+func judge(e *rules.Engine, now sched.Time, f flows.Frame) rules.Verdict {
 	if v := e.Judge(now, &f, int(f.From), true); v != nil {
 		return *v
 	}
-	return faults.Verdict{}
+	return rules.Verdict{}
 }
 
 // drops shows the engine data frames, one each nanosecond, and returns those it drops.
-func drops(e *faults.Engine, frames int) (lost []int) {
+func drops(e *rules.Engine, frames int) (lost []int) {
 	for seq := range frames {
 		if judge(e, sched.Time(seq), data(seq)).DroppedBy != nil {
 			lost = append(lost, seq)
@@ -52,14 +53,14 @@ func drops(e *faults.Engine, frames int) (lost []int) {
 }
 
 func TestSelection(t *testing.T) {
-	frames := []faults.Frame{
+	frames := []flows.Frame{
 		0: data(0),
-		1: {From: 1, Protocol: faults.ProtocolVIA, Type: wire.Ack, Conn: 1, Seq: 1, Size: 60, FromPort: 7},
-		2: {To: 2, Protocol: faults.ProtocolVIA, Type: wire.Data, Conn: 2, Seq: 1, Attempt: 2, Size: 60},
-		3: {From: 2, To: 1, Protocol: faults.ProtocolTCP, ToPort: 7},
-		4: {From: 3, Protocol: faults.ProtocolUDP},
-		5: {From: 1, To: 3, Protocol: faults.ProtocolICMP},
-		6: {From: 2, To: 3, Protocol: faults.ProtocolARP},
+		1: {From: 1, Protocol: flows.VIA, Type: faults.Ack, Conn: 1, Seq: 1, Size: 60, FromPort: 7},
+		2: {To: 2, Protocol: flows.VIA, Type: faults.Data, Conn: 2, Seq: 1, Attempt: 2, Size: 60},
+		3: {From: 2, To: 1, Protocol: flows.TCP, ToPort: 7},
+		4: {From: 3, Protocol: flows.UDP},
+		5: {From: 1, To: 3, Protocol: flows.ICMP},
+		6: {From: 2, To: 3, Protocol: flows.ARP},
 	}
 	names := strings.Fields
 	for _, c := range []struct {
@@ -78,9 +79,9 @@ func TestSelection(t *testing.T) {
 		{faults.Rule{Match: faults.Match{Proto: faults.UDP}}, []int{4}},
 		{faults.Rule{Match: faults.Match{Proto: faults.ICMP}}, []int{5}},
 		{faults.Rule{Match: faults.Match{Proto: faults.ARP}}, []int{6}},
-		{faults.Rule{Match: faults.Match{Type: wire.Data}}, []int{0, 2}},
+		{faults.Rule{Match: faults.Match{Type: faults.Data}}, []int{0, 2}},
 		{faults.Rule{Match: faults.Match{Conn: 1}}, []int{0, 1}},
-		{faults.Rule{Match: faults.Match{Seq: new(wire.Seq(0))}}, []int{0}},
+		{faults.Rule{Match: faults.Match{Seq: new(faults.Seq(0))}}, []int{0}},
 		{faults.Rule{Match: faults.Match{Attempt: 2}}, []int{2}},
 		{faults.Rule{Match: faults.Match{Size: 60}}, []int{1, 2}},
 		{faults.Rule{Match: faults.Match{Port: 7}}, []int{1, 3}},
@@ -152,7 +153,7 @@ func TestRulesThatDoNotFit(t *testing.T) {
 		"delay: -1ns is out of range":                 {Delay: new(time.Duration(-1))},
 		`match.proto: there is no protocol "sctp"`:    {Match: faults.Match{Proto: "sctp"}},
 	} {
-		err := faults.Check(star, []faults.Rule{{Name: "first", Drop: true}, rule})
+		err := rules.Check(star, []faults.Rule{{Name: "first", Drop: true}, rule})
 		if _, ok := errors.AsType[*topology.Error](err); !ok || !strings.HasPrefix(err.Error(), "faults.1."+want) {
 			t.Errorf("got %v, want %s...", err, want)
 		}
@@ -174,7 +175,7 @@ func TestAddTakesTheFirstFreeName(t *testing.T) {
 // A rule alone is never indexed, so this checks the index against the plain way.
 func TestARuleMatchesInACrowdWhatItMatchesAlone(t *testing.T) {
 	small := rapid.IntRange(0, 2)
-	rules := rapid.Custom(func(t *rapid.T) faults.Rule {
+	given := rapid.Custom(func(t *rapid.T) faults.Rule {
 		return faults.Rule{
 			Drop: true,
 			From: rapid.SampledFrom([][]string{nil, {"n1"}, {"n1", "n2"}}).Draw(t, "from"),
@@ -182,13 +183,13 @@ func TestARuleMatchesInACrowdWhatItMatchesAlone(t *testing.T) {
 			At:   rapid.SampledFrom([]time.Duration{0, 0, 9}).Draw(t, "at"),
 			Match: faults.Match{
 				Conn: small.Draw(t, "conn"), Nth: rapid.IntRange(0, 20).Draw(t, "nth"), Every: small.Draw(t, "every"),
-				Seq: rapid.SampledFrom([]*wire.Seq{nil, nil, new(wire.Seq(1))}).Draw(t, "seq"),
+				Seq: rapid.SampledFrom([]*faults.Seq{nil, nil, new(faults.Seq(1))}).Draw(t, "seq"),
 			},
 		}
 	})
 	property.Check(t, func(t *rapid.T) {
-		all := rapid.SliceOfN(rules, 10, 30).Draw(t, "rules")
-		engines := []*faults.Engine{start(t, 1, all...)}
+		all := rapid.SliceOfN(given, 10, 30).Draw(t, "rules")
+		engines := []*rules.Engine{start(t, 1, all...)}
 		for _, rule := range all {
 			engines = append(engines, start(t, 1, rule))
 		}
@@ -215,9 +216,9 @@ func TestARuleMatchesInACrowdWhatItMatchesAlone(t *testing.T) {
 
 func ExampleEngine() {
 	network, _ := topology.Build(topology.Config{Nodes: topology.Numbered(2)}, topology.LinkSettings{})
-	engine, _ := faults.NewEngine(network, 0, 1, []faults.Rule{{Name: "third", Match: faults.Match{Every: 3}, Drop: true}})
-	for seq := range wire.Seq(7) {
-		frame := faults.Frame{From: 0, To: 1, Protocol: faults.ProtocolVIA, Type: wire.Data, Conn: 1, Seq: seq, Attempt: 1}
+	engine, _ := rules.NewEngine(network, 0, 1, []faults.Rule{{Name: "third", Match: faults.Match{Every: 3}, Drop: true}})
+	for seq := range faults.Seq(7) {
+		frame := flows.Frame{From: 0, To: 1, Protocol: flows.VIA, Type: faults.Data, Conn: 1, Seq: seq, Attempt: 1}
 		if v := engine.Judge(0, &frame, network.Uplink(0).Cable(), true); v != nil && v.DroppedBy != nil {
 			fmt.Println("dropped", seq)
 		}

@@ -1,6 +1,10 @@
-package faults
+package rules
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/vianet/vianet/internal/fabric/flows"
+)
 
 // key packs the fields that a rule can pin to one value, so that comparing
 // them all takes a few masked words.
@@ -9,7 +13,7 @@ type key struct{ path, place, kind, flow, service uint64 }
 // noCable stands for the cable of a rule between nodes.
 const noCable = -1
 
-func keyOf(f *Frame, cable int) key {
+func keyOf(f *flows.Frame, cable int) key {
 	return key{
 		path:  uint64(f.From)<<48 | uint64(f.To)<<32 | uint64(f.Protocol),
 		place: uint64(f.Conn)<<32 | uint64(f.Seq),
@@ -41,7 +45,7 @@ type conditions struct {
 
 // passes reports whether the rule selects a frame that has crossed a cable.
 // Rules between nodes see it only after the first.
-func (s *filter) passes(f *Frame, k *key, first bool) bool {
+func (s *filter) passes(f *flows.Frame, k *key, first bool) bool {
 	mask, want := &s.mask, &s.want
 	return (first || s.cable != noCable) &&
 		k.path&mask.path == want.path && k.place&mask.place == want.place && k.kind&mask.kind == want.kind &&
@@ -49,7 +53,7 @@ func (s *filter) passes(f *Frame, k *key, first bool) bool {
 		(s.rest == nil || s.rest.holdFor(f))
 }
 
-func (c *conditions) holdFor(f *Frame) bool {
+func (c *conditions) holdFor(f *flows.Frame) bool {
 	return among(c.from, f.From) && among(c.to, f.To) &&
 		among(c.between, f.From) && among(c.between, f.To) &&
 		(c.size == 0 || c.size == f.Size) &&
@@ -57,7 +61,7 @@ func (c *conditions) holdFor(f *Frame) bool {
 		(c.groups == nil || c.separates(f))
 }
 
-func (c *conditions) separates(f *Frame) bool {
+func (c *conditions) separates(f *flows.Frame) bool {
 	from, fromListed := c.groups[f.From]
 	to, toListed := c.groups[f.To]
 	return fromListed && toListed && from != to

@@ -1,4 +1,4 @@
-package faults
+package rules
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/units"
@@ -52,7 +53,7 @@ const (
 // Judge shows the rules a frame that has just crossed a cable. The rules on that
 // link see it and, if it is the frame's first, so do the rules between nodes.
 // The verdict holds until the next call, and is nil if there is nothing to do.
-func (e *Engine) Judge(now sched.Time, f *Frame, cable int, first bool) *Verdict {
+func (e *Engine) Judge(now sched.Time, f *flows.Frame, cable int, first bool) *Verdict {
 	if len(e.rules) == 0 || !first && e.linkRules == 0 {
 		return nil
 	}
@@ -117,8 +118,8 @@ func (r *Instance) matches(now sched.Time) bool {
 }
 
 // decide adds what r does to the verdict, and reports whether that is anything.
-func (e *Engine) decide(r *Instance, f *Frame, cable int) (acts bool) {
-	v, rule, id := &e.verdict, &r.rule, f.identity(r.seed, r.rule.LegacyDraws)
+func (e *Engine) decide(r *Instance, f *flows.Frame, cable int) (acts bool) {
+	v, rule, id := &e.verdict, &r.rule, identityOf(f, r.seed, r.rule.LegacyDraws)
 	if r.drops(id) {
 		v.DroppedBy = cmp.Or(v.DroppedBy, r)
 		return true
@@ -139,7 +140,7 @@ func (e *Engine) decide(r *Instance, f *Frame, cable int) (acts bool) {
 	if rule.Corrupt != nil && f.Size > nic.HeaderSize && id.wins(*rule.Corrupt, forCorrupt) {
 		// The rule's name has no part in which bit: a placed rule then flips the
 		// same one as the random rule that it stands for.
-		bit := f.identity(mix.Pair(e.seed, uint64(cable)), rule.LegacyDraws).below(8*uint64(f.Size-nic.HeaderSize), forBit)
+		bit := identityOf(f, mix.Pair(e.seed, uint64(cable)), rule.LegacyDraws).below(8*uint64(f.Size-nic.HeaderSize), forBit)
 		v.FlipBit, v.CorruptedBy, acts = 8*nic.HeaderSize+int(bit), r, true
 	}
 	return acts

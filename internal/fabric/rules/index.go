@@ -1,4 +1,4 @@
-package faults
+package rules
 
 import (
 	"math/bits"
@@ -25,9 +25,9 @@ type table struct {
 	mask    key
 	onLink  bool
 	buckets map[key]*bucket
-	// sieve has a bit set for each bucket. It answers for most frames, and stays
-	// in the cache.
-	sieve []uint64
+	// bloom is a one-bit Bloom filter over the buckets. It answers for most frames,
+	// and stays in the cache.
+	bloom []uint64
 }
 
 // bucket holds the rules that pin the same values.
@@ -53,9 +53,9 @@ func newIndex(rules []*Instance) *index {
 		}
 	}
 	for _, t := range x.tables {
-		t.sieve = make([]uint64, 1<<bits.Len(uint(len(t.buckets)/4)))
+		t.bloom = make([]uint64, 1<<bits.Len(uint(len(t.buckets)/4)))
 		for k := range t.buckets {
-			word, bit := t.sift(k)
+			word, bit := t.bloomBit(k)
 			*word |= bit
 		}
 	}
@@ -91,9 +91,9 @@ func (t *table) add(r *Instance) {
 	}
 }
 
-func (t *table) sift(k key) (word *uint64, bit uint64) {
+func (t *table) bloomBit(k key) (word *uint64, bit uint64) {
 	hash := mix.Pair(mix.Pair(k.path^k.service, k.kind), k.place^bits.RotateLeft64(k.flow, 40))
-	return &t.sieve[hash>>6&uint64(len(t.sieve)-1)], 1 << (hash & 63)
+	return &t.bloom[hash>>6&uint64(len(t.bloom)-1)], 1 << (hash & 63)
 }
 
 // candidates returns rules in their order, in a slice that holds until the next call.
@@ -101,7 +101,7 @@ func (x *index) candidates(k *key, first bool) []*Instance {
 	x.found = x.found[:0]
 	for _, t := range x.tables {
 		pinned := k.and(t.mask)
-		if word, bit := t.sift(pinned); *word&bit == 0 || !first && !t.onLink {
+		if word, bit := t.bloomBit(pinned); *word&bit == 0 || !first && !t.onLink {
 			continue
 		}
 		if b := t.buckets[pinned]; b != nil {
@@ -126,8 +126,8 @@ func (b *bucket) count(found []*Instance) []*Instance {
 	return found
 }
 
-// dissolve tells the rules that still wait for their nth how many frames have passed.
-func (x *index) dissolve() {
+// flushCounts tells the rules that still wait for their nth how many frames have passed.
+func (x *index) flushCounts() {
 	for _, t := range x.tables {
 		for _, b := range t.buckets {
 			for due, rules := range b.counted {

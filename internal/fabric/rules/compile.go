@@ -1,4 +1,4 @@
-package faults
+package rules
 
 import (
 	"fmt"
@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/mix"
 	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
@@ -20,7 +22,7 @@ const longestWait = 365 * 24 * time.Hour
 
 // compile resolves a named rule that starts at now. The error's path is a key
 // of the rule.
-func compile(t *topology.Topology, rule Rule, now sched.Time, seed uint64) (*Instance, *topology.Error) {
+func compile(t *topology.Topology, rule faults.Rule, now sched.Time, seed uint64) (*Instance, *topology.Error) {
 	c := compiler{topology: t}
 	c.checkRanges(&rule)
 	r := &Instance{
@@ -32,7 +34,7 @@ func compile(t *topology.Topology, rule Rule, now sched.Time, seed uint64) (*Ins
 		halts:  append(c.nodes(rule.Crash, "crash"), c.nodes(rule.Pause, "pause")...),
 		shapes: rule.Delay != nil || rule.Jitter != nil || rule.Rate != 0,
 	}
-	selects := r.filter.mask != key{} || r.filter.rest != nil || rule.Match != Match{} || rule.Count != 0
+	selects := r.filter.mask != key{} || r.filter.rest != nil || rule.Match != faults.Match{} || rule.Count != 0
 	if r.downs != noCable && (selects || r.actsOnFrames()) {
 		c.refuse(`to lose only some of a link's frames, use "link" and "drop"`,
 			`"down" takes out the link for every frame, so it goes only with "at", "for" and "period"`, "down")
@@ -74,7 +76,7 @@ func (c *compiler) refuse(hint, message string, path ...string) {
 
 // checkRanges guards the engine's arithmetic, also against rules that no file
 // format has seen.
-func (c *compiler) checkRanges(r *Rule) {
+func (c *compiler) checkRanges(r *faults.Rule) {
 	loss, duplicate := orZero(r.Loss), orZero(r.Duplicate)
 	within(c, units.Always, loss.Rate, "loss")
 	within(c, maxBurst, loss.Burst, "loss", "burst")
@@ -95,10 +97,11 @@ func (c *compiler) checkRanges(r *Rule) {
 	within(c, math.MaxInt, r.Match.Nth, "match", "nth")
 	within(c, math.MaxInt, r.Match.Every, "match", "every")
 	within(c, math.MaxInt32, r.Match.Conn, "match", "conn")
+	within(c, math.MaxUint32, orZero(r.Match.Seq), "match", "seq")
 	within(c, math.MaxUint16, r.Match.Attempt, "match", "attempt")
 }
 
-func within[T ~int | ~int64 | ~uint32](c *compiler, most, value T, path ...string) {
+func within[T ~int | ~int64 | ~uint32 | ~uint64](c *compiler, most, value T, path ...string) {
 	if value < 0 || value > most {
 		c.refuse(fmt.Sprintf("give from 0 to %v", most), fmt.Sprintf("%v is out of range", value), slices.Clone(path)...)
 	}
@@ -111,7 +114,7 @@ func orZero[T any](p *T) (value T) {
 	return value
 }
 
-func (c *compiler) filter(r *Rule) filter {
+func (c *compiler) filter(r *faults.Rule) filter {
 	want, mask := c.pinned(&r.Match)
 	rest := conditions{
 		from: c.nodes(r.From, "from"), to: c.nodes(r.To, "to"), between: c.nodes(r.Between, "between"),
@@ -136,8 +139,8 @@ func (c *compiler) filter(r *Rule) filter {
 }
 
 // pinned returns the values that m asks for, and all ones in those fields.
-func (c *compiler) pinned(m *Match) (want, mask Frame) {
-	want = Frame{Type: m.Type, Seq: orZero(m.Seq), Attempt: uint16(m.Attempt)}
+func (c *compiler) pinned(m *faults.Match) (want, mask flows.Frame) {
+	want = flows.Frame{Type: m.Type, Seq: orZero(m.Seq), Attempt: uint16(m.Attempt)}
 	if m.Type != 0 {
 		mask.Type = math.MaxUint8
 	}
@@ -145,7 +148,7 @@ func (c *compiler) pinned(m *Match) (want, mask Frame) {
 		want.Flow.Opener, mask.Flow.Opener = c.nodes([]string{m.Opener}, "match", "opener")[0]+1, math.MaxUint16
 	}
 	if m.Discriminator != nil {
-		want.Flow.Service, mask.Flow.Service = m.Discriminator.Service(), math.MaxUint64
+		want.Flow.Service, mask.Flow.Service = flows.ServiceOf(*m.Discriminator), math.MaxUint64
 	}
 	switch {
 	case m.Conn == 0:
@@ -161,12 +164,13 @@ func (c *compiler) pinned(m *Match) (want, mask Frame) {
 		mask.Attempt = math.MaxUint16
 	}
 	proto := m.Proto
-	if proto == "" && mask != (Frame{}) {
-		proto = VIA // or "seq: 0" would select every IP frame
+	if proto == "" && mask != (flows.Frame{}) {
+		proto = faults.VIA // or "seq: 0" would select every IP frame
 	}
 	if proto != "" {
-		if want.Protocol, mask.Protocol = protocols[proto], math.MaxUint32; want.Protocol == 0 {
-			c.refuse(fmt.Sprint("choose from ", Protos()), "there is no protocol "+text.Quote(string(proto)), "match", "proto")
+		want.Protocol, mask.Protocol = flows.ProtocolNamed(proto), math.MaxUint32
+		if want.Protocol == 0 {
+			c.refuse(fmt.Sprint("choose from ", faults.Protos()), "there is no protocol "+text.Quote(string(proto)), "match", "proto")
 		}
 	}
 	return want, mask

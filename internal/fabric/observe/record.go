@@ -1,4 +1,4 @@
-package fabric
+package observe
 
 import (
 	"encoding/binary"
@@ -8,7 +8,7 @@ import (
 	"unique"
 
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
@@ -53,31 +53,28 @@ var (
 
 var errDamaged = errors.New("a record in the feed of frames is damaged")
 
-func (f *Fabric) appendHead(head []byte, p *packet, end fate) []byte {
+func (o *Observer) appendHead(head []byte, now sched.Time, p *Packet, fate trace.Fate) []byte {
 	var h [fixedHead]byte
-	d := &p.frame
-	le.PutUint64(h[atOrigin:], uint64(f.origin))
-	le.PutUint64(h[atTime:], uint64(f.now.Sub(f.origin)))
+	d := &p.Frame
+	le.PutUint64(h[atOrigin:], uint64(o.origin))
+	le.PutUint64(h[atTime:], uint64(now.Sub(o.origin)))
 	le.PutUint16(h[atFrom:], d.From)
 	le.PutUint16(h[atTo:], d.To)
 	le.PutUint32(h[atProtocol:], uint32(d.Protocol))
 	le.PutUint32(h[atConn:], d.Conn)
 	le.PutUint32(h[atSeq:], uint32(d.Seq))
 	le.PutUint32(h[atOrdinal:], d.Ordinal)
-	le.PutUint32(h[atNumber:], p.number)
+	le.PutUint32(h[atNumber:], p.Number)
 	le.PutUint32(h[atSize:], uint32(d.Size))
 	le.PutUint16(h[atAttempt:], d.Attempt)
-	h[atType], h[atFate] = byte(d.Type), byte(trace.Unroutable)
-	if end != unroutable {
-		h[atFate] = byte(fates[end])
-	}
-	if p.duplicate || p.reordered {
+	h[atType], h[atFate] = byte(d.Type), byte(fate)
+	if p.Duplicate || p.Late {
 		h[atFlags] |= flagLate
 	}
 	if p.addressed() {
 		h[atFlags] |= flagAddressed
 	}
-	discriminator := p.discriminator()
+	discriminator := p.Conn.Discriminator()
 	le.PutUint16(h[atOpener:], d.Flow.Opener)
 	le.PutUint32(h[atFlowNumber:], d.Flow.Number)
 	le.PutUint32(h[atRefusals:], d.Flow.Refusals)
@@ -91,8 +88,6 @@ func (f *Fabric) appendHead(head []byte, p *packet, end fate) []byte {
 	le.PutUint32(head[atHeadLength:], uint32(len(head)))
 	return head
 }
-
-func setDataLength(head []byte, length int) { le.PutUint32(head[atDataLength:], uint32(length)) }
 
 // A Decoder reads the records that a Sink took.
 type Decoder struct {
@@ -130,38 +125,39 @@ func (d *Decoder) decodeHead(h []byte, frame *trace.Frame) (ok bool) {
 	if from >= len(d.Hosts) || addressed && to >= len(d.Hosts) || trace.Fate(h[atFate]) > trace.Unroutable {
 		return false
 	}
-	identity := faults.Frame{
-		Protocol: faults.Protocol(le.Uint32(h[atProtocol:])), Conn: le.Uint32(h[atConn:]),
-		Seq: wire.Seq(le.Uint32(h[atSeq:])), Attempt: le.Uint16(h[atAttempt:]), Type: wire.Type(h[atType]),
+	f := flows.Frame{
+		From: uint16(from), Protocol: flows.Protocol(le.Uint32(h[atProtocol:])), Conn: le.Uint32(h[atConn:]),
+		Flow: flows.Flow{Opener: le.Uint16(h[atOpener:]), Number: le.Uint32(h[atFlowNumber:])},
+		Seq:  faults.Seq(le.Uint32(h[atSeq:])), Attempt: le.Uint16(h[atAttempt:]), Type: faults.Type(h[atType]),
+		Ordinal: le.Uint32(h[atOrdinal:]), Size: int(le.Uint32(h[atSize:])),
 	}
-	frame.From = d.Hosts[from].Name
+	hitsAt := fixedHead + int(h[atNameLength])
+	if hitsAt > len(h) || f.Flow.Number != 0 && (f.Flow.Opener == 0 || int(f.Flow.Opener) > len(d.Hosts)) {
+		return false
+	}
+	nth := int(f.Ordinal) + 1
+	if f.Numbered() {
+		nth = 0
+	}
+	if f.Type == faults.ConnectRequest || f.Type == faults.NoMatch {
+		// This is exact unless a refused request was also sent again.
+		nth = int(le.Uint32(h[atRefusals:])) + max(nth, 1)
+	}
+	var discriminator faults.Discriminator
+	if hitsAt > fixedHead {
+		discriminator = faults.Discriminator(unique.Make(string(h[fixedHead:hitsAt])).Value()) // one copy for all its frames
+	}
+	*frame = f.Trace(d.Hosts, discriminator, nth)
+	frame.To = ""
 	if addressed {
 		frame.To = d.Hosts[to].Name
 	}
-	if identity.Selectable() {
-		frame.Match = identity.Match(int(le.Uint32(h[atOrdinal:])) + 1)
+	if !f.Selectable() {
+		frame.Match = faults.Match{}
 	}
-	frame.Number, frame.Size = int(le.Uint32(h[atNumber:])), int(le.Uint32(h[atSize:]))
-	frame.At, frame.Fate, frame.Late = time.Duration(le.Uint64(h[atTime:])), trace.Fate(h[atFate]), h[atFlags]&flagLate != 0
-	hitsAt := fixedHead + int(h[atNameLength])
-	return hitsAt <= len(h) && d.decodeFlow(h[:hitsAt], frame) && d.decodeHits(h[hitsAt:], frame)
-}
-
-func (d *Decoder) decodeFlow(h []byte, frame *trace.Frame) (ok bool) {
-	opener, number := int(le.Uint16(h[atOpener:])), int(le.Uint32(h[atFlowNumber:]))
-	if number == 0 {
-		return true
-	}
-	if opener == 0 || opener > len(d.Hosts) {
-		return false
-	}
-	discriminator := faults.Discriminator(unique.Make(string(h[fixedHead:])).Value()) // one copy for all its frames
-	frame.Flow = trace.Flow{Opener: d.Hosts[opener-1].Name, Discriminator: discriminator, Conn: number, Nth: frame.Match.Nth}
-	if kind := frame.Match.Type; kind == wire.ConnectRequest || kind == wire.NoMatch {
-		// This is exact unless a refused request was also sent again.
-		frame.Flow.Nth = int(le.Uint32(h[atRefusals:])) + max(frame.Match.Nth, 1)
-	}
-	return true
+	frame.Number, frame.At = int(le.Uint32(h[atNumber:])), time.Duration(le.Uint64(h[atTime:]))
+	frame.Fate, frame.Late = trace.Fate(h[atFate]), h[atFlags]&flagLate != 0
+	return d.decodeHits(h[hitsAt:], frame)
 }
 
 func (d *Decoder) decodeHits(h []byte, frame *trace.Frame) (ok bool) {

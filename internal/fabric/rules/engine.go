@@ -1,15 +1,15 @@
-// Package faults decides what happens to each frame: rules select frames, and
-// drop, delay, reorder, copy or corrupt them. docs/faults.md describes the keys.
+// Package rules decides what the rules in force do to each frame.
 //
 // A random decision is a function of the seed, the rule's name and the frame's
 // identity, so that adding or removing one fault moves no other.
-package faults
+package rules
 
 import (
 	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
@@ -51,14 +51,14 @@ type Instance struct {
 	position               int
 	removed                bool
 
-	rule Rule
+	rule faults.Rule
 }
 
 // Removed reports whether the rule has been taken out of its engine.
 func (r *Instance) Removed() bool { return r.removed }
 
 // Rule returns the rule as it was given.
-func (r *Instance) Rule() Rule { return r.rule }
+func (r *Instance) Rule() faults.Rule { return r.rule }
 
 // Name returns the rule's name.
 func (r *Instance) Name() string { return r.rule.Name }
@@ -71,10 +71,10 @@ func (r *Instance) timed() bool { return r.rule.At != 0 || r.rule.For != 0 }
 // NewEngine starts rules whose times count from now. It names the unnamed as
 // NameRules does. The error is a *topology.Error, with a path such as
 // {"faults", "2", "from"}.
-func NewEngine(t *topology.Topology, now sched.Time, seed uint64, rules []Rule) (*Engine, error) {
-	if slices.ContainsFunc(rules, func(r Rule) bool { return r.Name == "" }) {
+func NewEngine(t *topology.Topology, now sched.Time, seed uint64, rules []faults.Rule) (*Engine, error) {
+	if slices.ContainsFunc(rules, func(r faults.Rule) bool { return r.Name == "" }) {
 		rules = slices.Clone(rules)
-		NameRules(rules)
+		faults.NameRules(rules)
 	}
 	e := &Engine{topology: t, seed: seed, names: make(map[string]*Instance, len(rules))}
 	for i, rule := range rules {
@@ -88,14 +88,14 @@ func NewEngine(t *topology.Topology, now sched.Time, seed uint64, rules []Rule) 
 
 // Check returns the error that NewEngine would: an unknown node or link, a
 // repeated name, or a value out of range.
-func Check(t *topology.Topology, rules []Rule) error {
+func Check(t *topology.Topology, rules []faults.Rule) error {
 	_, err := NewEngine(t, 0, 0, rules)
 	return err
 }
 
 // Add starts a rule whose times count from now, and returns its name: the first
 // free "ruleN" if it has none.
-func (e *Engine) Add(now sched.Time, rule Rule) (string, error) {
+func (e *Engine) Add(now sched.Time, rule faults.Rule) (string, error) {
 	for n := 1; rule.Name == ""; n++ {
 		if name := "rule" + strconv.Itoa(n); e.names[name] == nil {
 			rule.Name = name
@@ -107,7 +107,7 @@ func (e *Engine) Add(now sched.Time, rule Rule) (string, error) {
 	return rule.Name, nil
 }
 
-func (e *Engine) add(now sched.Time, rule Rule) *topology.Error {
+func (e *Engine) add(now sched.Time, rule faults.Rule) *topology.Error {
 	if e.names[rule.Name] != nil {
 		return &topology.Error{
 			Path:    []string{"name"},
@@ -119,7 +119,7 @@ func (e *Engine) add(now sched.Time, rule Rule) *topology.Error {
 	if err != nil {
 		return err
 	}
-	e.enlist(r)
+	e.insert(r)
 	return nil
 }
 
@@ -130,14 +130,14 @@ func (e *Engine) Inherit(old *Engine) {
 	old.rules = slices.DeleteFunc(old.rules, func(r *Instance) bool {
 		free := e.names[r.rule.Name] == nil
 		if free {
-			e.enlist(r)
+			e.insert(r)
 		}
 		return free
 	})
 	old.Clear()
 }
 
-func (e *Engine) enlist(r *Instance) {
+func (e *Engine) insert(r *Instance) {
 	e.dropIndex()
 	e.rules, e.names[r.rule.Name] = append(e.rules, r), r
 	if r.timed() {
@@ -194,9 +194,32 @@ func (e *Engine) Clear() {
 
 func (e *Engine) dropIndex() {
 	if e.index != nil {
-		e.index.dissolve()
+		e.index.flushCounts()
 		e.index = nil
 	}
+}
+
+// Rules returns the rules, in the order that they were added.
+func (e *Engine) Rules(now sched.Time) []faults.Status {
+	statuses := make([]faults.Status, len(e.rules))
+	for i, r := range e.rules {
+		statuses[i] = faults.Status{
+			Name: r.rule.Name, Matched: max(r.matched, r.firings), Applied: max(r.applied, r.firings), State: r.state(now), Rule: r.rule,
+		}
+	}
+	return statuses
+}
+
+func (r *Instance) state(now sched.Time) faults.State {
+	switch {
+	case r.rule.Count != 0 && r.spent >= r.rule.Count, r.rule.Match.Nth != 0 && r.matched > 0:
+		return faults.Ended
+	case r.window.open(now):
+		return faults.Active
+	case r.window.nextChange(now) == sched.Never:
+		return faults.Ended
+	}
+	return faults.Waiting
 }
 
 // NextChange returns the first time after now that a rule starts or ends, or

@@ -1,4 +1,4 @@
-package faults_test
+package rules_test
 
 import (
 	"reflect"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
 )
@@ -15,7 +16,7 @@ func TestLateDriverMissesNoHalt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	engine, err := faults.NewEngine(layout, 0, 1, []faults.Rule{
+	engine, err := rules.NewEngine(layout, 0, 1, []faults.Rule{
 		{Pause: []string{"n2"}, At: 50, For: 100},
 		{Crash: []string{"n2"}, At: 10, For: 5, Period: 100},
 		{Crash: []string{"n2"}, At: 212},

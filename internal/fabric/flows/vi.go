@@ -1,10 +1,60 @@
-package fabric
+package flows
 
 import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/trace"
 )
+
+// identifyVI is Identify for a frame of a VI connection.
+func (t *Table) identifyVI(now sched.Time, f *Frame, data []byte) Place {
+	id := wire.Frame(data).Conn()
+	c := t.find(f.From, connKey{id.Requester(), pairOf(f)})
+	frames := &c.frames[0]
+	if f.From > f.To {
+		frames = &c.frames[1]
+	}
+	f.Conn, f.Ordinal = c.number, frames[f.Type]
+	frames[f.Type]++
+	c.total++
+	c.inside++
+	fromOpener := id != c.key.id
+	if f.Type >= faults.ConnectRequest {
+		frame, _ := wire.Parse(data)
+		c.hear(frame)
+	}
+	if c.flow == nil {
+		t.assignFlow(c, f, fromOpener)
+	}
+	f.Flow = c.flow.Flow
+	f.Flow.Refusals = c.refusals
+	if f.Type == faults.NoMatch && f.Flow.Number != 0 && !c.refused && !c.goesOn() {
+		c.refused = true
+		t.services.refuse(c.flow, c.key.nodes.other(f.Flow.Opener-1))
+	}
+	if !c.listed && c.over() {
+		t.retire(now, c)
+	}
+	return Place{c, c.total, fromOpener}
+}
+
+// assignFlow takes the first frame of a connection.
+func (t *Table) assignFlow(c *Conn, f *Frame, fromOpener bool) {
+	opener := f.To
+	if fromOpener {
+		opener = f.From
+	}
+	c.firstNode, c.firstPort = f.From, f.FromPort
+	if _, leftOver := t.earlier.Get(c.key); c.named() && !leftOver {
+		t.open(c, opener)
+		return
+	}
+	c.flow = t.services.unnumbered(opener)
+	if c.named() {
+		c.flow.Service = ServiceOf(c.discriminator)
+	}
+}
 
 // A handshake is what a connection's control frames have said. It is kept even
 // while nobody watches, for a viewer that comes later.

@@ -1,4 +1,4 @@
-package faults_test
+package rules_test
 
 import (
 	"math"
@@ -11,7 +11,8 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/property"
-	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/internal/fabric/flows"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/units"
 )
 
@@ -93,7 +94,7 @@ func TestEachPartOfTheIdentityDrawsAfresh(t *testing.T) {
 	renamed := half
 	renamed.Name = "other"
 	const frames = 10_000
-	agreement := func(other *faults.Engine, change func(*faults.Frame)) (same float64) {
+	agreement := func(other *rules.Engine, change func(*flows.Frame)) (same float64) {
 		e := start(t, 1, half)
 		for seq := range frames {
 			f := data(seq)
@@ -103,21 +104,21 @@ func TestEachPartOfTheIdentityDrawsAfresh(t *testing.T) {
 		}
 		return same
 	}
-	for part, change := range map[string]func(*faults.Frame){
-		"from":    func(f *faults.Frame) { f.From = 2 },
-		"to":      func(f *faults.Frame) { f.To = 2 },
-		"conn":    func(f *faults.Frame) { f.Conn++ },
-		"type":    func(f *faults.Frame) { f.Type = wire.ConnectRequest },
-		"seq":     func(f *faults.Frame) { f.Seq++ },
-		"attempt": func(f *faults.Frame) { f.Attempt++ },
+	for part, change := range map[string]func(*flows.Frame){
+		"from":    func(f *flows.Frame) { f.From = 2 },
+		"to":      func(f *flows.Frame) { f.To = 2 },
+		"conn":    func(f *flows.Frame) { f.Conn++ },
+		"type":    func(f *flows.Frame) { f.Type = faults.ConnectRequest },
+		"seq":     func(f *flows.Frame) { f.Seq++ },
+		"attempt": func(f *flows.Frame) { f.Attempt++ },
 	} {
 		near(t, "agreement with another "+part, agreement(start(t, 1, half), change), frames/2, frames/4)
 	}
-	unchanged := func(*faults.Frame) {}
+	unchanged := func(*flows.Frame) {}
 	near(t, "agreement with another seed", agreement(start(t, 2, half), unchanged), frames/2, frames/4)
 	near(t, "agreement with another name", agreement(start(t, 1, renamed), unchanged), frames/2, frames/4)
 	near(t, "agreement with other ports and size",
-		agreement(start(t, 1, half), func(f *faults.Frame) { f.FromPort, f.ToPort, f.Size = 5, 6, 999 }), frames, 0)
+		agreement(start(t, 1, half), func(f *flows.Frame) { f.FromPort, f.ToPort, f.Size = 5, 6, 999 }), frames, 0)
 }
 
 func TestBurstsDoNotDependOnWhichFramesCome(t *testing.T) {
@@ -131,7 +132,7 @@ func TestBurstsDoNotDependOnWhichFramesCome(t *testing.T) {
 }
 
 func TestRulesTogetherDropWhatEachDropsAlone(t *testing.T) {
-	rules := []faults.Rule{
+	given := []faults.Rule{
 		{Loss: &faults.Loss{Rate: 10 * units.Percent}},
 		{Name: "bursts", Loss: &faults.Loss{Rate: 10 * units.Percent, Burst: 4}},
 		{Name: "few", Loss: &faults.Loss{Rate: 30 * units.Percent}, Count: 20},
@@ -140,7 +141,7 @@ func TestRulesTogetherDropWhatEachDropsAlone(t *testing.T) {
 	}
 	property.Check(t, func(t *rapid.T) {
 		seed := rapid.Uint64().Draw(t, "seed")
-		chosen := rapid.Permutation(rules).Draw(t, "order")[:rapid.IntRange(1, len(rules)).Draw(t, "kept")]
+		chosen := rapid.Permutation(given).Draw(t, "order")[:rapid.IntRange(1, len(given)).Draw(t, "kept")]
 		var want []int
 		for _, rule := range chosen {
 			want = append(want, drops(start(t, seed, rule), 300)...)

@@ -1,18 +1,19 @@
-package fabric
+package flows
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/base/mix"
 	"github.com/vianet/vianet/internal/base/recent"
 )
 
-// flowTable numbers connections so that no race between two nodes changes a
-// number. It knows no protocol: the census tells it what was opened and refused.
-type flowTable struct {
-	services recent.Map[serviceKey, *service]
-	draws    map[pair]drawCounter
+// serviceTable numbers connections so that no race between two nodes changes a
+// number. It knows no protocol: the Table tells it what was opened and refused.
+type serviceTable struct {
+	byKey recent.Map[serviceKey, *service]
+	draws map[pair]drawCounter
 	// phase counts the barriers of the run.
 	phase  uint32
 	serial uint32
@@ -20,12 +21,15 @@ type flowTable struct {
 
 // A flow is one connection, together with the refused requests that went before it.
 type flow struct {
-	faults.Flow
+	Flow
 	discriminator faults.Discriminator
 	// serial numbers all flows of a run, in the order that they began.
 	serial  uint32
-	evicted []tally // the journal's
+	evicted []tally // for Counts
 }
+
+// ServiceOf returns a discriminator as a Flow has it.
+func ServiceOf(d faults.Discriminator) uint64 { return mix.String(1, string(d)) | 1 }
 
 type serviceKey struct {
 	opener, peer uint16
@@ -53,18 +57,18 @@ type drawCounter struct {
 }
 
 // unnumbered returns a flow whose place among others is unknown.
-func (t *flowTable) unnumbered(opener uint16) *flow {
+func (t *serviceTable) unnumbered(opener uint16) *flow {
 	t.serial++
-	return &flow{Flow: faults.Flow{Opener: opener + 1}, serial: t.serial}
+	return &flow{Flow: Flow{Opener: opener + 1}, serial: t.serial}
 }
 
 // open returns the flow of a new connection.
-func (t *flowTable) open(opener, peer uint16, discriminator faults.Discriminator) *flow {
-	key := serviceKey{opener, peer, discriminator.Service()}
-	s, known := t.services.Get(key)
+func (t *serviceTable) open(opener, peer uint16, discriminator faults.Discriminator) *flow {
+	key := serviceKey{opener, peer, ServiceOf(discriminator)}
+	s, known := t.byKey.Get(key)
 	if !known {
 		s = &service{}
-		t.services.Put(key, s)
+		t.byKey.Put(key, s)
 	}
 	if len(s.refused) > 0 {
 		f := s.refused[0]
@@ -79,7 +83,7 @@ func (t *flowTable) open(opener, peer uint16, discriminator faults.Discriminator
 	return f
 }
 
-func (t *flowTable) draw(opener, peer uint16) uint32 {
+func (t *serviceTable) draw(opener, peer uint16) uint32 {
 	nodes, side := pair{opener, peer}, 0
 	if opener > peer {
 		nodes, side = pair{peer, opener}, 1
@@ -95,8 +99,8 @@ func (t *flowTable) draw(opener, peer uint16) uint32 {
 
 // refuse keeps a flow for its opener's next request, since how many requests
 // come before the server waits is a race.
-func (t *flowTable) refuse(f *flow, peer uint16) {
-	if s, known := t.services.Get(serviceKey{f.Opener - 1, peer, f.Service}); known && len(s.refused) < maxRefused {
+func (t *serviceTable) refuse(f *flow, peer uint16) {
+	if s, known := t.byKey.Get(serviceKey{f.Opener - 1, peer, f.Service}); known && len(s.refused) < maxRefused {
 		i, _ := slices.BinarySearchFunc(s.refused, f, func(a, b *flow) int { return cmp.Compare(a.Number, b.Number) })
 		s.refused = slices.Insert(s.refused, i, f)
 	}

@@ -1,0 +1,226 @@
+package flows
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/base/queue"
+	"github.com/vianet/vianet/internal/base/recent"
+	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/trace"
+)
+
+// Nodes is what a Table needs to know of the nodes.
+type Nodes interface {
+	// PortIsOpen reports whether a program holds the VI port.
+	PortIsOpen(node, port uint16) bool
+	// RunningSince returns when the node's latest pause ended, or sched.Never if it is paused.
+	RunningSince(node uint16) sched.Time
+	// Forget tells the node's agent that a connection will not be heard of again.
+	Forget(node uint16, id wire.ConnID)
+}
+
+// A Table follows the connections of one run. It numbers them in a way that comes
+// out the same in every run, as connection IDs and ports do not.
+type Table struct {
+	nodes Nodes
+	conns recent.Map[connKey, *Conn]
+	// earlier has those of the run before, some of which may go on in this one.
+	earlier recent.Map[connKey, *Conn]
+	// ended has the connections that wait to be forgotten.
+	ended queue.Queue[endedConn]
+	// opened counts the connections of each pair.
+	opened   map[pair]uint32
+	services serviceTable
+	// others counts the frames of no connection: by kind, and by pair.
+	others recent.Map[streamKey, uint32]
+	// latest spares each node the look-up while it stays with one connection.
+	latest  []cachedConn
+	lookups int
+}
+
+// A pair is two nodes, the lower first.
+type pair [2]uint16
+
+func pairOf(f *Frame) pair { return pair{min(f.From, f.To), max(f.From, f.To)} }
+
+// other returns the node of the pair that is not the given one.
+func (p pair) other(node uint16) uint16 { return p[0] ^ p[1] ^ node }
+
+type connKey struct {
+	id    wire.ConnID
+	nodes pair
+}
+
+// A Conn is a connection, as far as its frames show it.
+type Conn struct {
+	key connKey
+	// number is zero until it sends in this run.
+	number uint32
+	flow   *flow
+	// refusals is the flow's as of this connection, and refused is set once it has given the flow back.
+	refusals uint32
+	refused  bool
+	// The first frame came from this node and port.
+	firstNode, firstPort uint16
+	// frames counts by direction and type.
+	frames [2][faults.Ping]uint32
+	total  uint32
+	// inside counts its frames in the fabric, the last of which came or went at activeAt.
+	inside   int
+	activeAt sched.Time
+	// listed is set while it is in the table's ended.
+	listed bool
+	handshake
+
+	// Traffic belongs to the observer, and is nil until a viewer wants it.
+	Traffic *Traffic
+}
+
+// Traffic is what the observer has counted of a connection. It is kept on the
+// connection, so that counting a frame takes no look-up.
+type Traffic struct {
+	trace.Connection
+	// Turn orders connections by their latest frames, and is zero for one that is not listed.
+	Turn uint64
+	// Ahead is how far the fabric's clock is ahead of each end's, at most.
+	Ahead [2]sched.Time
+	// Left is set for an end whose port has closed, which a killed program's does without a frame.
+	Left [2]bool
+}
+
+// Hold notes that a frame of the connection has entered the fabric or, with a
+// negative change, has left it. A nil Conn does nothing.
+func (c *Conn) Hold(now sched.Time, change int) {
+	if c != nil {
+		c.inside, c.activeAt = c.inside+change, now
+	}
+}
+
+// Discriminator returns that of the connection's flow. A nil Conn has none.
+func (c *Conn) Discriminator() faults.Discriminator {
+	if c == nil {
+		return ""
+	}
+	return c.flow.discriminator
+}
+
+// Describe adds to d what the connection's control frames have said.
+func (c *Conn) Describe(d *trace.Connection) {
+	d.Number, d.Level, d.Discriminator, d.State = c.number, c.level, string(c.discriminator), cmp.Or(c.state, trace.Connected)
+}
+
+// A Place is where a frame stands in its conversation: its connection, or else
+// all that its two nodes send outside any.
+type Place struct {
+	// Conn is nil for a frame of no connection.
+	Conn *Conn
+	// Number counts the conversation's frames in both directions, from 1.
+	Number     uint32
+	FromOpener bool
+}
+
+type cachedConn struct {
+	key  connKey
+	conn *Conn
+	// expires is a count of look-ups, after which conns must hear that the
+	// connection is still in use.
+	expires int
+}
+
+type streamKey struct {
+	from, to uint16
+	protocol Protocol
+	kind     faults.Type
+	bothWays bool
+}
+
+// NewTable remembers enough connections for every node to talk to every other,
+// within bounds. One that is forgotten gets a new number if it speaks again.
+func NewTable(count int, nodes Nodes) *Table {
+	const least, most = 1 << 14, 1 << 19
+	size := min(max(least, min(count, 1<<10)*count), most)
+	t := &Table{nodes: nodes, latest: make([]cachedConn, count), opened: map[pair]uint32{}}
+	t.conns.Size, t.others.Size, t.services.byKey.Size = size, 2*size, size
+	t.services.draws = map[pair]drawCounter{}
+	return t
+}
+
+// NextRun returns the table for the next run. The connections that are still
+// open come first in it, in the order that they were opened. What is left of
+// others must not shift any flow's number.
+func (t *Table) NextRun() *Table {
+	next := NewTable(len(t.latest), t.nodes)
+	next.earlier = t.conns
+	var open []*Conn
+	for _, was := range t.conns.All() {
+		if was.flow.Number != 0 && !was.refused && was.goesOn() && t.nodes.PortIsOpen(was.firstNode, was.firstPort) {
+			open = append(open, was)
+		}
+	}
+	slices.SortFunc(open, func(a, b *Conn) int { return cmp.Compare(a.flow.serial, b.flow.serial) })
+	for _, was := range open {
+		is := &Conn{key: was.key, handshake: was.handshake, firstNode: was.firstNode, firstPort: was.firstPort}
+		next.open(is, was.flow.Opener-1)
+		next.conns.Put(is.key, is)
+	}
+	next.Barrier()
+	return next
+}
+
+// Barrier notes that no connection which is opened from now on has raced with one that is open.
+func (t *Table) Barrier() { t.services.phase++ }
+
+// Identify sets the frame's Flow, Conn and Ordinal, and counts it as inside the
+// fabric. It must see a frame once, before any corruption.
+func (t *Table) Identify(now sched.Time, f *Frame, data []byte) Place {
+	if f.Type >= faults.Data && f.Type < faults.Ping { // a ping is no connection, and must not shift their numbers
+		return t.identifyVI(now, f, data)
+	}
+	f.Ordinal = t.count(streamKey{from: f.From, to: f.To, protocol: f.Protocol, kind: f.Type})
+	return Place{Number: t.NumberInPair(f)}
+}
+
+// NumberInPair returns the Number of a frame that has no connection in this table.
+func (t *Table) NumberInPair(f *Frame) uint32 {
+	nodes := pairOf(f)
+	return t.count(streamKey{from: nodes[0], to: nodes[1], bothWays: true}) + 1
+}
+
+// count returns how many frames of a stream came before this one.
+func (t *Table) count(key streamKey) uint32 {
+	before, _ := t.others.Get(key)
+	t.others.Put(key, before+1)
+	return before
+}
+
+// find returns the connection of a frame from the given node, and makes it if it is new.
+func (t *Table) find(from uint16, key connKey) *Conn {
+	cached := &t.latest[from]
+	if cached.key == key && t.lookups < cached.expires {
+		return cached.conn
+	}
+	t.lookups++
+	found, known := t.conns.Get(key)
+	if !known {
+		found = &Conn{key: key}
+		if old, goesOn := t.earlier.Get(key); goesOn {
+			found.handshake = old.handshake
+		}
+		t.conns.Put(key, found)
+	}
+	if found.number == 0 {
+		t.opened[key.nodes]++
+		found.number = t.opened[key.nodes]
+	}
+	*cached = cachedConn{key, found, t.lookups + t.conns.Size/2}
+	return found
+}
+
+// open gives its flow to a connection whose handshake has been seen.
+func (t *Table) open(c *Conn, opener uint16) {
+	c.flow = t.services.open(opener, c.key.nodes.other(opener), c.discriminator)
+	c.refusals = c.flow.Refusals
+}

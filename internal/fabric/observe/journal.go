@@ -1,0 +1,185 @@
+package observe
+
+import (
+	"slices"
+	"time"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric/flows"
+	"github.com/vianet/vianet/internal/fabric/rules"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/units"
+)
+
+// journal keeps the trace of a run.
+type journal struct {
+	level trace.Level
+	// first is the serial of this run's first entry.
+	first uint64
+	// entries are an excerpt of so many older frames, and then every frame since.
+	entries []entry
+	older   int
+	thinned bool
+
+	faults   []trace.Fault
+	overrun  bool
+	counts   flows.Counts
+	timeline trace.Timeline
+	links    map[int]*trace.Link // by cable
+}
+
+// An entry is what a trace.Frame is made from. Few ever become one.
+type entry struct {
+	frame         flows.Frame
+	discriminator faults.Discriminator
+	// serial lets a packet find its own entry. It rises over all runs.
+	serial      uint64
+	nth, number int
+	at          time.Duration
+	fate        trace.Fate
+	late        bool
+	hits        []trace.Hit
+}
+
+func (e *entry) Faulted() bool { return len(e.hits) > 0 || e.fate > trace.Delivered || e.late }
+
+func (e *entry) Idle() bool { return e.frame.Type.Idle() }
+
+func (e *entry) With(other *entry) bool {
+	a, b := &e.frame, &other.frame
+	return a.Conn == b.Conn && (a.From == b.From && a.To == b.To || a.From == b.To && a.To == b.From)
+}
+
+// A mark is a packet's place in the journal.
+type mark struct {
+	entry uint64
+	// crossed is the last link that it has crossed, or else its sender's.
+	crossed topology.Hop
+	// nth is its place in its selection between the nodes, and on that link.
+	nth, nthOnCable int
+}
+
+// Trace sets how much is kept of the runs that begin from now on.
+func (o *Observer) Trace(level trace.Level) { o.level, o.journal = level, nil }
+
+// Traced returns the trace of the present run so far, or nil if none is kept.
+func (o *Observer) Traced() *trace.Trace {
+	j := o.journal
+	if j == nil {
+		return nil
+	}
+	t := &trace.Trace{
+		Complete: j.level == trace.Full && !j.thinned, Faults: slices.Clone(j.faults), Overrun: j.overrun,
+		Timeline: j.timeline.Clone(), Links: j.faultedLinks(),
+	}
+	entries := j.entries
+	if !t.Complete {
+		entries = trace.Around(entries)
+	}
+	for _, e := range entries {
+		frame := e.frame.Trace(o.topology.Hosts, e.discriminator, e.nth)
+		frame.Number, frame.At, frame.Fate, frame.Hits, frame.Late = e.number, e.at, e.fate, slices.Clone(e.hits), e.late
+		t.Frames = append(t.Frames, frame)
+	}
+	return t
+}
+
+// enter adds an entry for the packet, which is valid until the next.
+func (o *Observer) enter(now sched.Time, p *Packet) *entry {
+	j := o.journal
+	if len(j.entries) == trace.MaxFrames {
+		j.thin()
+	}
+	o.entries++
+	j.entries = append(j.entries, entry{
+		frame: p.Frame, discriminator: p.Conn.Discriminator(),
+		serial: o.entries, nth: p.nth, number: int(p.Number), at: now.Sub(o.origin),
+	})
+	return &j.entries[len(j.entries)-1]
+}
+
+// thin cuts the older half of the entries, whose fates are as good as known, to an excerpt.
+func (j *journal) thin() {
+	const half = trace.MaxFrames / 2
+	j.older, j.thinned = copy(j.entries, trace.Around(j.entries[:half])), true
+	j.entries = append(j.entries[:j.older], j.entries[half:]...)
+}
+
+// entry returns the packet's entry, or nil if it is too old to change.
+func (j *journal) entry(p *Packet) *entry {
+	recent := j.entries[j.older:]
+	if p.entry < recent[0].serial {
+		return nil
+	}
+	return &recent[p.entry-recent[0].serial]
+}
+
+func (j *journal) hit(p *Packet, rule string, action trace.Action) {
+	if e := j.entry(p); e != nil {
+		e.hits = append(e.hits, trace.Hit{Rule: rule, Action: action})
+	}
+}
+
+// has reports whether the packet was sent during the journal's run. A nil journal has none.
+func (j *journal) has(p *Packet) bool { return j != nil && p.entry >= j.first }
+
+// noteHit notes what a rule did to a packet, and the rule that would do just that again.
+func (o *Observer) noteHit(now sched.Time, p *Packet, step rules.Step, action trace.Action) {
+	rule := step.Rule.Rule()
+	o.journal.hit(p, rule.Name, action)
+	placed := faults.Rule{Name: rule.Name}
+	switch action {
+	case trace.Corrupt:
+		placed.Corrupt, placed.LegacyDraws = new(units.Always), rule.LegacyDraws // which bit flips is a draw
+	case trace.Hold:
+		placed.Hold = step.Wait
+	case trace.Reorder:
+		placed.Reorder, placed.Gap, placed.Within = new(units.Always), step.Gap, step.Wait
+	case trace.Copy:
+		placed.Duplicate = &faults.Duplicate{Rate: units.Always, After: step.Wait}
+	default:
+		placed.Drop = true
+	}
+	if !placed.Drop {
+		o.bucket(now).Disturbed++
+	}
+	if !rule.Outage() {
+		o.place(p, trace.Fault{Rule: placed}, step.Rule.OnLink())
+	}
+}
+
+// place completes a fault's rule with what selects the packet, on the last
+// cable that it crossed or else between its nodes.
+func (o *Observer) place(p *Packet, fault trace.Fault, onCable bool) {
+	j := o.journal
+	if len(j.faults) == trace.MaxFaults {
+		j.overrun = true
+		return
+	}
+	nth := p.nth
+	if onCable {
+		ends := o.cableEnds(p.crossed.Cable())
+		nth, fault.Rule.Link = p.nthOnCable, ends[:]
+	}
+	frame := p.Frame.Trace(o.topology.Hosts, p.Conn.Discriminator(), nth)
+	selects := frame.Rule()
+	fault.Rule.From, fault.Rule.To, fault.Rule.Match = selects.From, selects.To, selects.Match
+	j.faults = append(j.faults, fault)
+}
+
+func (o *Observer) noteFate(now sched.Time, p *Packet, fate trace.Fate) {
+	if e := o.journal.entry(p); e != nil && !p.Duplicate {
+		e.fate = fate
+	}
+	switch {
+	case fate == trace.Overflowed && !p.Duplicate:
+		// The nearest that a rule can come is the last place where rules saw the frame.
+		onCable := p.crossed != o.topology.Uplink(int(p.Frame.From))
+		o.place(p, trace.Fault{Rule: faults.Rule{Name: "overflow", Drop: true}, Overflow: true}, onCable)
+	case fate == trace.Delivered && (p.Duplicate || p.Late):
+		late := o.enter(now, p)
+		late.fate, late.late = trace.Delivered, true
+	}
+}

@@ -1,0 +1,167 @@
+package observe
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/fabric/flows"
+	"github.com/vianet/vianet/internal/vi/wire"
+	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/trace"
+)
+
+// MaxConnections bounds the table of connections. When it is full, the half
+// that has been silent longest goes.
+const MaxConnections = 4096
+
+// traffic counts frames by pair and by connection.
+type traffic struct {
+	// pairs is by sender and then receiver. A row is nil until its node sends.
+	pairs [][]pairCounters
+	conns []*flows.Conn
+	// turn counts the frames of connections.
+	turn uint64
+	// after is the serial of the last frame of earlier runs.
+	after uint64
+}
+
+type pairCounters struct{ frames, bytes, lost, arrived uint64 }
+
+func newTraffic(nodes int, after uint64) *traffic {
+	return &traffic{pairs: make([][]pairCounters, nodes), after: after}
+}
+
+// release drops the counts of the connections, which outlast the table.
+func (t *traffic) release() {
+	for _, c := range t.conns {
+		c.Traffic = nil
+	}
+}
+
+func (t *traffic) count(now sched.Time, p *Packet, lost bool) {
+	d := &p.Frame
+	if t.pairs[d.From] == nil {
+		t.pairs[d.From] = make([]pairCounters, len(t.pairs))
+	}
+	counters := &t.pairs[d.From][d.From]
+	if p.addressed() {
+		counters = &t.pairs[d.From][d.To]
+	}
+	if !p.Duplicate {
+		counters.frames++
+		counters.bytes += uint64(d.Size)
+	}
+	if lost {
+		counters.lost++
+	} else {
+		counters.arrived += uint64(d.Size)
+	}
+	// A connection of an earlier run has another number in this one.
+	if p.Conn == nil || p.Serial <= t.after {
+		return
+	}
+	if r := p.Conn.Traffic; r == nil || r.Turn == 0 {
+		t.add(p.Conn)
+	}
+	t.turn++
+	p.Conn.Traffic.Turn = t.turn
+	countOn(p.Conn.Traffic, now, p, lost)
+}
+
+func (t *traffic) add(c *flows.Conn) {
+	if len(t.conns) == MaxConnections {
+		turns := make([]uint64, len(t.conns))
+		for i, listed := range t.conns {
+			turns[i] = listed.Traffic.Turn
+		}
+		slices.Sort(turns)
+		t.conns = slices.DeleteFunc(t.conns, func(listed *flows.Conn) bool {
+			if listed.Traffic.Turn < turns[len(turns)/2] {
+				listed.Traffic.Turn = 0
+			}
+			return listed.Traffic.Turn == 0
+		})
+	}
+	// One that was evicted and sends again goes on from its old counts.
+	if c.Traffic == nil {
+		c.Traffic = &flows.Traffic{Ahead: [2]sched.Time{sched.Never, sched.Never}}
+	}
+	t.conns = append(t.conns, c)
+}
+
+func countOn(r *flows.Traffic, now sched.Time, p *Packet, lost bool) {
+	d, from, to := &p.Frame, 1, 0
+	if p.FromOpener {
+		from, to = 0, 1
+	}
+	r.Nodes[from], r.Nodes[to] = int(d.From), int(d.To)
+	// An agent's port, which is 0, stands in until the acceptor's is known.
+	r.Ports[from], r.Ports[to] = cmp.Or(d.FromPort, r.Ports[from]), cmp.Or(d.ToPort, r.Ports[to])
+	r.Frames++
+	r.Bytes += uint64(d.Size)
+	if lost {
+		r.Lost++
+	}
+	if p.Duplicate {
+		return
+	}
+	if d.Resent() {
+		r.Resent++
+	}
+	if d.Type > faults.Probe || p.Corrupted {
+		return
+	}
+	if feedback, _, ok := wire.Frame(p.Data).Feedback(); ok {
+		r.Ahead[from] = min(r.Ahead[from], p.SentAt-feedback.Stamp)
+		if !lost && feedback.Echo != 0 && r.Ahead[to] != sched.Never {
+			r.RoundTrip = max(1, now.Sub(feedback.Echo+r.Ahead[to]))
+		}
+	}
+}
+
+// PortClosed notes that a VI port has closed.
+func (o *Observer) PortClosed(node int, port uint16) {
+	if o.traffic == nil {
+		return
+	}
+	for _, c := range o.traffic.conns {
+		r := c.Traffic
+		for side := range r.Left {
+			r.Left[side] = r.Left[side] || r.Nodes[side] == node && r.Ports[side] == port
+		}
+	}
+}
+
+// describe goes by the closed ports only if no frame has ended the connection.
+func describe(c *flows.Conn) trace.Connection {
+	d, left := c.Traffic.Connection, c.Traffic.Left
+	c.Describe(&d)
+	switch {
+	case d.State != trace.Connected && d.State != trace.Connecting:
+	case left[0] && left[1]:
+		d.State = trace.Closed
+	case left[0] || left[1]:
+		d.State = trace.Broken
+	}
+	return d
+}
+
+// Traffic appends the pairs that have sent and the latest connections, if a
+// viewer has them counted.
+func (o *Observer) Traffic(pairs []trace.Pair, connections []trace.Connection) ([]trace.Pair, []trace.Connection) {
+	if o.traffic == nil {
+		return pairs, connections
+	}
+	for from, row := range o.traffic.pairs {
+		for to, c := range row {
+			if c != (pairCounters{}) {
+				pairs = append(pairs, trace.Pair{From: from, To: to, Frames: c.frames, Bytes: c.bytes, Lost: c.lost, Arrived: c.arrived})
+			}
+		}
+	}
+	for _, c := range o.traffic.conns {
+		connections = append(connections, describe(c))
+	}
+	return pairs, connections
+}
