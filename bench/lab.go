@@ -29,22 +29,22 @@ var (
 	peerSources embed.FS
 )
 
-// A need is something that scripts call. Its commands run once, in the root of
-// the repository, and $LAB holds peers/ and a bin/ that is in the scripts' PATH.
-type need struct {
+// A dependency is a program that scripts call. Its shell commands, present and build, run once in the root
+// of the repository. $LAB holds peers/, and a bin/ that is in the scripts' PATH.
+type dependency struct {
 	// packages are Debian's. If present fails, they are missing.
 	packages, present string
 	build             string
 }
 
-func installed(packages string, programs ...string) *need {
-	return &need{packages: packages, present: "hash " + strings.Join(programs, " ")}
+func installed(packages string, programs ...string) *dependency {
+	return &dependency{packages: packages, present: "hash " + strings.Join(programs, " ")}
 }
 
 var (
 	namespaces = installed("util-linux", "setpriv", "unshare")
-	ownVianet  = &need{build: `go build -ldflags=-w -o "$LAB/bin/" ./cmd/vianet`}
-	instrument = &need{build: `go build -o "$LAB/bin/" ./bench/instrument`}
+	ownVianet  = &dependency{build: `go build -ldflags=-w -o "$LAB/bin/" ./cmd/vianet`}
+	instrument = &dependency{build: `go build -o "$LAB/bin/" ./bench/instrument`}
 )
 
 // missingError names the packages without which a row is skipped.
@@ -52,13 +52,13 @@ type missingError struct{ packages string }
 
 func (e missingError) Error() string { return "needs " + e.packages }
 
-// A lab runs scripts.
+// A lab is the temporary folder in which scripts run, with the dependencies that have been built there.
 type lab struct {
 	options
 	log      io.Writer
 	dir      string
 	root     string
-	prepared map[*need]error
+	prepared map[*dependency]error
 }
 
 func newLab(ctx context.Context, o options, log io.Writer) (*lab, error) {
@@ -71,7 +71,7 @@ func newLab(ctx context.Context, o options, log io.Writer) (*lab, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the source: %w\n  hint: run the benchmark in vianet's repository", err)
 	}
-	l := &lab{options: o, log: log, root: strings.TrimSpace(string(root)), prepared: map[*need]error{}}
+	l := &lab{options: o, log: log, root: strings.TrimSpace(string(root)), prepared: map[*dependency]error{}}
 	if l.dir, err = os.MkdirTemp("", "vianet-bench-"); err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (l *lab) logf(format string, args ...any) {
 
 // prepare builds what a probe needs, unless that has been done.
 func (l *lab) prepare(ctx context.Context, p probe) error {
-	needs := append([]*need{namespaces}, p.needs...)
+	needs := append([]*dependency{namespaces}, p.needs...)
 	if l.vianet == "" {
 		needs = append(needs, ownVianet)
 	}
@@ -110,7 +110,7 @@ func (l *lab) prepare(ctx context.Context, p probe) error {
 	return nil
 }
 
-func (l *lab) provide(ctx context.Context, n *need) error {
+func (l *lab) provide(ctx context.Context, n *dependency) error {
 	if _, err := l.output(exec.CommandContext(ctx, "bash", "-ec", n.present), l.root); err != nil {
 		return missingError{n.packages}
 	}

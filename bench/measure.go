@@ -10,7 +10,7 @@ import (
 
 const (
 	defaultRounds = 5
-	// A count grows at most so much at a time, and in at most so many steps.
+	// Calibration multiplies a count by at most mostGrowth in each step, and takes at most so many steps.
 	mostGrowth  = 50
 	calibration = 4
 )

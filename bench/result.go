@@ -71,15 +71,18 @@ func (r row) judge(subject, base []float64, errs ...error) result {
 	}
 	switch t := r.target; {
 	case t.ratio != 0:
-		if res.Target = plain(t.ratio) + "x"; res.Ratio != nil {
+		res.Target = plain(t.ratio) + "x"
+		if res.Ratio != nil {
 			res.Met = new(res.Ratio.Median >= t.ratio)
 		}
 	case t.least != nil:
-		if res.Target = "at least " + plain(*t.least) + " " + res.Unit; res.Vianet != nil {
+		res.Target = "at least " + plain(*t.least) + " " + res.Unit
+		if res.Vianet != nil {
 			res.Met = new(res.Vianet.Min >= *t.least)
 		}
 	case t.most != nil:
-		if res.Target = "at most " + plain(*t.most) + " " + res.Unit; res.Vianet != nil {
+		res.Target = "at most " + plain(*t.most) + " " + res.Unit
+		if res.Vianet != nil {
 			res.Met = new(res.Vianet.Max <= *t.most)
 		}
 	}

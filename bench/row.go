@@ -11,7 +11,7 @@ import (
 type row struct {
 	section, work string
 	unit          unit
-	// subject is vianet's figure, and base, if it has a script, what that is compared with.
+	// subject is vianet's figure. Base is the figure to compare it with, and has no script if there is none.
 	subject, base figure
 	target        target
 	// rounds replaces defaultRounds.
@@ -24,7 +24,7 @@ func (r row) name() string { return r.section + ": " + r.work }
 // with the same script share each run of it.
 type probe struct {
 	script string
-	needs  []*need
+	needs  []*dependency
 	// parse reads what the script printed. The default is parseJSON.
 	parse func(output string) (readings, error)
 	// count, if not 0, is the first value of $N. That is then scaled until
@@ -60,7 +60,7 @@ func (f figure) as(label string) figure {
 }
 
 // after returns f with commands ahead of its script.
-func (f figure) after(commands string, needs ...*need) figure {
+func (f figure) after(commands string, needs ...*dependency) figure {
 	f.script, f.needs = commands+"\n"+f.script, append(needs, f.needs...)
 	return f
 }
@@ -121,13 +121,13 @@ func simulated(count int, keys ...string) probe {
 
 // timed gives the "seconds" and "peak_bytes" of commands.
 func timed(commands string) probe {
-	return probe{script: "instrument time bash -ec " + shellquote.Join(commands), needs: []*need{instrument}}
+	return probe{script: "instrument time bash -ec " + shellquote.Join(commands), needs: []*dependency{instrument}}
 }
 
 // program runs one of the instrument's Go programs, which does $N operations.
 func program(count int, args string) probe {
 	return probe{
-		script: "instrument program " + args + " -count $N", needs: []*need{instrument},
+		script: "instrument program " + args + " -count $N", needs: []*dependency{instrument},
 		count: count, seconds: field("seconds"), linked: true,
 	}
 }

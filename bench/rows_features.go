@@ -59,7 +59,7 @@ func layerRows() (rows []row) {
 	)
 }
 
-var cExamples = &need{packages: "make gcc libc6-dev", present: "hash make cc", build: `make BUILD="$LAB" examples`}
+var cExamples = &dependency{packages: "make gcc libc6-dev", present: "hash make cc", build: `make BUILD="$LAB" examples`}
 
 // libraryRows compare the C library's ping-pong with the same in Go.
 func libraryRows() []row {

@@ -37,7 +37,7 @@ func hunt() figure {
 	return p.gives(field("runs").over(p.seconds))
 }
 
-// loadedStreams use emu, where the kernel hides least.
+// loadedStreams use the emu NIC, where no kernel overhead hides the cost of the load.
 func loadedStreams() []row {
 	// The rules are on frames of the stream. Only the first drops one, so both
 	// sides recover from as much loss, and the figure is the cost of looking.
@@ -68,7 +68,7 @@ func allocationRows() (rows []row) {
 
 const underTop = "instrument watched n2"
 
-// streamOn starts a cluster with flags, and streams on it under a command that runs another.
+// streamOn starts a cluster with the given flags, and streams on it. Under is a wrapper command, or empty.
 func streamOn(flags, under string) figure {
 	return probe{script: under + " vianet run s.yaml --live --name default --json", count: 500, seconds: elapsed}.gives(bandwidth).
 		after(scenario(stream("64KiB"))+"vianet up "+flags+" >&2", instrument)

@@ -19,8 +19,8 @@ var (
 )
 
 // compiled builds a file of peers/ into a program, which is named as the file with "peer-" in front and no extension.
-func compiled(packages, compiler, file, libraries string) *need {
-	return &need{
+func compiled(packages, compiler, file, libraries string) *dependency {
+	return &dependency{
 		packages: packages,
 		present:  fmt.Sprintf(`%s -E "$LAB/peers/%s" >/dev/null`, compiler, file),
 		build:    fmt.Sprintf(`f=%s; %s -O2 -o "$LAB/bin/peer-${f%%.*}" "$LAB/peers/$f" %s`, file, compiler, libraries),
@@ -33,7 +33,7 @@ func peerRows() []row {
 	return in("Peers", slices.Concat(fabricRows(), transportRows(), []row{{
 		work: "simulated frames, 16 nodes in a ring, 1% loss", unit: perSecond, target: times(25),
 		subject: simulatedRing(16, 20, "64KiB").gives(frameRate),
-		base: probe{script: "peer-ring 16 0.01 $N", needs: []*need{ns3}, count: 10, seconds: field("seconds")}.
+		base: probe{script: "peer-ring 16 0.01 $N", needs: []*dependency{ns3}, count: 10, seconds: field("seconds")}.
 			gives(field("frames").over(field("seconds"))).as("ns-3"),
 	}}))
 }
@@ -71,7 +71,7 @@ func fabricRows() []row {
 		[]row{{
 			work: "`up` plus `down`, 250 nodes", unit: seconds, target: times(20), rounds: 3,
 			subject: upAndDown.gives(field("seconds")),
-			base: probe{script: `/usr/bin/python3 "$LAB/peers/star.py" 250; settle`, needs: []*need{network, mininet}}.
+			base: probe{script: `/usr/bin/python3 "$LAB/peers/star.py" 250; settle`, needs: []*dependency{network, mininet}}.
 				gives(field("seconds")).as("Mininet"),
 		}},
 		onBoth("1,514-byte frames forwarded, 1% loss", perSecond, fabric("loss: 1%", "forward", rate),
@@ -116,7 +116,7 @@ func transportRows() []row {
 }
 
 // overBridge is a peer's figure between two hosts on a kernel bridge.
-func overBridge(label string, p probe, value formula, program *need) figure {
+func overBridge(label string, p probe, value formula, program *dependency) figure {
 	return p.gives(value).after("bridged", network, program).as(label)
 }
 

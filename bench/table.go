@@ -23,12 +23,14 @@ func markdown(results []result) string {
 	var lines [][]string
 	for i, r := range results {
 		missing = append(missing, strings.Fields(r.Missing)...)
-		if lines = append(lines, r.cells()); i == len(results)-1 || results[i+1].Section != r.Section {
+		lines = append(lines, r.cells())
+		if i == len(results)-1 || results[i+1].Section != r.Section {
 			out.WriteString("## " + r.Section + "\n\n" + table(lines) + "\n")
 			lines = nil
 		}
 	}
-	if slices.Sort(missing); len(missing) > 0 {
+	slices.Sort(missing)
+	if len(missing) > 0 {
 		out.WriteString("For the skipped rows: `sudo apt-get install --no-install-recommends " + strings.Join(slices.Compact(missing), " ") + "`\n")
 	}
 	return out.String()

@@ -12,9 +12,9 @@ import (
 	"github.com/vianet/vianet/topology"
 )
 
-// A draft is a case on its way from the file, through its own keys, to the
-// flags. It keeps those layers so that a fault found at the end can be traced to
-// the one that brought it. A copy of a draft is independent of the original.
+// A draft is a case that is being built from layers: the file's top-level keys, then the case's own, then
+// each override. It keeps the layers so that an error can point to the one that set the value. A copy of a
+// draft is independent of the original.
 type draft struct {
 	settings
 	layers []layer
@@ -25,11 +25,11 @@ type draft struct {
 type layer struct {
 	tree *yamldoc.Node
 	path string
-	// result is the settings once the layer was laid.
+	// result is the settings after this layer was applied.
 	result settings
 }
 
-// lay puts another layer on top.
+// lay applies another layer over the settings.
 func (d *draft) lay(l layer) error {
 	// A shape and a list of links are two ways to say one thing, so either
 	// replaces the other.
@@ -86,8 +86,8 @@ func (d *draft) resolved() Case {
 	return c
 }
 
-// place gives an error about a key the place where the key got its value, or
-// failing that, where the most of its path was given.
+// place adds a position to an error about a key: that of the layer that last set the key or, if none did,
+// of the layer that has the longest part of its path.
 func (d *draft) place(err error) error {
 	problem, ok := errors.AsType[*yamldoc.Error](err)
 	if !ok {
@@ -105,7 +105,7 @@ func (d *draft) place(err error) error {
 			break
 		}
 	}
-	// The key may be right where it stands, and wrong only in this case.
+	// A top-level key may be wrong for only this case, so name the case.
 	if d.listed && d.layers[source].path == "" {
 		problem.Message += " (in case " + text.Quote(d.Name) + ")"
 	}

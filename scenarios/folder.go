@@ -6,8 +6,8 @@ import (
 	"github.com/vianet/vianet/internal/base/outfile"
 )
 
-// folderOf returns the folder that a file is in, with no symbolic link left for
-// ".." to be wrong about. That of a pipe is the working directory.
+// folderOf returns the folder of a file with symbolic links resolved, so that ".." is safe to apply to it.
+// For a pipe it returns the working directory.
 func folderOf(path string) (string, error) {
 	folder, _ := filepath.Split(path)
 	if outfile.Stream(path) || path == "/dev/stdin" {
@@ -39,9 +39,9 @@ func (c Case) workDir() (dir string, err error) {
 	return realPath(c.Folder, c.Workload.Dir), err
 }
 
-// dirFrom returns the "dir" by which a file at path finds the case's commands.
-// It is relative, so that the two can be moved together, unless the case's own
-// was not or the file's place is unknown.
+// dirFrom returns the "dir" to write in a file at path so that it finds the commands of the case. It is
+// relative, so that the file and the commands can move together, unless the original was absolute or path
+// is a stream.
 func (c Case) dirFrom(path string) (string, error) {
 	dir, err := c.workDir()
 	if err != nil || filepath.IsAbs(c.Workload.Dir) || outfile.Stream(path) {

@@ -112,7 +112,8 @@ func patternOf(line string, nodes []string) *regexp.Regexp {
 	}
 	words := token.FindAllString(absolutePath.ReplaceAllString(line, "${1}0"), -1) // masked as a number is
 	for _, word := range words {
-		if length += len(word); length > longestDetail && len(parts) > 0 {
+		length += len(word)
+		if length > longestDetail && len(parts) > 0 {
 			end = ""
 			break
 		}

@@ -14,7 +14,7 @@ var gallery embed.FS
 
 // Gallery lists the names of the built-in scenarios in alphabetical order.
 func Gallery() []string {
-	files, _ := gallery.ReadDir("gallery") // the compiler saw to it that it is there
+	files, _ := gallery.ReadDir("gallery") // it is embedded, so this cannot fail
 	var names []string
 	for _, file := range files {
 		names = append(names, strings.TrimSuffix(file.Name(), ".yaml"))

@@ -50,8 +50,9 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 	for _, rule := range c.Faults {
 		own[rule.Name], terms.Rules = rule, append(terms.Rules, rule.Name)
 	}
-	// A cluster that was started from the same file has the case's rules already.
-	// They must wait for the run to begin. Afterwards the timed ones have had their turn.
+	// A cluster that was started from the same file already has the rules of the case. They are removed now
+	// and added when the run begins, so that their clocks start with it. Afterwards only the untimed ones are
+	// restored.
 	var shared []string
 	for _, s := range status.Rules {
 		switch rule, both := own[s.Name]; {
@@ -62,7 +63,8 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 			return CaseResult{}, fmt.Errorf("case %s and cluster %s have different rules named %s\n  hint: remove the cluster's with 'vianet fault rm'",
 				text.Quote(c.Name), text.Quote(status.Name), text.Quote(s.Name))
 		default:
-			if shared = append(shared, rule.Name); rule.At == 0 && rule.For == 0 {
+			shared = append(shared, rule.Name)
+			if rule.At == 0 && rule.For == 0 {
 				terms.Restore = append(terms.Restore, rule)
 			}
 		}
@@ -70,9 +72,8 @@ func (c Case) runOnNamedCluster(ctx context.Context, options Options) (CaseResul
 	return c.runOn(ctx, named, terms, shared, options)
 }
 
-// fits returns why the case would not be itself on a cluster that is up, if it
-// would not. One that says nothing of links or NICs takes the cluster's, unless
-// it is to be recorded.
+// fits returns an error if a running cluster differs from the topology of the case. A case that sets no
+// links or NICs accepts those of the cluster, unless it is being recorded.
 func (c Case) fits(status cluster.Status, recording bool) error {
 	t := c.Topology
 	for _, n := range t.Nodes {
@@ -105,7 +106,7 @@ func (c Case) fits(status cluster.Status, recording bool) error {
 	return nil
 }
 
-// runOn first removes the rules that shared names.
+// runOn leases a cluster, removes the rules that shared names, and runs the case there.
 func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Terms, shared []string, options Options) (r CaseResult, err error) {
 	terms.Trace = options.Trace
 	lease, err := on.Lease(terms)
@@ -118,7 +119,7 @@ func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Term
 			return CaseResult{}, err
 		}
 	}
-	done, err := c.show(on, options.Watchers)
+	done, err := c.startWatchers(on, options.Watchers)
 	if err != nil {
 		return CaseResult{}, err
 	}
@@ -127,7 +128,8 @@ func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Term
 		return CaseResult{}, err
 	}
 	r = c.judge(report, status.Frames, status.Rules, options)
-	if r.Trace, err = lease.Trace(); r.Trace == nil && options.Trace != trace.Off {
+	r.Trace, err = lease.Trace()
+	if r.Trace == nil && options.Trace != trace.Off {
 		r.Trace = &trace.Trace{} // the run failed before it began
 	}
 	return r, err

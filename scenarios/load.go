@@ -184,7 +184,8 @@ func checkCaseName(name string, earlier []*draft) error {
 func checkParts(drafts []*draft) error {
 	parts := 0
 	for _, d := range drafts {
-		if parts += len(d.Nodes) + len(d.Switches) + len(d.Links) + len(d.Faults); parts > maxParts {
+		parts += len(d.Nodes) + len(d.Switches) + len(d.Links) + len(d.Faults)
+		if parts > maxParts {
 			return d.layers[len(d.layers)-1].tree.At.Errorf("the cases have more than %d nodes, links and rules in all", maxParts).
 				Hintf("that is the limit; split them among several files")
 		}

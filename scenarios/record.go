@@ -38,11 +38,10 @@ func (c Case) recording(ctx context.Context, run CaseResult, options Options) (C
 var ErrNondeterministic = errors.New("the same seed gave two different runs\n" +
 	"  hint: the program depends on something outside the simulator, such as map order, the real clock, a goroutine or a global variable")
 
-// Recordings returns the ways to repeat a traced run of c, the plainest first.
-// That one has no queue limits or receive rings, but a rule cannot always lose
-// a frame just where a queue did. The second keeps the queues. The last is c
-// itself, which needs its seed. Of a run with too many faults, the first two have
-// only the earliest.
+// Recordings returns three cases that may repeat a traced run of c, the simplest first. The first replaces
+// queue limits and receive rings with rules, though a rule cannot always drop a frame exactly where a
+// queue did. The second keeps the queues. The third is c itself, which depends on its seed. If the run had
+// too many faults to trace, the first two have only the earliest.
 func (c Case) Recordings(run CaseResult) []Case {
 	if run.Failure == nil {
 		c.Found = nil
@@ -50,7 +49,7 @@ func (c Case) Recordings(run CaseResult) []Case {
 		c.Found = c.FoundAs(run.Failure)
 	}
 	c.Seed, c.Expect = run.Seed, Expect{}
-	kept, byWorkload, single := c.sortOut(run)
+	kept, byWorkload, single := c.classifyRules(run)
 	c.CommandFaults = byWorkload
 	placed, queued := c.WithoutFaults(), c
 	placed.Faults = recordedRules(kept, single)
@@ -58,9 +57,9 @@ func (c Case) Recordings(run CaseResult) []Case {
 	return []Case{placed, queued, c}
 }
 
-// sortOut divides what the rules of a run did into the rules that a recording
+// classifyRules divides what the rules of a run did into the rules that a recording
 // keeps, those that the workload will add again, and faults on single frames.
-func (c Case) sortOut(run CaseResult) (kept, byWorkload []faults.Rule, single []trace.Fault) {
+func (c Case) classifyRules(run CaseResult) (kept, byWorkload []faults.Rule, single []trace.Fault) {
 	whole := map[string]bool{}
 	var fired []faults.Rule // kept, without the rules that matched nothing
 	for _, status := range c.ownRules(run) {

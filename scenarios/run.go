@@ -65,8 +65,8 @@ type Options struct {
 // it is over, while the network can still be read, and waits for it.
 type Watcher func(c Case, network watch.Network) (done func() error, err error)
 
-// show gives the network to each watcher. Done ends them all, the last first.
-func (c Case) show(network watch.Network, watchers []Watcher) (done func() error, err error) {
+// startWatchers gives the network to each watcher. Done ends them all, the last first.
+func (c Case) startWatchers(network watch.Network, watchers []Watcher) (done func() error, err error) {
 	var ends []func() error
 	done = func() (err error) {
 		for _, end := range slices.Backward(ends) {
@@ -135,7 +135,8 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 			c.Seed = (c.Seed + 1) % (MaxSeed + 1)
 		}
 	}
-	if shown.Kept = kept; repeats.Runs > 1 {
+	shown.Kept = kept
+	if repeats.Runs > 1 {
 		shown.Repeats = &repeats
 	}
 	return shown, nil
@@ -147,7 +148,8 @@ func (c Case) Run(ctx context.Context, options Options) (r CaseResult, err error
 	if options.Replay {
 		options.Trace = max(options.Trace, trace.Excerpt)
 	}
-	switch err = cmp.Or(c.Check(options), ctx.Err()); {
+	err = cmp.Or(c.Check(options), ctx.Err())
+	switch {
 	case err != nil:
 	case !options.Live:
 		r, err = c.simulate(ctx, options)
@@ -156,7 +158,8 @@ func (c Case) Run(ctx context.Context, options Options) (r CaseResult, err error
 	default:
 		r, err = c.runOnOwnCluster(ctx, options)
 	}
-	if r.Wall = time.Since(start); err == nil && options.Judged != nil {
+	r.Wall = time.Since(start)
+	if err == nil && options.Judged != nil {
 		options.Judged(r)
 	}
 	return r, err
@@ -169,7 +172,7 @@ func (c Case) simulate(ctx context.Context, options Options) (CaseResult, error)
 	}
 	config := sim.Config{Topology: c.Topology, Faults: c.Faults, Seed: c.Seed, Timeout: c.Timeout, Trace: options.Trace, Log: options.Log}
 	if len(options.Watchers) > 0 {
-		config.Watch = func(network watch.Network) (func() error, error) { return c.show(network, options.Watchers) }
+		config.Watch = func(network watch.Network) (func() error, error) { return c.startWatchers(network, options.Watchers) }
 	}
 	run, err := sim.RunContext(ctx, config, program)
 	if err != nil {

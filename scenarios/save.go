@@ -18,9 +18,8 @@ func (s *Scenario) Only() (Case, error) {
 	return Case{}, fmt.Errorf("%s has %d cases, and this needs exactly one", text.Quote(s.Name), len(s.Cases))
 }
 
-// Save writes a file with one case that came of s, such as a recording. It
-// leaves out the descriptions, which were about other faults, and says where the
-// case's commands are from there.
+// Save writes a file with the single case c, which derives from s, such as a recording. It omits the
+// descriptions, which were about other faults, and rewrites "dir" to be relative to the new file.
 func (s *Scenario) Save(path string, c Case) (err error) {
 	if len(c.Workload.Commands) > 0 {
 		if c.Workload.Dir, err = c.dirFrom(path); err != nil {

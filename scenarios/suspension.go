@@ -13,7 +13,8 @@ import (
 	"github.com/vianet/vianet/scenarios/internal/commands"
 )
 
-// harmfulSuspension is the least that casts doubt on a failure. A busy machine causes shorter ones.
+// harmfulSuspension is the shortest suspension that makes a failure inconclusive. A busy machine causes
+// shorter ones.
 const harmfulSuspension = time.Second
 
 // runUndisturbed is runLive, but withholds a verdict that a suspension of this process or of

@@ -8,8 +8,8 @@ import (
 	"github.com/vianet/vianet/units"
 )
 
-// upgrade spells out in a case's rules what version 1 of the format took for
-// granted, so that a recording of that version replays as it was made.
+// upgrade writes the defaults of format version 1 into the rules of a case, so that a recording of that
+// version replays as it was made.
 func (c *Case) upgrade() {
 	c.Faults = slices.Clone(c.Faults) // cases may share them
 	for i := range c.Faults {

@@ -62,7 +62,7 @@ func (c Case) judge(report node.Report, frames sim.Counters, rules []faults.Stat
 	return r
 }
 
-// untested returns why a pass says nothing about the case's faults, if it does not.
+// untested returns why a passing run did not exercise the faults of the case, or "" if it did.
 func (c Case) untested(r CaseResult) string {
 	if why := c.noFaultFired(r); why != "" || c.Found == nil {
 		return why
@@ -95,7 +95,7 @@ func (c Case) noFaultFired(r CaseResult) string {
 	// A rule that was added during the run counts only if the case describes it.
 	described := func(s faults.Status) bool { return matched(s) && (s.Added == nil || len(c.CommandFaults) > 0) }
 	if len(c.Faults) > 0 && !slices.ContainsFunc(own, described) {
-		return "no rule matched a frame"
+		return NoRuleMatched
 	}
 	if len(c.CommandFaults) > 0 && !slices.ContainsFunc(own, func(s faults.Status) bool { return s.Added != nil }) {
 		return "the workload added none of the rules under command_faults" + huntAgain

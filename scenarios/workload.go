@@ -73,8 +73,8 @@ func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options)
 	return on.RunProgram(ctx, program)
 }
 
-// archs leaves a node of which the case says nothing as its cluster has it,
-// unless the run is recorded and so must depend on the case alone.
+// archs returns each node's architecture. Where the case sets none, the node keeps that of its cluster,
+// except in a recorded run, which must depend only on the case.
 func (c Case) archs(options Options) map[string]arch.Arch {
 	common, archs := c.Topology.Arch, map[string]arch.Arch{}
 	if options.recording {

@@ -87,9 +87,9 @@ func (t *Topology) addHosts(c *Config) error {
 	return nil
 }
 
-// chooseNIC leaves a device unused where the whole cluster has another kind of
-// NIC, so that a file for real interfaces can be tried without them. The caller
-// adds the path to the error.
+// chooseNIC sets the host's kind of NIC. It ignores the node's device if the whole cluster has another
+// kind, so that a file written for real interfaces can be tried without them. The caller adds the path to
+// the error.
 func (h *Host) chooseNIC(node Node, common NICKind) *Error {
 	switch {
 	case node.Device == "":
@@ -100,7 +100,8 @@ func (h *Host) chooseNIC(node Node, common NICKind) *Error {
 	case cmp.Or(node.NIC, Raw) != Raw:
 		return &Error{Message: "only a raw NIC has a device", Hint: "write nic: raw, or leave the device out"}
 	}
-	if h.NIC = cmp.Or(node.NIC, common, Raw); h.NIC == Raw {
+	h.NIC = cmp.Or(node.NIC, common, Raw)
+	if h.NIC == Raw {
 		h.Device = node.Device
 	}
 	return nil

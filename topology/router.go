@@ -43,8 +43,8 @@ func (r *Router) Next(at Vertex, host int, flow uint64) (Hop, bool) {
 	case 1:
 		return hops[0], true
 	default:
-		// Were all switches to hash alike, each would pass on only the flows
-		// that make the same choice at the next.
+		// The hash includes the switch. With one hash for all, the flows that took one path here would all take
+		// the same path at the next switch too.
 		return hops[mix.Pair(flow, uint64(at))%uint64(len(hops))], true
 	}
 }
@@ -63,8 +63,8 @@ func (r *Router) tableTo(last Vertex) *table {
 	return found
 }
 
-// search spreads out from last, one level at a time. It stops as soon as it has
-// reached every switch, which in a mesh spares it nearly all the links.
+// search is a breadth-first search from last. It stops once it has reached every switch, which in a mesh
+// skips nearly all the links.
 func (r *Router) search(last Vertex) *table {
 	t := r.topology
 	levels := make([]int32, len(t.Switches)) // 0 until reached

@@ -24,17 +24,17 @@ import (
 
 const fullFrame = 1514
 
-// A cable is the two ends of whatever forwards frames. One thread works both,
-// so it needs one clock and leaves the other processor to the forwarder.
-type cable struct {
+// A devicePair is the two ends of a forwarder under test. One thread drives both, so that it needs only
+// one clock and leaves the other processor to the forwarder.
+type devicePair struct {
 	from, to nic.Device
 	header   wire.Header
 	out, in  [][]byte
 }
 
-// onCable makes an instrument whose arguments are SECONDS [NETNS NETNS]. The
+// onPair makes an instrument whose arguments are SECONDS [NETNS NETNS]. The
 // ends are eth0 of those namespaces, or else n1 and n2 of the default cluster.
-func onCable(measure func(*cable, time.Duration) (readings, error)) func([]string) (readings, error) {
+func onPair(measure func(*devicePair, time.Duration) (readings, error)) func([]string) (readings, error) {
 	return func(args []string) (readings, error) {
 		span, err := parseSeconds(args[0])
 		if err != nil {
@@ -49,7 +49,7 @@ func onCable(measure func(*cable, time.Duration) (readings, error)) func([]strin
 		if err := errors.Join(fromErr, toErr); err != nil {
 			return nil, err
 		}
-		return measure(newCable(from, to), span)
+		return measure(newDevicePair(from, to), span)
 	}
 }
 
@@ -75,25 +75,25 @@ func openInNamespace(path string) (nic.Device, error) {
 	return raw.Open("eth0", 1)
 }
 
-func newCable(from, to nic.Device) *cable {
+func newDevicePair(from, to nic.Device) *devicePair {
 	end := func(d nic.Device) wire.Endpoint { return wire.Endpoint{Addr: d.Info().Addr, Port: d.Info().Port} }
-	c := &cable{from: from, to: to, header: wire.Header{Src: end(from), Dst: end(to), Type: wire.Data, Conn: 1, Attempt: 1}}
+	c := &devicePair{from: from, to: to, header: wire.Header{Src: end(from), Dst: end(to), Type: wire.Data, Conn: 1, Attempt: 1}}
 	for range packet.Batch {
 		c.out, c.in = append(c.out, make([]byte, fullFrame)), append(c.in, make([]byte, fullFrame))
 	}
 	return c
 }
 
-// resize gives the frames to send a length. Their checksums go stale as they
-// are numbered, but only a provider would look.
-func (c *cable) resize(size int) {
+// resize sets the length of the frames to send. Numbering them makes their checksums wrong, but only a VI
+// provider would check those.
+func (c *devicePair) resize(size int) {
 	for i := range c.out {
 		c.out[i] = wire.Begin(c.out[i], &c.header)[:size].Seal()
 	}
 }
 
 // send numbers and sends up to so many frames.
-func (c *cable) send(frames int) (sent int, err error) {
+func (c *devicePair) send(frames int) (sent int, err error) {
 	header := c.header
 	for _, frame := range c.out[:frames] {
 		wire.Begin(frame, &header)
@@ -107,7 +107,7 @@ func (c *cable) send(frames int) (sent int, err error) {
 // forward returns the most full frames a second that arrive. A flood would
 // spend the processors on frames that are then lost, so it bounds those under
 // way, and tries several bounds.
-func (c *cable) forward(span time.Duration) (readings, error) {
+func (c *devicePair) forward(span time.Duration) (readings, error) {
 	windows := []int{64, 128, 512, 2048}
 	c.resize(fullFrame)
 	r := readings{}
@@ -124,7 +124,7 @@ func (c *cable) forward(span time.Duration) (readings, error) {
 	return r, nil
 }
 
-func (c *cable) rate(window int, span time.Duration) (float64, error) {
+func (c *devicePair) rate(window int, span time.Duration) (float64, error) {
 	// After such a silence, whatever is under way counts as lost.
 	const silence = 2 * time.Millisecond
 	clock := sched.Real()
@@ -160,17 +160,16 @@ func (c *cable) rate(window int, span time.Duration) (float64, error) {
 	return float64(arrived) / clock.Now().Sub(began).Seconds(), nil
 }
 
-// delay sends 10,000 small frames a second through a delay of 1 ms, and returns
-// how far from that their journeys were. The gaps vary, so that they cannot
-// fall in step with a timer.
-func (c *cable) delay(span time.Duration) (readings, error) {
-	const wanted, gap, patience = time.Millisecond, 100 * time.Microsecond, time.Second
+// delay sends 10,000 small frames a second through a delay of 1 ms, and returns the error of that delay.
+// The gaps vary, so that frames cannot synchronize with a timer.
+func (c *devicePair) delay(span time.Duration) (readings, error) {
+	const wanted, gap, timeout = time.Millisecond, 100 * time.Microsecond, time.Second
 	c.resize(64)
 	frames, random := max(1, int(span/gap)), rand.New(rand.NewPCG(1, 1))
 	lateness := make([]time.Duration, 0, frames)
 	began := time.Now()
 	for due := gap; len(lateness) < frames; {
-		if now := time.Since(began); now > due+patience {
+		if now := time.Since(began); now > due+timeout {
 			return nil, fmt.Errorf("only %d of %d frames arrived", len(lateness), frames)
 		} else if now >= due && int(c.header.Seq) < frames {
 			binary.BigEndian.PutUint64(c.out[0][wire.HeaderSize:], uint64(now))

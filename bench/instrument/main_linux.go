@@ -22,8 +22,8 @@ var instruments = map[string]func(args []string) (readings, error){
 	"time":    timeCommand,
 	"program": runProgram,
 	"watched": watchInTerminal,
-	"forward": onCable((*cable).forward),
-	"delay":   onCable((*cable).delay),
+	"forward": onPair((*devicePair).forward),
+	"delay":   onPair((*devicePair).delay),
 }
 
 func main() {

@@ -62,7 +62,8 @@ func awaitText(terminal io.Reader, text string) error {
 	var seen []byte
 	for piece := make([]byte, 4096); !bytes.Contains(seen, []byte(text)); {
 		n, err := terminal.Read(piece)
-		if seen = append(seen, piece[:n]...); err != nil || len(seen) > most {
+		seen = append(seen, piece[:n]...)
+		if err != nil || len(seen) > most {
 			return fmt.Errorf("top never showed %q, but %q", text, seen[max(0, len(seen)-200):])
 		}
 	}

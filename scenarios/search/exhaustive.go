@@ -13,7 +13,8 @@ import (
 	"github.com/vianet/vianet/units"
 )
 
-// placeable lists what an exhaustive hunt does to a frame. Only the last two can meet on one.
+// placeable lists what an exhaustive hunt can do to a frame. A frame can get both a copy and a hold, but a
+// drop excludes the others.
 var placeable = []faults.Rule{
 	{Name: "drop", Drop: true},
 	{Name: "copy", Duplicate: &faults.Duplicate{Rate: units.Always, After: 3 * time.Millisecond}},
@@ -29,7 +30,8 @@ func (s *searcher) placements(ctx context.Context, c scenarios.Case, most int, s
 		next, step := shard.span()
 		count := 0
 		p := placer{options: options, yield: func(c scenarios.Case) bool {
-			if count++; count-1 != next {
+			count++
+			if count-1 != next {
 				return true
 			}
 			next += step

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"maps"
@@ -16,14 +17,16 @@ import (
 // It starts with a run that has no faults at all.
 func Hunt(ctx context.Context, c scenarios.Case, options Options) (Result, error) {
 	s := newSearcher(c, options)
-	if c.Found = nil; s.Shard.Count > 1 {
+	c.Found = nil
+	if s.Shard.Count > 1 {
 		s.result.Shard = s.Shard.String()
 	}
 	found, err := s.hunt(ctx, c)
 	if found != nil {
-		err = s.pursue(ctx, found)
+		err = s.confirmAndShrink(ctx, found)
 	}
-	// Where the case's own rules caused the failure, it has said which faults can happen to it.
+	// Look for fewer faults only if the hunt chose them. A failure under the case's own rules keeps to the
+	// kinds of fault that those describe.
 	if find := s.result.Find; err == nil && find != nil && len(found.Faults) > len(c.Faults) && s.mixes(c) && !s.Run.Live && !find.Unrepeatable && !find.Unplaced {
 		err = s.replace(ctx)
 	}
@@ -40,27 +43,24 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 		t.hit = t.run.Failed()
 		return err
 	}
-	clean := &trial{Case: c.WithoutFaults()}
-	if err := try(clean); err != nil {
-		return nil, err
-	} else if clean.hit {
-		s.result.Runs = 1
-		return clean, nil
-	}
-	s.Progress(Progress{Stage: Passed})
+	baselines := []*trial{{Case: c.WithoutFaults()}}
 	if s.mixes(c) && len(c.Faults) > 0 {
 		// The mix could hide a failure that the case's own rules cause.
-		clean = &trial{Case: c}
-		if err := try(clean); err != nil {
+		baselines = append(baselines, &trial{Case: c})
+	}
+	for i, t := range baselines {
+		if err := try(t); err != nil {
 			return nil, err
-		} else if clean.hit {
+		} else if t.hit {
 			s.result.Runs = 1
-			return clean, nil
+			return t, nil
+		} else if i == 0 {
+			s.Progress(Progress{Stage: Passed})
 		}
 	}
 
 	var placeErr error
-	cases, total := s.seeds(c, (c.Timeout-clean.run.Elapsed)/2)
+	cases, total := s.seeds(c, (c.Timeout-baselines[len(baselines)-1].run.Elapsed)/2)
 	if s.Exhaustive > 0 {
 		cases, total = s.placements(ctx, c, s.Exhaustive, s.Shard, &placeErr), 0
 	}
@@ -90,14 +90,11 @@ func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
 	} else if s.result.Runs > 0 {
 		s.result.Unmatched, s.result.Idle = slices.Sorted(maps.Keys(idle)), !matched
 	}
-	if err == nil {
-		err = placeErr
-	}
-	return found, err
+	return found, cmp.Or(err, placeErr)
 }
 
-// pursue runs a find again, to catch a program that does not repeat itself, and shrinks it.
-func (s *searcher) pursue(ctx context.Context, found *trial) error {
+// confirmAndShrink runs a failing case again, to detect a nondeterministic program, and then shrinks it.
+func (s *searcher) confirmAndShrink(ctx context.Context, found *trial) error {
 	if !s.Run.Live {
 		options := s.Run
 		options.Trace = trace.Excerpt
@@ -133,7 +130,8 @@ func (s *searcher) seeds(c scenarios.Case, lasts time.Duration) (cases iter.Seq[
 	return func(yield func(scenarios.Case) bool) {
 		for i := start; seeds == 0 || i < seeds; i += step {
 			seeded := c
-			if seeded.Seed = (c.Seed + uint64(i)) % (scenarios.MaxSeed + 1); s.mixes(c) {
+			seeded.Seed = (c.Seed + uint64(i)) % (scenarios.MaxSeed + 1)
+			if s.mixes(c) {
 				seeded.Faults = withMix(c.Faults, seeded.Seed, lasts)
 			}
 			if !yield(seeded) {
@@ -148,7 +146,8 @@ func (s *searcher) within(cases iter.Seq[scenarios.Case]) iter.Seq[scenarios.Cas
 	return func(yield func(scenarios.Case) bool) {
 		start, late := time.Now(), false
 		for c := range cases {
-			if s.result.Incomplete = late && s.Exhaustive > 0; late || !yield(c) {
+			s.result.Incomplete = late && s.Exhaustive > 0
+			if late || !yield(c) {
 				return
 			}
 			late = s.For > 0 && time.Since(start) >= s.For

@@ -10,9 +10,8 @@ import (
 	"github.com/vianet/vianet/units"
 )
 
-// mixes reports whether a hunt of c chooses faults itself. Only a case with random
-// rules has said which faults to try; shaping and timed or placed rules are the
-// background to the mix.
+// mixes reports whether a hunt of c adds a random mix of faults. It does unless the case has random rules
+// of its own. Shaping, timed and placed rules stay in force beside the mix.
 func (s *searcher) mixes(c scenarios.Case) bool {
 	return s.Exhaustive == 0 && !slices.ContainsFunc(c.Faults, faults.Rule.Random)
 }
@@ -34,7 +33,7 @@ func withMix(own []faults.Rule, seed uint64, lasts time.Duration) []faults.Rule 
 // show. None is so harsh that a sound protocol has to give up, and all end in
 // time for a program that they merely slow down to finish.
 func mixOf(seed uint64, lasts time.Duration) []faults.Rule {
-	d := dice{seed: seed}
+	d := generator{seed: seed}
 	chance := func() units.Chance {
 		return pick(&d, units.Percent/2, 2*units.Percent, 5*units.Percent, 20*units.Percent)
 	}
@@ -52,7 +51,8 @@ func mixOf(seed uint64, lasts time.Duration) []faults.Rule {
 	var rules []faults.Rule
 	for len(rules) == 0 {
 		for _, rule := range all {
-			if rule.For = max(lasts, time.Millisecond); pick(&d, true, false) {
+			rule.For = max(lasts, time.Millisecond)
+			if pick(&d, true, false) {
 				rules = append(rules, rule)
 			}
 		}
@@ -60,10 +60,10 @@ func mixOf(seed uint64, lasts time.Duration) []faults.Rule {
 	return rules
 }
 
-// dice are the project's own, so that no upgrade of Go changes what a seed means.
-type dice struct{ seed, throws uint64 }
+// A generator draws random numbers with package mix, so that no upgrade of Go changes what a seed means.
+type generator struct{ seed, draws uint64 }
 
-func pick[T any](d *dice, choices ...T) T {
-	d.throws++
-	return choices[mix.Pair(mix.String(d.seed, "mix"), d.throws)%uint64(len(choices))]
+func pick[T any](d *generator, choices ...T) T {
+	d.draws++
+	return choices[mix.Pair(mix.String(d.seed, "mix"), d.draws)%uint64(len(choices))]
 }

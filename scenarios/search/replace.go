@@ -8,15 +8,15 @@ import (
 // replaceBudget bounds the frames that replace simulates, to about a second's worth.
 const replaceBudget = 250_000
 
-// replace looks for fewer faults that give the same failure as the find's.
+// replace looks for a smaller set of faults that gives the same failure.
 //
-// Shrinking only removes faults, and so keeps those that do nothing but bring a
-// later one onto the frame that matters. In a short run it costs little to try
-// every placement of fewer.
+// Shrinking only removes faults, so it keeps those whose only effect is to shift a later fault onto the
+// frame that matters. In a short run it is cheap to try every placement of fewer faults.
 func (s *searcher) replace(ctx context.Context) error {
 	find := *s.result.Find
 	bare := find.Case
-	if bare.Faults = nil; find.Faults < 2 {
+	bare.Faults = nil
+	if find.Faults < 2 {
 		return nil
 	}
 	clean, err := bare.Run(ctx, s.Run)

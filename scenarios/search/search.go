@@ -95,11 +95,13 @@ type searcher struct {
 
 func newSearcher(c scenarios.Case, options Options) *searcher {
 	if !options.Run.Live && options.Run.Program == nil {
-		// Making it, with its filler for messages, is a good part of a short run. Without one, the first run says why.
+		// Building the program is much of the cost of a short run, so do it once. If that fails, the first run
+		// reports the error.
 		options.Run.Program, _ = c.Workload.Program()
 	}
 	options.Run.Discard, options.Run.Keep, options.Run.Log = true, false, nil
-	if options.Trials = cmp.Or(options.Trials, 3); !options.Run.Live {
+	options.Trials = cmp.Or(options.Trials, 3)
+	if !options.Run.Live {
 		options.Trials = 1
 	}
 	if options.Progress == nil {
@@ -108,7 +110,7 @@ func newSearcher(c scenarios.Case, options Options) *searcher {
 	return &searcher{Options: options}
 }
 
-// conclude turns the end of ctx from an error into a fact about the result.
+// conclude reports a cancelled ctx as Result.Interrupted, not as an error.
 func (s *searcher) conclude(ctx context.Context, err error) (Result, error) {
 	if ctx.Err() != nil {
 		s.result.Interrupted, err = true, nil
@@ -125,8 +127,8 @@ type trial struct {
 	hit bool
 }
 
-// first tries cases on all cores, and returns the earliest that is a hit, or nil.
-// Which that is does not depend on the cores. Every trial goes to seen, one at a time.
+// first tries cases on all cores, and returns the first in their order that fails as wanted, or nil. The
+// answer does not depend on the number of cores. Seen gets every trial, one at a time.
 func (s *searcher) first(cases iter.Seq[scenarios.Case], try func(*trial) error, seen func(*trial)) (earliest *trial, err error) {
 	next, stop := iter.Pull(cases)
 	defer stop()
@@ -137,7 +139,8 @@ func (s *searcher) first(cases iter.Seq[scenarios.Case], try func(*trial) error,
 			return nil
 		}
 		c, more := next()
-		if taken++; !more {
+		taken++
+		if !more {
 			return nil
 		}
 		return &trial{index: taken - 1, Case: c}
@@ -155,10 +158,12 @@ func (s *searcher) first(cases iter.Seq[scenarios.Case], try func(*trial) error,
 				mu.Unlock()
 				failed := try(t)
 				mu.Lock()
-				if err = cmp.Or(err, failed); failed != nil {
+				err = cmp.Or(err, failed)
+				if failed != nil {
 					return
 				}
-				if seen(t); t.hit && (earliest == nil || t.index < earliest.index) {
+				seen(t)
+				if t.hit && (earliest == nil || t.index < earliest.index) {
 					earliest = t
 				}
 			}

@@ -34,7 +34,8 @@ func Shrink(ctx context.Context, c scenarios.Case, options Options) (Result, err
 	return s.conclude(ctx, err)
 }
 
-// repeat gives a case its chances to fail, as it was found to if it was.
+// repeat runs a case up to Trials times, until it fails. If the case has a Found, only that failure
+// counts.
 func (s *searcher) repeat(ctx context.Context, t *trial) (err error) {
 	options := s.Run
 	options.Trace = trace.Excerpt
@@ -42,7 +43,8 @@ func (s *searcher) repeat(ctx context.Context, t *trial) (err error) {
 		if t.run, err = t.Run(ctx, options); err != nil {
 			return err
 		}
-		if t.hit = t.run.Failed() && (t.Found == nil || t.Found.Matches(t.run.Failure)); t.hit {
+		t.hit = t.run.Failed() && (t.Found == nil || t.Found.Matches(t.run.Failure))
+		if t.hit {
 			break
 		}
 	}
@@ -70,7 +72,8 @@ func (s *searcher) shrink(ctx context.Context, failed *trial) (trials int, err e
 	// Remove runs of faults, ever shorter ones, until not even one can go.
 	for size, needed, removed := max(len(best.Faults)/2, 1), 0, false; err == nil && len(best.Faults) > 0; {
 		var smaller *trial
-		if smaller, err = s.first(without(best.Case, needed, size), try, seen); smaller != nil {
+		smaller, err = s.first(without(best.Case, needed, size), try, seen)
+		if smaller != nil {
 			best, needed, removed = smaller, needed+smaller.index*size, true
 			s.keep(best.Case, best.run, s.result.Recorded)
 		} else if size > 1 || removed {
@@ -83,13 +86,15 @@ func (s *searcher) shrink(ctx context.Context, failed *trial) (trials int, err e
 	return trials, err
 }
 
-// without yields c with each run of size faults removed, leaving out the last
-// few. It goes backwards, so that of faults that would each do, the earliest stays.
+// without yields c with each group of size consecutive faults removed, except among the final last faults,
+// which are known to be needed. It goes backwards, so that of several faults that would each cause the
+// failure, the earliest stays.
 func without(c scenarios.Case, last, size int) iter.Seq[scenarios.Case] {
 	return func(yield func(scenarios.Case) bool) {
 		all := c.Faults
 		for end := len(all) - last; end > 0; end -= size {
-			if c.Faults = slices.Concat(all[:max(end-size, 0)], all[end:]); !yield(c) {
+			c.Faults = slices.Concat(all[:max(end-size, 0)], all[end:])
+			if !yield(c) {
 				return
 			}
 		}

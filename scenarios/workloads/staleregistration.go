@@ -132,7 +132,8 @@ func (t tiles) timeCopy(fastest *time.Duration, array []byte, how string, tile i
 
 // matrixIndex returns where a tile has an element. A contiguous tile is whole rows, and any other is square.
 func matrixIndex(how string, tile, element int) int {
-	if tile %= matrixTiles; how == contiguous {
+	tile %= matrixTiles
+	if how == contiguous {
 		return tile*tileElements + element
 	}
 	return element/tileSide*matrixWidth + tile*tileSide + element%tileSide

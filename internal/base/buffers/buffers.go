@@ -1,5 +1,5 @@
-// Package buffers lends the memory for frames. All who hold frames share it, so
-// a buffer that one gives back is still in the cache when the next takes it.
+// Package buffers pools the memory for frames. The whole process shares the pools, so a buffer is often
+// still in the CPU cache when it is reused.
 package buffers
 
 import (

@@ -15,7 +15,7 @@ type File struct {
 	commit, discard func() error
 }
 
-// staged has the regular files that have not been discarded.
+// staged holds the temporary files of outputs that have not been discarded.
 var staged = struct {
 	sync.Mutex
 	files map[*File]struct{}
@@ -76,7 +76,7 @@ func (f *File) Discard() {
 	_ = f.discard()
 }
 
-// explain names the file that the user asked for, rather than the one that stands in for it.
+// explain makes an error name the user's file rather than the temporary one.
 func (f *File) explain(err error) error {
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		return refuse(f.path, cause.Err)

@@ -1,4 +1,4 @@
-// Package text puts what users wrote, and counts, into messages.
+// Package text formats names, counts and tables for messages, and makes untrusted text safe to print.
 package text
 
 import (

@@ -42,7 +42,8 @@ func (h *Heap[T]) Set(t *Timer[T], at sched.Time, rank uint64) {
 		hole, end := t.slot-1, len(h.entries)-1
 		last := h.entries[end]
 		h.entries[end], t.slot = entry[T]{}, 0
-		if h.entries = h.entries[:end]; hole < end {
+		h.entries = h.entries[:end]
+		if hole < end {
 			h.place(hole, last)
 		}
 	}
@@ -63,7 +64,7 @@ func (h *Heap[T]) Pop() T {
 	return t.Owner
 }
 
-// place moves the hole up or down to where e belongs, and fills it.
+// place sifts the empty slot at index hole up or down to where e belongs, and stores e there.
 func (h *Heap[T]) place(hole int, e entry[T]) {
 	for hole > 0 && e.before(&h.entries[(hole-1)/2]) {
 		hole = h.pull(hole, (hole-1)/2)

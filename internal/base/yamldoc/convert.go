@@ -57,7 +57,8 @@ func (r *reader) alias(name string, at Place) (*Node, error) {
 		return nil, at.Errorf("no anchor %s ends before this alias", text.Quote(name)).
 			Hintf(`define it above with "&", or quote text that starts with "*"`)
 	}
-	if r.values += target.values; r.values > maxValues {
+	r.values += target.values
+	if r.values > maxValues {
 		return nil, at.Errorf("aliases expand the file to more than %d values", maxValues).
 			Hintf("that is the limit; do aliases refer to lists of aliases?")
 	}

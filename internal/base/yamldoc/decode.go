@@ -56,8 +56,8 @@ func (c *Codec) decode(n *Node, v reflect.Value) error {
 	return decodeScalar(n, v)
 }
 
-// unset accepts a value that was left out only where that is what remains when
-// its lines are commented out. Elsewhere it was forgotten.
+// unset handles a key that is null or has no value. No value is allowed for text, and for a map or a list
+// of maps, whose lines may all be commented out. For other types the user probably forgot it.
 func unset(n *Node, v reflect.Value) error {
 	holdsLines := isRecord(v.Type()) || v.Kind() == reflect.Slice && isRecord(v.Type().Elem())
 	if n.Text == "" && !holdsLines && v.Type() != reflect.TypeFor[string]() {

@@ -29,45 +29,48 @@ const (
 	bytesPerValue = 64
 )
 
-// A gauge judges the size of a document by its punctuation alone. It counts that
-// of text and comments too, which never comes near the limits.
-type gauge struct {
+// A sizeCheck estimates the size of a document from its punctuation, before it is parsed. It also counts
+// punctuation in text and comments, which in practice is far below the limits.
+type sizeCheck struct {
 	marks    int
 	previous rune
 	// commas counts those of each open bracket.
 	commas []int
 }
 
-// add takes the next character. Its errors are yet to be placed.
-func (g *gauge) add(c rune) *Error {
+// add takes the next character. The caller adds the position to an error.
+func (g *sizeCheck) add(c rune) *Error {
 	isItem, innermost := g.previous == '-' && c <= ' ', len(g.commas)-1
-	switch g.previous = c; {
+	g.previous = c
+	switch {
 	case c == '[' || c == '{':
 		g.commas = append(g.commas, 0)
 	case c == ']' || c == '}':
 		g.commas = g.commas[:max(innermost, 0)]
 		return nil
 	case c == ',' && innermost >= 0:
-		if g.commas[innermost]++; g.commas[innermost] > MaxItems {
+		g.commas[innermost]++
+		if g.commas[innermost] > MaxItems {
 			return Errorf("", "these brackets hold more than %d items", MaxItems)
 		}
 	case c != ',' && c != ':' && c != '?' && !isItem:
 		return nil
 	}
-	if g.marks++; g.marks > maxMarks {
+	g.marks++
+	if g.marks > maxMarks {
 		return Errorf("", "the file has more than %d commas, colons, brackets and dashes", maxMarks)
 	}
 	return nil
 }
 
-// An outline judges the length of the lists that have a line for each item, by
-// the dashes that start lines. It holds the lists that are open, the innermost last.
-type outline []blockList
+// A listCheck counts the items of block lists by the dashes that start lines. It holds the open lists, the
+// innermost last.
+type listCheck []blockList
 
 type blockList struct{ indent, items int }
 
 // add takes the next line, and returns the column of its dash if that is one item too many, or else 0.
-func (o *outline) add(line string) (column int) {
+func (o *listCheck) add(line string) (column int) {
 	rest := strings.TrimLeft(line, " ")
 	if rest == "" || rest[0] == '#' || rest[0] == '\n' {
 		return 0
@@ -80,8 +83,10 @@ func (o *outline) add(line string) (column int) {
 	if isItem && (len(open) == 0 || open[len(open)-1].indent < indent) {
 		open = append(open, blockList{indent: indent})
 	}
-	if *o = open; isItem {
-		if open[len(open)-1].items++; open[len(open)-1].items > MaxItems {
+	*o = open
+	if isItem {
+		open[len(open)-1].items++
+		if open[len(open)-1].items > MaxItems {
 			return indent + 1
 		}
 	}
@@ -98,7 +103,7 @@ func tooDeep(at Place) *Error {
 
 const maxNameLength = 100
 
-// CheckName refuses a name that could not stand in a table.
+// CheckName refuses a name that could not be printed in a cell of a table.
 func CheckName(name string) error {
 	switch {
 	case utf8.RuneCountInString(name) > maxNameLength:

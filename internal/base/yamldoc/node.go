@@ -70,10 +70,10 @@ func PatchAt(keys []string, value *Node) *Node {
 	return &Node{Kind: Patch, At: value.At, Entries: []Entry{{keys[0], value.At, PatchAt(keys[1:], value)}}}
 }
 
-// Locate follows a path such as "faults[2].from" as far as the tree has it. It
-// returns the place that it reached and how many steps that took. The tree is
-// final if it replaces all that the path could name in a tree beneath it. For an
-// index into a key's list, find says by what name and index this tree knows the item.
+// Locate follows a path such as "faults[2].from" as far as the tree goes, and returns the place that it
+// reached and the number of steps. Final says that this tree replaces the whole value at the path, so that
+// trees decoded before it cannot be its source. Find maps an index of a list to the name and index that
+// the item has in this tree.
 func (n *Node) Locate(path string, find func(key string, index int) (string, int)) (at Place, steps int, final bool) {
 	at = n.At
 	keys := strings.FieldsFunc(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' })

@@ -62,7 +62,7 @@ func (r *reader) parse(data []byte) (*Node, error) {
 		return nil, err
 	}
 	if strings.HasPrefix(source, "{") {
-		// Or the parser would keep every token of the line, in case the whole is a key.
+		// Without this prefix the parser buffers every token of the line, in case the whole line is a key.
 		r.lead = "--- "
 	}
 	root, err := r.load(source)

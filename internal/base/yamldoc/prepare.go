@@ -52,7 +52,7 @@ func joinSurrogates(source string) string {
 // large a tree, before that is built.
 func (r *reader) checkText(source string) error {
 	line, column := 1, 0
-	var size gauge
+	var size sizeCheck
 	for i, c := range source {
 		column++
 		switch problem := size.add(c); {
@@ -71,7 +71,7 @@ func (r *reader) checkText(source string) error {
 }
 
 func (r *reader) checkLists(source string) error {
-	var lists outline
+	var lists listCheck
 	number := 0
 	for line := range strings.Lines(source) {
 		number++

@@ -25,11 +25,11 @@ func (r *reader) keepQuoted(root *yaml.Node, typed, spaced string) (*yaml.Node, 
 			lineStarts = append(lineStarts, i+1)
 		}
 	}
-	standIns, restore := chooseStandIns(root)
+	placeholders, restore := choosePlaceholders(root)
 	protected := slices.Clone(source)
 	protect := func(from, to int) {
 		for i := from; i < to; i++ {
-			if standIn, odd := standIns[original[i]]; odd {
+			if standIn, odd := placeholders[original[i]]; odd {
 				protected[i] = standIn
 			}
 		}
@@ -55,25 +55,25 @@ func (r *reader) keepQuoted(root *yaml.Node, typed, spaced string) (*yaml.Node, 
 	return root, err
 }
 
-// chooseStandIns gives each odd space a character that no scalar holds.
-func chooseStandIns(root *yaml.Node) (standIns map[rune]rune, restore *strings.Replacer) {
+// choosePlaceholders gives each odd space a character that no scalar holds.
+func choosePlaceholders(root *yaml.Node) (placeholders map[rune]rune, restore *strings.Replacer) {
 	used := map[rune]bool{}
 	eachScalar(root, func(node *yaml.Node) {
 		for _, c := range node.Value {
 			used[c] = true
 		}
 	})
-	standIns = map[rune]rune{}
+	placeholders = map[rune]rune{}
 	var pairs []string
 	next := rune(firstPrivateRune)
 	for _, odd := range oddSpaces {
 		for used[next] {
 			next++
 		}
-		standIns[odd], used[next] = next, true
+		placeholders[odd], used[next] = next, true
 		pairs = append(pairs, string(next), string(odd))
 	}
-	return standIns, strings.NewReplacer(pairs...)
+	return placeholders, strings.NewReplacer(pairs...)
 }
 
 func eachScalar(node *yaml.Node, visit func(*yaml.Node)) {

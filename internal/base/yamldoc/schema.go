@@ -48,7 +48,8 @@ type describer struct {
 	amend Amend
 }
 
-// describe requires keys only of a value in a list, since any other may be laid over one that has them.
+// describe marks keys as required only in the items of a list. Any other value may be merged over one that
+// has them.
 func (d describer) describe(t reflect.Type, inList bool) *Schema {
 	var s *Schema
 	switch {
@@ -80,7 +81,8 @@ func (d describer) record(t reflect.Type, inList bool) *Schema {
 	for _, key := range keysOf(t) {
 		field := t.FieldByIndex(key.index).Type
 		value := d.describe(field, inList)
-		if value.Description = key.Help; key.nonzero && value.Minimum != nil {
+		value.Description = key.Help
+		if key.nonzero && value.Minimum != nil {
 			value.Minimum = new(1)
 		} else if key.nonzero && value.Items != nil {
 			value.MinItems = 1
@@ -110,7 +112,7 @@ func (s *Schema) orNull() {
 	}
 }
 
-// textTypes are what other readers take a word such as 010 or no for.
+// textTypes are the JSON types that other YAML parsers may give to text such as 010 or no.
 func textTypes() []string { return []string{"string", "number", "boolean"} }
 
 func describeScalar(t reflect.Type) *Schema {

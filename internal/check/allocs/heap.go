@@ -2,8 +2,8 @@ package allocs
 
 import "runtime"
 
-// Held returns how many more bytes are in use after job than before it. The
-// caller keeps alive what it means to weigh, and runs no other test meanwhile.
+// Held returns how many more bytes are in use after job than before it. The caller keeps the measured
+// objects alive, and runs no other test meanwhile.
 func Held(job func()) int {
 	before := Live()
 	job()

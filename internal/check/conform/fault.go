@@ -7,8 +7,8 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// A fault is a transfer from the client that must fail, and where that must show.
-// What then becomes of the connection follows from the level.
+// A fault is a transfer from the client that must fail, with the errors that each side must see. The
+// reliability level decides whether the connection survives.
 type fault struct {
 	// transfer makes the client's descriptor.
 	transfer maker
@@ -41,14 +41,14 @@ func (f fault) run(t *fixture) {
 	ok(e.change(func(a *via.VIAttributes) { a.MaxTransferSize = cmp.Or(f.maxTransfer, a.MaxTransferSize) }))
 	e.connect().expose(pattern(0, 2*large))
 
-	// The witness is a good receive, which nothing may use up.
-	var receive, witness *via.Descriptor
-	t.both(func() { witness = e.recv(t.buffer(large)) }, func() {
+	// The sentinel is a valid receive, which the failed transfer must not consume.
+	var receive, sentinel *via.Descriptor
+	t.both(func() { sentinel = e.recv(t.buffer(large)) }, func() {
 		if f.receive != nil {
 			receive = e.recv(f.receive(e))
 		}
 		if f.handler != via.RecvQueueEmpty {
-			witness = e.recv(t.buffer(large))
+			sentinel = e.recv(t.buffer(large))
 		}
 		if f.spoil != nil {
 			f.spoil(e)
@@ -57,9 +57,9 @@ func (f fault) run(t *fixture) {
 	t.both(func() { f.provoke(e) }, func() { f.observe(e, receive) })
 	sameBytes("the window", e.window.Bytes(), pattern(0, 2*large))
 	if t.level == via.Unreliable {
-		e.survived(witness)
+		e.survived(sentinel)
 	} else {
-		e.broke(witness, t.isClient() == (f.local != nil))
+		e.broke(sentinel, t.isClient() == (f.local != nil))
 	}
 	t.sync()
 }
@@ -89,24 +89,25 @@ func (f fault) observe(e *end, receive *via.Descriptor) {
 }
 
 // survived checks that the next message each way is the first to reach a good receive.
-func (e *end) survived(witness *via.Descriptor) {
-	if witness == nil {
-		witness = e.recv(e.t.buffer(large))
+func (e *end) survived(sentinel *via.Descriptor) {
+	if sentinel == nil {
+		sentinel = e.recv(e.t.buffer(large))
 	}
 	e.t.sync()
 	e.in(via.Connected)
 	e.do(e.t.message(pattern(2, small)))
-	e.expect(witness, pattern(2, small))
+	e.expect(sentinel, pattern(2, small))
 }
 
-// broke checks that the VI is broken and flushes, and that it is told so unless it saw why.
-func (e *end) broke(witness *via.Descriptor, sawCause bool) {
+// broke checks that the VI is broken and flushes its descriptors. Unless it saw the cause, its error
+// handler must also be called.
+func (e *end) broke(sentinel *via.Descriptor, sawCause bool) {
 	if !sawCause {
 		e.lost()
 	}
-	if witness != nil {
-		e.received(witness, via.ErrFlushed)
-		unfilled(witness)
+	if sentinel != nil {
+		e.received(sentinel, via.ErrFlushed)
+		unfilled(sentinel)
 	}
 	e.in(via.Broken)
 	e.sent(e.send(e.t.buffer(small)), via.ErrFlushed)

@@ -11,10 +11,10 @@ func immediateWrite(e *end) *via.Descriptor { return withImmediate(plainWrite(e)
 func plainRead(e *end) *via.Descriptor      { return e.read(0, large) }
 func goodReceive(e *end) *via.Descriptor    { return e.t.buffer(large) }
 
-// A flaw makes a good descriptor bad.
-type flaw func(*end, *via.Descriptor)
+// A corruption makes a good descriptor bad.
+type corruption func(*end, *via.Descriptor)
 
-func (f flaw) in(good maker) maker {
+func (f corruption) in(good maker) maker {
 	return func(e *end) *via.Descriptor {
 		d := good(e)
 		f(e, d)
@@ -23,27 +23,27 @@ func (f flaw) in(good maker) maker {
 }
 
 var (
-	unknownOp       flaw = func(_ *end, d *via.Descriptor) { d.Op = via.OpAtomic + 1 }
-	rdmaOp          flaw = func(_ *end, d *via.Descriptor) { d.Op = via.OpWrite }
-	negativeLength  flaw = func(_ *end, d *via.Descriptor) { d.Segments = append(d.Segments, regionOf(d).Segment(0, -1)) }
-	tooManySegments flaw = func(_ *end, d *via.Descriptor) {
+	unknownOp       corruption = func(_ *end, d *via.Descriptor) { d.Op = via.OpAtomic + 1 }
+	rdmaOp          corruption = func(_ *end, d *via.Descriptor) { d.Op = via.OpWrite }
+	negativeLength  corruption = func(_ *end, d *via.Descriptor) { d.Segments = append(d.Segments, regionOf(d).Segment(0, -1)) }
+	tooManySegments corruption = func(_ *end, d *via.Descriptor) {
 		for len(d.Segments) <= via.MaxSegments {
 			d.Segments = append(d.Segments, regionOf(d).Segment(0, 1))
 		}
 	}
-	oneByteShort flaw = func(_ *end, d *via.Descriptor) { d.Segments[0].Length-- }
+	oneByteShort corruption = func(_ *end, d *via.Descriptor) { d.Segments[0].Length-- }
 
-	pastItsRegion flaw = func(_ *end, d *via.Descriptor) { d.Segments[0].Offset += margin + 1 }
-	noRegion      flaw = func(_ *end, d *via.Descriptor) { d.Segments[0].Region = nil }
-	deregistered  flaw = func(_ *end, d *via.Descriptor) { ok(regionOf(d).Deregister()) }
-	otherTag      flaw = func(e *end, d *via.Descriptor) { e.t.retag(regionOf(d)) }
-	otherNIC      flaw = func(e *end, d *via.Descriptor) {
+	pastItsRegion corruption = func(_ *end, d *via.Descriptor) { d.Segments[0].Offset += margin + 1 }
+	noRegion      corruption = func(_ *end, d *via.Descriptor) { d.Segments[0].Region = nil }
+	deregistered  corruption = func(_ *end, d *via.Descriptor) { ok(regionOf(d).Deregister()) }
+	otherTag      corruption = func(e *end, d *via.Descriptor) { e.t.retag(regionOf(d)) }
+	otherNIC      corruption = func(e *end, d *via.Descriptor) {
 		d.Segments[0].Region = must(e.t.loopback().nic.Register(regionOf(d).Bytes(), via.MemAttributes{}))
 	}
 
-	pastTheWindow flaw = func(e *end, d *via.Descriptor) { d.Remote.Offset += uint64(len(e.window.Bytes()) - large + 1) }
-	wrapsAround   flaw = func(_ *end, d *via.Descriptor) { d.Remote.Offset -= 8 }
-	unknownHandle flaw = func(_ *end, d *via.Descriptor) { d.Remote.Handle += 1000 }
+	pastTheWindow corruption = func(e *end, d *via.Descriptor) { d.Remote.Offset += uint64(len(e.window.Bytes()) - large + 1) }
+	wrapsAround   corruption = func(_ *end, d *via.Descriptor) { d.Remote.Offset -= 8 }
+	unknownHandle corruption = func(_ *end, d *via.Descriptor) { d.Remote.Handle += 1000 }
 )
 
 // The ways for a server to close its window.

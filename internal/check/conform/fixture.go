@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// waitTimeout is the wait for what must happen. It bounds a failure, and says nothing of speed.
+	// waitTimeout is how long to wait for something that must happen. It only bounds a failing test.
 	waitTimeout = 30 * time.Second
-	// moment is the wait for what must not happen.
+	// moment is how long to wait for something that must not happen.
 	moment = 20 * time.Millisecond
 )
 
@@ -94,7 +94,7 @@ func (t *fixture) noErrors() {
 	}
 }
 
-// spin calls nothing in the provider, unless the condition does.
+// spin polls the condition until it holds. Only the condition may call the provider.
 func (t *fixture) spin(what string, holds func() bool) {
 	for deadline := t.Now() + waitTimeout; !holds(); t.Yield() {
 		if t.Now() > deadline {
@@ -112,8 +112,8 @@ func poll[T any](t *fixture, done func() (T, error)) (value T, err error) {
 	return value, err
 }
 
-// timesOut checks that a call, given a moment, times out. Only virtual time can
-// also show that it took just so long.
+// timesOut checks that a call with a short timeout times out. In a simulation it also checks how long that
+// took.
 func (t *fixture) timesOut(call func(timeout time.Duration) error) {
 	start := t.Now()
 	is(call(moment), via.ErrTimeout)

@@ -123,7 +123,7 @@ func (t *fixture) readable(size int) *end { return t.connected().expose(pattern(
 // theirs is the start of the other node's readable window.
 func (t *fixture) theirs(size int) []byte { return pattern(1-t.Index(), size) }
 
-// readsRanges needs leave only to read, and changes nothing at the target.
+// readsRanges checks that a read needs only read permission, and changes nothing at the target.
 func readsRanges(t *fixture) {
 	e := t.readable(large)
 	viForbidsWrite(e)

@@ -7,7 +7,7 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// A departure is a way for the server to go.
+// A departure is a way for the server to leave a connection.
 type departure struct {
 	name   string
 	config via.Config
@@ -87,7 +87,7 @@ func (d departure) whileIdle(t *fixture) {
 	}, func() { d.depart(e) })
 }
 
-// depart makes the server go. What it hears on its way is not the subject.
+// depart makes the server leave, and ignores the errors that this causes there.
 func (d departure) depart(e *end) {
 	ok(e.t.nic.OnError(ignore))
 	d.leave(e)

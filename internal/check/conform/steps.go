@@ -26,8 +26,8 @@ func (t test) program(virtualTime bool) node.Program {
 // transfers. The second is the server.
 func (t *fixture) isClient() bool { return t.Index() == 0 }
 
-// sync waits for the other node. The calls into the NIC order what RDMA does to
-// memory against what the test does to it on either side of the barrier.
+// sync is a barrier between the two nodes. It calls into the NIC before and after, so that RDMA writes to
+// memory are ordered against the accesses of the test.
 func (t *fixture) sync() {
 	t.nic.Stats()
 	t.Barrier()
@@ -57,8 +57,8 @@ func (t *fixture) threads(count int, task func(i int)) {
 	t.Parallel("thread", count, func(i int) error { return checked(func() { task(i) }) })
 }
 
-// harmless runs each test of refused calls beside a connection, which must work afterwards.
-func harmless(tests []test) []test {
+// besideConnection runs each test of refused calls beside a connection, which must work afterwards.
+func besideConnection(tests []test) []test {
 	var wrapped []test
 	for _, inner := range tests {
 		outer := inner

@@ -37,7 +37,7 @@ type suite struct {
 
 var standard = newSuite("conform", slices.Concat(
 	group("basic", basicObjects, basicConnections, basicTransfers, basicCompletions),
-	group("error", harmless(objectErrors), harmless(queueErrors), harmless(nameErrors), connectionErrors),
+	group("error", besideConnection(objectErrors), besideConnection(queueErrors), besideConnection(nameErrors), connectionErrors),
 	group("limit", limits),
 	group("stress", stressQueues, stressThreads),
 	group("async", asyncFaults, asyncErrors),

@@ -10,8 +10,8 @@ import (
 
 var errUnplugged = errors.New("the test unplugged the device")
 
-// tap is a device that a test can break at an exact point, which a rule of the
-// fabric cannot be made to wait for. Until then it passes everything.
+// tap is a device that lets a test drop or change frames at an exact step, which a rule of the fabric
+// cannot do. By default it passes everything.
 type tap struct {
 	nic.Device
 	muted     atomic.Bool // nothing passes, either way

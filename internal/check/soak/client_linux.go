@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// endless is the rounds of a lasting stream, whose name starts with lastingMark.
+	// endless is the number of rounds of a stream that lasts the whole run. Its name starts with lastingMark.
 	endless     = math.MaxInt
 	lastingMark = "lasting-"
 )
@@ -22,7 +22,7 @@ func isLasting(stream string) bool { return strings.HasPrefix(stream, lastingMar
 
 // streamVI is the client of one stream, of at most so many rounds.
 func (w *worker) streamVI(ctx context.Context, peer string, rounds int) {
-	a := account{Role: client, Stream: rand.Text(), Peer: peer, Began: time.Now()}
+	a := streamReport{Role: client, Stream: rand.Text(), Peer: peer, Began: time.Now()}
 	if rounds == endless {
 		a.Stream = lastingMark + a.Stream
 	}
@@ -30,19 +30,20 @@ func (w *worker) streamVI(ctx context.Context, peer string, rounds int) {
 	w.must(err)
 	e := w.newEnd(oneOf(via.ReliableDelivery, via.ReliableReception), a)
 	e.expectReceipt()
-	if _, err = e.vi.Connect(a.Stream, via.Address{Host: addrs[0], Discriminator: service}, patience); err == nil {
-		err = e.play(ctx, rounds)
+	if _, err = e.vi.Connect(a.Stream, via.Address{Host: addrs[0], Discriminator: service}, waitTimeout); err == nil {
+		err = e.runRounds(ctx, rounds)
 	}
-	e.close(e.settle)
+	e.close(e.checkCompletion)
 	if errors.Is(err, via.ErrNoMatch) { // the peer is starting, or busy with others
 		pause(w.pace)
 		return
 	}
-	w.say(event{Account: e.ended(err)})
+	w.emit(event{Report: e.ended(err)})
 }
 
-// play disconnects with the last round under way, or with all acknowledged but no receipt yet.
-func (e *streamEnd) play(ctx context.Context, rounds int) error {
+// runRounds returns either with the last round in flight or before its receipt, so that the disconnection
+// is tested in both states.
+func (e *streamEnd) runRounds(ctx context.Context, rounds int) error {
 	for last := false; !last; rounds-- {
 		window, err := e.awaitReceipt()
 		if err != nil {
@@ -52,15 +53,16 @@ func (e *streamEnd) play(ctx context.Context, rounds int) error {
 		for range roundSteps {
 			e.postStep(window)
 		}
-		if last = rounds == 1 || ctx.Err() != nil; last && oneOf(false, true) {
+		last = rounds == 1 || ctx.Err() != nil
+		if last && oneOf(false, true) {
 			break
 		}
 		for range 4 * roundSteps {
-			d, err := e.done(e.vi.SendWait(patience))
+			d, err := e.done(e.vi.SendWait(waitTimeout))
 			if err != nil {
 				return err
 			}
-			e.settle(d)
+			e.checkCompletion(d)
 		}
 	}
 	return nil
@@ -72,7 +74,7 @@ func (e *streamEnd) expectReceipt() {
 
 // awaitReceipt returns where the server's memory is.
 func (e *streamEnd) awaitReceipt() (window via.RemoteAddress, err error) {
-	d, err := e.done(e.vi.RecvWait(patience))
+	d, err := e.done(e.vi.RecvWait(waitTimeout))
 	if err != nil {
 		return window, err
 	}
@@ -98,8 +100,8 @@ func (e *streamEnd) postStep(window via.RemoteAddress) {
 	}
 }
 
-// settle checks a descriptor that has succeeded.
-func (e *streamEnd) settle(d *via.Descriptor) {
+// checkCompletion checks a descriptor that has succeeded.
+func (e *streamEnd) checkCompletion(d *via.Descriptor) {
 	switch step := int(d.ID); d.Op {
 	case via.OpAtomic:
 		old, _ := via.Fetched[uint64](d)
@@ -109,6 +111,6 @@ func (e *streamEnd) settle(d *via.Descriptor) {
 		e.Steps++
 	case via.OpRead:
 		e.checkPayload(step, "what was read", inbox(step))
-	case via.OpWrite: // the server checks it, and the read
+	case via.OpWrite: // the server checks it, and so does the read that follows
 	}
 }

@@ -17,7 +17,7 @@ import (
 )
 
 func main() {
-	playRole()
+	initChild()
 	o := options{out: os.Stdout}
 	flag.DurationVar(&o.length, "for", 10*time.Minute, "how long to run, of which the first fifth is to warm up")
 	flag.IntVar(&o.nodes, "nodes", 16, "how many nodes; the last quarter crash")
@@ -29,17 +29,18 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := soak(ctx, o)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "soak: FAILED:", err)
 		os.Exit(1)
 	}
 	fmt.Println("passed")
 }
 
-// playRole does not return if this process was started as the supervisor or in a node.
-func playRole() {
-	if path := os.Getenv(envGaugeFile); path != "" && os.Getpid() == 1 {
-		gaugeOnSignal(path)
+// initChild does not return if this process was started as the supervisor or in a node.
+func initChild() {
+	if path := os.Getenv(envUsageFile); path != "" && os.Getpid() == 1 {
+		writeUsageOnSignal(path)
 	}
 	cluster.Init()
 	if pace, err := time.ParseDuration(os.Getenv(envWorkerPace)); err == nil {

@@ -23,14 +23,14 @@ func (w *worker) serveVI(request *via.Request) {
 	}
 	peer, err := w.names.Name(request.Remote.Host)
 	w.must(err)
-	e := w.newEnd(request.Attributes.Reliability, account{Role: server, Stream: stream, Peer: peer, Began: time.Now()})
+	e := w.newEnd(request.Attributes.Reliability, streamReport{Role: server, Stream: stream, Peer: peer, Began: time.Now()})
 	for step := range inboxes {
 		e.expectStep(step)
 	}
 	// If this fails and the client lives, the client says so.
 	if request.Accept(e.vi) == nil {
 		e.takeSteps()
-		w.say(event{Account: e.account})
+		w.emit(event{Report: e.streamReport})
 	}
 	e.close(func(*via.Descriptor) {})
 }
@@ -47,9 +47,9 @@ func (e *streamEnd) takeSteps() {
 		step := e.Steps
 		if step%roundSteps == 0 {
 			e.must(e.vi.PostSend(&via.Descriptor{Segments: e.over(receiptAt, receiptSize), HasImmediate: true, Immediate: uint32(step)}))
-			_, _ = e.done(e.vi.SendWait(patience)) // if the connection has ended, the receives say so
+			_, _ = e.done(e.vi.SendWait(waitTimeout)) // if the connection has ended, the receives say so
 		}
-		d, err := e.done(e.vi.RecvWait(patience))
+		d, err := e.done(e.vi.RecvWait(waitTimeout))
 		if err != nil {
 			return
 		}

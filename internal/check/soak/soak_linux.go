@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// patience is far more than any rule or crash holds traffic up for.
-	patience      = testenv.Patience
+	// waitTimeout is much longer than any rule or crash delays traffic.
+	waitTimeout   = testenv.Patience
 	progressEvery = 30 * time.Second
 )
 
@@ -36,16 +36,16 @@ type run struct {
 	options
 	cluster *cluster.Cluster
 	folder  string
-	ledger  *ledger
-	// The steady nodes come first, and never crash.
-	names  []string
-	steady int
-	hands  []*hand
-	fail   context.CancelCauseFunc
+	checker *checker
+	// The stable nodes come first, and never crash.
+	names   []string
+	stable  int
+	workers []*workerProcess
+	fail    context.CancelCauseFunc
 }
 
 func soak(ctx context.Context, o options) (err error) {
-	r := &run{options: o, ledger: newLedger(), steady: steadyOf(o.nodes), hands: make([]*hand, o.nodes)}
+	r := &run{options: o, checker: newChecker(), stable: stableCount(o.nodes), workers: make([]*workerProcess, o.nodes)}
 	ctx, r.fail = context.WithCancelCause(ctx)
 	defer r.fail(nil)
 	if r.folder, err = os.MkdirTemp("", "soak"); err != nil {
@@ -60,21 +60,21 @@ func soak(ctx context.Context, o options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.cluster.Down()) }()
-	for i := range r.hands {
-		if err := r.hire(i); err != nil {
+	for i := range r.workers {
+		if err := r.startWorker(i); err != nil {
 			return err
 		}
 	}
-	return r.direct(ctx)
+	return r.runPhases(ctx)
 }
 
-func steadyOf(nodes int) int { return nodes - nodes/4 }
+func stableCount(nodes int) int { return nodes - nodes/4 }
 
 func (r *run) vianet() string    { return filepath.Join(r.folder, "vianet") }
-func (r *run) gaugeFile() string { return filepath.Join(r.folder, "gauge") }
+func (r *run) usageFile() string { return filepath.Join(r.folder, "usage") }
 
 func (r *run) startCluster() (err error) {
-	if err := errors.Join(os.Setenv(testenv.PrivateScope()), os.Setenv(envGaugeFile, r.gaugeFile())); err != nil {
+	if err := errors.Join(os.Setenv(testenv.PrivateScope()), os.Setenv(envUsageFile, r.usageFile())); err != nil {
 		return err
 	}
 	config := testenv.Nodes(r.nodes)
@@ -87,7 +87,7 @@ func (r *run) startCluster() (err error) {
 	return err
 }
 
-func (r *run) direct(ctx context.Context) error {
+func (r *run) runPhases(ctx context.Context) error {
 	warmUp := r.length / 5
 	before, err := r.phase(ctx, warmUp)
 	if err != nil {
@@ -97,10 +97,10 @@ func (r *run) direct(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := r.tellAll(ctx, end); err != nil {
+	if _, err := r.commandAll(ctx, end); err != nil {
 		return err
 	}
-	if err := await(ctx, r.ledger.balance); err != nil {
+	if err := await(ctx, r.checker.checkComplete); err != nil {
 		return err
 	}
 	status, err := r.cluster.Status()
@@ -108,48 +108,48 @@ func (r *run) direct(ctx context.Context) error {
 		return err
 	}
 	_, _ = fmt.Fprintf(r.out, "in all: %v\nframes: %d sent, %d lost, %d of them unplanned\n",
-		r.ledger, status.Frames.Sent, status.Frames.Lost(), status.Frames.Unplanned)
+		r.checker, status.Frames.Sent, status.Frames.Lost(), status.Frames.Unplanned)
 	return compare(r.out, before, after)
 }
 
-// phase has traffic and trouble for so long, and then measures the cluster at rest.
-func (r *run) phase(ctx context.Context, length time.Duration) (survey, error) {
-	if _, err := r.tellAll(ctx, work); err != nil {
-		return survey{}, err
+// phase runs traffic and faults for the given time, and then measures the idle cluster.
+func (r *run) phase(ctx context.Context, length time.Duration) (measurement, error) {
+	if _, err := r.commandAll(ctx, work); err != nil {
+		return measurement{}, err
 	}
 	timed, cancel := context.WithTimeout(ctx, length)
 	defer cancel()
 	group, timed := errgroup.WithContext(timed)
 	began := time.Now()
 	crash := func() error { return r.crashNode(ctx) }
-	for _, job := range []func() error{r.bringRule, r.bringRule, crash, r.bringViewer, r.bringViewer, r.overseer(began)} {
+	for _, job := range []func() error{r.injectRule, r.injectRule, crash, r.attachViewer, r.attachViewer, r.progressCheck(began)} {
 		group.Go(func() error { return repeat(timed, job) })
 	}
 	if err := group.Wait(); err != nil {
-		return survey{}, cmp.Or(context.Cause(ctx), err)
+		return measurement{}, cmp.Or(context.Cause(ctx), err)
 	}
-	if err := await(ctx, func() error { return r.ledger.checkFlow(r.names[:r.steady], began) }); err != nil {
-		return survey{}, err
+	if err := await(ctx, func() error { return r.checker.checkFlow(r.names[:r.stable], began) }); err != nil {
+		return measurement{}, err
 	}
-	if _, err := r.tellAll(ctx, rest); err != nil {
-		return survey{}, err
+	if _, err := r.commandAll(ctx, rest); err != nil {
+		return measurement{}, err
 	}
-	return r.survey(ctx)
+	return r.measureAll(ctx)
 }
 
-// overseer returns a job that checks that traffic flows, and says so now and then.
-func (r *run) overseer(began time.Time) func() error {
+// progressCheck returns a job that checks that traffic flows, and says so now and then.
+func (r *run) progressCheck(began time.Time) func() error {
 	printed := began
 	return func() error {
 		time.Sleep(r.pace)
 		if time.Since(printed) >= progressEvery {
 			printed = time.Now()
-			_, _ = fmt.Fprintln(r.out, printed.Format(time.TimeOnly), r.ledger)
+			_, _ = fmt.Fprintln(r.out, printed.Format(time.TimeOnly), r.checker)
 		}
-		if time.Since(began) < 2*patience {
+		if time.Since(began) < 2*waitTimeout {
 			return nil
 		}
-		return r.ledger.checkFlow(r.names[:r.steady], time.Now().Add(-2*patience))
+		return r.checker.checkFlow(r.names[:r.stable], time.Now().Add(-2*waitTimeout))
 	}
 }
 
@@ -164,7 +164,7 @@ func repeat(ctx context.Context, job func() error) error {
 
 // await returns nil once check does, or else its last error.
 func await(ctx context.Context, check func() error) error {
-	for deadline := time.Now().Add(patience); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
 		if err := check(); err == nil || time.Now().After(deadline) {
 			return err
 		}

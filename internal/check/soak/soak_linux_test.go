@@ -12,7 +12,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	playRole()
+	initChild()
 	os.Exit(m.Run())
 }
 
@@ -25,34 +25,34 @@ func TestAShortSoakPasses(t *testing.T) {
 	}
 }
 
-func TestTheLedgerObjects(t *testing.T) {
+func TestTheCheckerFindsMismatches(t *testing.T) {
 	began := time.Now()
-	sent := func(peer, broke string) account {
-		return account{Role: client, Stream: "s", Peer: peer, Began: began, Posted: 8, Steps: 6, Broke: broke}
+	sent := func(peer, broke string) streamReport {
+		return streamReport{Role: client, Stream: "s", Peer: peer, Began: began, Posted: 8, Steps: 6, Broke: broke}
 	}
-	got := func(steps int) account {
-		return account{Role: server, Stream: "s", Peer: "a", Began: began, Steps: steps}
+	got := func(steps int) streamReport {
+		return streamReport{Role: server, Stream: "s", Peer: "a", Began: began, Steps: steps}
 	}
 	for name, c := range map[string]struct {
-		accounts []account
-		want     string
+		reports []streamReport
+		want    string
 	}{
-		"whole":          {[]account{sent("b", ""), got(6)}, ""},
-		"unacknowledged": {[]account{got(8), sent("b", "")}, ""},
-		"crashed":        {[]account{sent("crashed", "reset")}, ""},
-		"lost":           {[]account{sent("b", ""), got(5)}, "but 5 arrived"},
-		"repeated":       {[]account{got(9), sent("b", "")}, "but 9 arrived"},
-		"twice":          {[]account{got(0), got(6)}, "accepted twice"},
-		"broken":         {[]account{sent("back before", "reset"), got(6)}, "had not crashed"},
-		"unheard":        {[]account{sent("b", "")}, "b knows nothing"},
+		"whole":          {[]streamReport{sent("b", ""), got(6)}, ""},
+		"unacknowledged": {[]streamReport{got(8), sent("b", "")}, ""},
+		"crashed":        {[]streamReport{sent("crashed", "reset")}, ""},
+		"lost":           {[]streamReport{sent("b", ""), got(5)}, "but 5 arrived"},
+		"repeated":       {[]streamReport{got(9), sent("b", "")}, "but 9 arrived"},
+		"twice":          {[]streamReport{got(0), got(6)}, "accepted twice"},
+		"broken":         {[]streamReport{sent("back before", "reset"), got(6)}, "had not crashed"},
+		"unheard":        {[]streamReport{sent("b", "")}, "b knows nothing"},
 	} {
-		l := newLedger()
+		l := newChecker()
 		l.backAt["crashed"], l.backAt["back before"] = began.Add(1), began.Add(-1)
 		var err error
-		for _, a := range c.accounts {
-			err = errors.Join(err, l.enter("n", a))
+		for _, a := range c.reports {
+			err = errors.Join(err, l.record("n", a))
 		}
-		if err = errors.Join(err, l.balance()); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		if err = errors.Join(err, l.checkComplete()); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 		if l.checkFlow([]string{"n"}, began) == nil {
@@ -62,9 +62,9 @@ func TestTheLedgerObjects(t *testing.T) {
 }
 
 func TestGrowthFails(t *testing.T) {
-	of := func(g gauge) survey { return survey{names: []string{"supervisor"}, gauges: []gauge{g}} }
-	for _, grown := range []gauge{{Heap: 1 << 20}, {Resident: 9 << 20}, {Descriptors: 1}, {Mappings: 1}, {Goroutines: 3}} {
-		if compare(io.Discard, of(gauge{}), of(grown)) == nil || compare(io.Discard, of(grown), of(grown)) != nil {
+	of := func(g usage) measurement { return measurement{names: []string{"supervisor"}, usages: []usage{g}} }
+	for _, grown := range []usage{{Heap: 1 << 20}, {Resident: 9 << 20}, {Descriptors: 1}, {Mappings: 1}, {Goroutines: 3}} {
+		if compare(io.Discard, of(usage{}), of(grown)) == nil || compare(io.Discard, of(grown), of(grown)) != nil {
 			t.Errorf("%+v is misjudged", grown)
 		}
 	}

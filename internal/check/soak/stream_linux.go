@@ -43,18 +43,18 @@ func payload(buffer []byte, stream string, step int) []byte {
 // A streamEnd is either end of a VI stream.
 type streamEnd struct {
 	*worker
-	account
+	streamReport
 	vi      *via.VI
 	memory  *via.Region
 	scratch []byte
 }
 
-func (w *worker) newEnd(level via.Reliability, a account) *streamEnd {
+func (w *worker) newEnd(level via.Reliability, a streamReport) *streamEnd {
 	vi, err := w.nic.NewVI(via.VIAttributes{Reliability: level, RDMAWrite: true, RDMARead: true}, nil, nil)
 	w.must(err)
 	memory, err := w.nic.Register(make([]byte, memorySize), via.MemAttributes{RDMAWrite: true, RDMARead: true})
 	w.must(err)
-	return &streamEnd{worker: w, account: a, vi: vi, memory: memory, scratch: make([]byte, slotSize)}
+	return &streamEnd{worker: w, streamReport: a, vi: vi, memory: memory, scratch: make([]byte, slotSize)}
 }
 
 func (e *streamEnd) over(offset, length int) []via.Segment {
@@ -72,7 +72,7 @@ func (e *streamEnd) checkPayload(step int, what string, offset int) {
 	e.check(step, what, bytes.Equal(e.memory.Bytes()[offset:][:len(want)], want))
 }
 
-// done takes the result of a wait. Only the end of the connection may fail a descriptor.
+// done checks the result of a wait. A descriptor may fail only because the connection ended.
 func (e *streamEnd) done(d *via.Descriptor, err error) (*via.Descriptor, error) {
 	if err != nil && !errors.Is(err, via.ErrFlushed) && !errors.Is(err, via.ErrTransport) && !errors.Is(err, via.ErrPartial) {
 		e.must(fmt.Errorf("stream %s with %s, after %d steps: %w", e.Stream, e.Peer, e.Steps, err))
@@ -80,12 +80,12 @@ func (e *streamEnd) done(d *via.Descriptor, err error) (*via.Descriptor, error) 
 	return d, err
 }
 
-// close frees everything, and hands each send that had succeeded to settle.
-func (e *streamEnd) close(settle func(*via.Descriptor)) {
+// close frees everything, and passes each send that had succeeded to checkCompletion.
+func (e *streamEnd) close(checkCompletion func(*via.Descriptor)) {
 	e.must(e.vi.Disconnect())
 	for d, err := e.vi.SendDone(); d != nil; d, err = e.vi.SendDone() {
 		if err == nil {
-			settle(d)
+			checkCompletion(d)
 		}
 	}
 	for d, _ := e.vi.RecvDone(); d != nil; {

@@ -18,7 +18,7 @@ const (
 )
 
 // keepAlive finds out soon that a peer has crashed and come back.
-var keepAlive = net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second, Count: int(patience / time.Second)}
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: time.Second, Interval: time.Second, Count: int(waitTimeout / time.Second)}
 
 // acceptTCP echoes. It copies by hand, since io.Copy would keep a pool of pipes for splicing.
 func (w *worker) acceptTCP() {
@@ -37,18 +37,18 @@ func (w *worker) acceptTCP() {
 }
 
 func (w *worker) shortTCP(ctx context.Context) {
-	a := account{Role: echoClient, Stream: rand.Text(), Peer: oneOf(w.peers...), Began: time.Now()}
+	a := streamReport{Role: echoClient, Stream: rand.Text(), Peer: oneOf(w.peers...), Began: time.Now()}
 	err := w.echo(ctx, &a)
 	// The peer is starting, or its address was asked for while a rule cut it off.
 	if a.Steps == 0 && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.EHOSTUNREACH)) {
 		pause(w.pace)
 		return
 	}
-	w.say(event{Account: a.ended(err)})
+	w.emit(event{Report: a.ended(err)})
 }
 
-func (w *worker) echo(ctx context.Context, a *account) error {
-	conn, err := (&net.Dialer{Timeout: patience, KeepAliveConfig: keepAlive}).Dial("tcp4", net.JoinHostPort(a.Peer, echoPort))
+func (w *worker) echo(ctx context.Context, a *streamReport) error {
+	conn, err := (&net.Dialer{Timeout: waitTimeout, KeepAliveConfig: keepAlive}).Dial("tcp4", net.JoinHostPort(a.Peer, echoPort))
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (w *worker) echo(ctx context.Context, a *account) error {
 	for ; a.Steps == 0 || a.Steps < echoSteps && ctx.Err() == nil; a.Steps++ {
 		pause(2 * w.pace)
 		sent := payload(out, a.Stream, a.Steps)
-		w.must(conn.SetDeadline(time.Now().Add(patience)))
+		w.must(conn.SetDeadline(time.Now().Add(waitTimeout)))
 		if _, err := conn.Write(sent); err != nil {
 			return err
 		}

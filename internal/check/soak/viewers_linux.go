@@ -15,10 +15,10 @@ import (
 	"github.com/vianet/vianet/watch"
 )
 
-// bringViewer returns when the viewer has left again.
-func (r *run) bringViewer() error {
+// attachViewer returns when the viewer has left again.
+func (r *run) attachViewer() error {
 	pause(2 * r.pace)
-	r.ledger.update(func() { r.ledger.totals.viewers++ })
+	r.checker.update(func() { r.checker.totals.viewers++ })
 	command := oneOf("", "capture -w -", "capture --json --faulted", "top --json --interval 100ms", "top")
 	if command == "" {
 		return r.viewFeed()
@@ -42,8 +42,8 @@ func (r *run) viewFeed() error {
 
 // viewWith runs a viewer, and then interrupts it, kills it, or first leaves it stopped for a while.
 func (r *run) viewWith(viewer *exec.Cmd, onTerminal bool) error {
-	var complaints strings.Builder
-	viewer.Stderr, viewer.Env = &complaints, append(os.Environ(), "TERM=xterm-256color")
+	var stderr strings.Builder
+	viewer.Stderr, viewer.Env = &stderr, append(os.Environ(), "TERM=xterm-256color")
 	output, err := startViewer(viewer, onTerminal)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (r *run) viewWith(viewer *exec.Cmd, onTerminal bool) error {
 	pause(15 * r.pace)
 	ending := oneOf(syscall.SIGINT, syscall.SIGKILL, syscall.SIGSTOP)
 	_ = viewer.Process.Signal(ending) // if it has ended already, Wait says how
-	limit := patience
+	limit := waitTimeout
 	if ending == syscall.SIGSTOP {
 		limit = 10 * r.pace
 	}
@@ -64,7 +64,7 @@ func (r *run) viewWith(viewer *exec.Cmd, onTerminal bool) error {
 	if ending == syscall.SIGINT && interrupted || ending != syscall.SIGINT && status.Signal() == syscall.SIGKILL {
 		return nil
 	}
-	return fmt.Errorf("after the signal %q it ended with %v\n%s", ending, viewer.ProcessState, &complaints)
+	return fmt.Errorf("after the signal %q it ended with %v\n%s", ending, viewer.ProcessState, &stderr)
 }
 
 // startViewer makes sure that the viewer dies with the soak, even while it is stopped.

@@ -27,15 +27,15 @@ type order string
 const (
 	work    order = "work"    // start short streams, one after another
 	rest    order = "rest"    // finish them
-	measure order = "measure" // wait for the peers' to finish too, and answer with a gauge
+	measure order = "measure" // wait for the peers' to finish too, and answer with a usage
 	end     order = "end"     // finish the lasting stream
 )
 
 // An event is a line of a worker's output, with one of its fields.
 type event struct {
-	Failure string  `json:",omitzero"`
-	Answer  *gauge  `json:",omitzero"`
-	Account account `json:",omitzero"`
+	Failure string       `json:",omitzero"`
+	Answer  *usage       `json:",omitzero"`
+	Report  streamReport `json:",omitzero"`
 }
 
 // A worker is the program of one node, and is both client and server.
@@ -53,10 +53,10 @@ type worker struct {
 
 func runWorker(pace time.Duration) {
 	all := strings.Split(os.Getenv("VIANET_NODES"), ",")
-	index, steady := slices.Index(all, os.Getenv(control.EnvNode)), steadyOf(len(all))
+	index, stable := slices.Index(all, os.Getenv(control.EnvNode)), stableCount(len(all))
 	w := &worker{pace: pace, peers: slices.Delete(slices.Clone(all), index, index+1), out: json.NewEncoder(os.Stdout)}
 	var err error
-	w.nic, err = node.OpenNIC(via.Config{Log: func(string) {}}) // the descriptors tell of each break
+	w.nic, err = node.OpenNIC(via.Config{Log: func(string) {}}) // the descriptors report each broken connection
 	w.must(err)
 	w.names, err = w.nic.OpenNames()
 	w.must(err)
@@ -64,34 +64,34 @@ func runWorker(pace time.Duration) {
 	go w.acceptVIs()
 	go w.acceptTCP()
 
-	// One stream of each steady node lasts throughout, to show what a connection piles up.
+	// One stream of each stable node lasts the whole run, to reveal memory that a connection accumulates.
 	var stopShort, stopLasting func()
 	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
-		var answer gauge
+		var answer usage
 		switch order(orders.Text()) {
 		case work:
-			stopShort = keepUp(w.shortVI, w.shortVI, w.shortTCP)
-			if stopLasting == nil && index < steady {
-				stopLasting = keepUp(func(ctx context.Context) { w.streamVI(ctx, all[(index+1)%steady], endless) })
+			stopShort = loopAll(w.shortVI, w.shortVI, w.shortTCP)
+			if stopLasting == nil && index < stable {
+				stopLasting = loopAll(func(ctx context.Context) { w.streamVI(ctx, all[(index+1)%stable], endless) })
 			}
 		case rest:
 			stopShort()
 		case measure:
 			w.must(await(context.Background(), w.checkIdle))
-			answer, err = readGauge()
+			answer, err = readUsage()
 			w.must(err)
 		case end:
 			if stopLasting != nil {
 				stopLasting()
 			}
 		}
-		w.say(event{Answer: &answer})
+		w.emit(event{Answer: &answer})
 	}
 	os.Exit(0)
 }
 
-// keepUp repeats each job in a goroutine, until stop.
-func keepUp(jobs ...func(context.Context)) (stop func()) {
+// loopAll repeats each job in a goroutine, until stop.
+func loopAll(jobs ...func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for _, job := range jobs {
@@ -116,7 +116,7 @@ func (w *worker) checkIdle() error {
 	return nil
 }
 
-func (w *worker) say(e event) {
+func (w *worker) emit(e event) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.out.Encode(e) != nil || e.Failure != "" {
@@ -124,9 +124,9 @@ func (w *worker) say(e event) {
 	}
 }
 
-// must fails the soak, for what no rule or crash can excuse.
+// must fails the soak on an error. It is for errors that no rule or crash could explain.
 func (w *worker) must(err error) {
 	if err != nil {
-		w.say(event{Failure: err.Error()})
+		w.emit(event{Failure: err.Error()})
 	}
 }

@@ -33,7 +33,8 @@ func Send(t testing.TB, device nic.Device, frames [][]byte) {
 	for deadline := sched.Real().Now().Add(Patience); ; device.Wait(deadline) {
 		sent, err := device.Send(frames)
 		Must(t, err)
-		if frames = frames[sent:]; len(frames) == 0 {
+		frames = frames[sent:]
+		if len(frames) == 0 {
 			return
 		}
 		if sched.Real().Now() > deadline {

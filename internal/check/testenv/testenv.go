@@ -75,8 +75,8 @@ func Cluster(t testing.TB, config cluster.Config) *cluster.Cluster {
 // cluster of the user's or of another test's.
 func PrivateScope() (key, value string) { return control.EnvScope, "test-" + rand.Text() }
 
-// Thorough reports whether the few dear tests are to run in full, as they do in .ci/run.
-// Otherwise they take a sample, to keep all within three minutes from a cold cache.
+// Thorough reports whether the slow tests are to run in full, as they do in .ci/run. Otherwise they take a
+// sample, so that all tests finish within three minutes from a cold cache.
 func Thorough() bool { return os.Getenv("VIANET_THOROUGH") != "" }
 
 // Patience is how long a test waits for what must happen. It bounds a failure,

@@ -28,7 +28,8 @@ func (t Target) lossless() bool {
 	return t.Greedy || err != nil || info.Mode().IsRegular()
 }
 
-// write creates the file if capture succeeds, or has only missed its last frames.
+// write opens the target and calls capture with it. It keeps the file if capture succeeds, or lacks only
+// its last frames.
 func (t Target) write(live bool, capture func(Output) error) error {
 	format := t.Text
 	if format == nil {

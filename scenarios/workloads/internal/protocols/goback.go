@@ -80,7 +80,8 @@ func (s *bulkSender) sendWindow(first int64) (whole bool, err error) {
 		// A report echoes its request's payload, so that an old one is not taken for it.
 		question := message{kind: request, number: first, value: s.start, payload: binary.AppendVarint(nil, s.sent)}
 		report, err := s.ask(eager, s.sending(question), func(m message) bool { return bytes.Equal(m.payload, question.payload) })
-		if missing &= report.value; err != nil || missing == 0 || s.Restart {
+		missing &= report.value
+		if err != nil || missing == 0 || s.Restart {
 			return missing == 0, err
 		}
 		s.node.Sleep(reorderTime)

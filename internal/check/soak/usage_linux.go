@@ -17,28 +17,28 @@ import (
 	"github.com/vianet/vianet/internal/check/allocs"
 )
 
-// envGaugeFile is where the supervisor writes its gauge when it gets SIGUSR1.
-const envGaugeFile = "VIANET_SOAK_GAUGE"
+// envUsageFile is where the supervisor writes its usage when it gets SIGUSR1.
+const envUsageFile = "VIANET_SOAK_USAGE"
 
 const (
 	// Queues and spare buffers keep the room that their busiest moment needed.
 	heapSlack = 512 << 10
-	// The runtime keeps threads, stacks and the books of its largest heap.
+	// The runtime keeps threads, stacks and the metadata of its largest heap.
 	residentSlack = 8 << 20
 )
 
-// A gauge is what a process holds, once its garbage is gone.
-type gauge struct {
+// A usage is the resources that a process holds after a garbage collection.
+type usage struct {
 	Heap, Resident          int
 	Descriptors, Goroutines int
 	// Mappings counts those of shared memory and packet rings.
 	Mappings int
 }
 
-func readGauge() (gauge, error) {
+func readUsage() (usage, error) {
 	// The listing comes first, since the collector closes files that were leaked.
 	descriptors, listErr := os.ReadDir("/proc/self/fd")
-	g := gauge{Heap: allocs.Live(), Descriptors: len(descriptors), Goroutines: runtime.NumGoroutine()}
+	g := usage{Heap: allocs.Live(), Descriptors: len(descriptors), Goroutines: runtime.NumGoroutine()}
 	debug.FreeOSMemory()
 	maps, mapsErr := os.ReadFile("/proc/self/maps")
 	g.Mappings = bytes.Count(maps, []byte("/memfd:")) + bytes.Count(maps, []byte("socket:["))
@@ -49,12 +49,12 @@ func readGauge() (gauge, error) {
 	return g, errors.Join(listErr, mapsErr, statusErr, err)
 }
 
-func gaugeOnSignal(path string) {
+func writeUsageOnSignal(path string) {
 	asked := make(chan os.Signal, 1)
 	signal.Notify(asked, syscall.SIGUSR1)
 	go func() {
 		for range asked {
-			g, err := readGauge()
+			g, err := readUsage()
 			encoded, _ := json.Marshal(g) // numbers always can be
 			if err = errors.Join(err, os.WriteFile(path, encoded, 0o600)); err != nil {
 				panic(err)
@@ -63,33 +63,33 @@ func gaugeOnSignal(path string) {
 	}()
 }
 
-// A survey has the gauges of the supervisor, and then of the workers that never crash.
-type survey struct {
+// A measurement has the usages of the supervisor, and then of the workers that never crash.
+type measurement struct {
 	names  []string
-	gauges []gauge
+	usages []usage
 }
 
-func (r *run) survey(ctx context.Context) (s survey, err error) {
-	workers, err := r.tellAll(ctx, measure)
+func (r *run) measureAll(ctx context.Context) (s measurement, err error) {
+	workers, err := r.commandAll(ctx, measure)
 	if err != nil {
 		return s, err
 	}
-	if err := errors.Join(os.RemoveAll(r.gaugeFile()), syscall.Kill(r.cluster.PID(), syscall.SIGUSR1)); err != nil {
+	if err := errors.Join(os.RemoveAll(r.usageFile()), syscall.Kill(r.cluster.PID(), syscall.SIGUSR1)); err != nil {
 		return s, err
 	}
-	s.names, s.gauges = append([]string{"supervisor"}, r.names[:r.steady]...), append([]gauge{{}}, workers[:r.steady]...)
+	s.names, s.usages = append([]string{"supervisor"}, r.names[:r.stable]...), append([]usage{{}}, workers[:r.stable]...)
 	return s, await(ctx, func() error {
-		encoded, err := os.ReadFile(r.gaugeFile())
-		return errors.Join(err, json.Unmarshal(encoded, &s.gauges[0]))
+		encoded, err := os.ReadFile(r.usageFile())
+		return errors.Join(err, json.Unmarshal(encoded, &s.usages[0]))
 	})
 }
 
-// compare prints both surveys, and fails if anything has grown.
-func compare(out io.Writer, before, after survey) (grown error) {
+// compare prints both measurements, and fails if anything has grown.
+func compare(out io.Writer, before, after measurement) (grown error) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "WARM -> END\tHEAP KiB\tRESIDENT KiB\tDESCRIPTORS\tMAPPINGS\tGOROUTINES")
 	for i, name := range before.names {
-		b, a := before.gauges[i], after.gauges[i]
+		b, a := before.usages[i], after.usages[i]
 		_, _ = fmt.Fprint(table, name)
 		for _, c := range []struct {
 			what                 string

@@ -10,8 +10,8 @@ import (
 	"github.com/vianet/vianet/units"
 )
 
-// longestTrouble is well below the 10 s after which VI peers give up.
-const longestTrouble = time.Second
+// longestFault is well below the 10 s after which VI peers give up.
+const longestFault = time.Second
 
 // during keeps a rule in force for a while after job.
 func (r *run) during(rule faults.Rule, job func() error) error {
@@ -22,13 +22,13 @@ func (r *run) during(rule faults.Rule, job func() error) error {
 	if err := job(); err != nil {
 		return err
 	}
-	pause(min(2*r.pace, longestTrouble/2))
+	pause(min(2*r.pace, longestFault/2))
 	return r.cluster.RemoveRule(name)
 }
 
-func (r *run) bringRule() error {
-	r.ledger.update(func() { r.ledger.totals.rules++ })
-	victim, some := []string{oneOf(r.names[:r.steady]...)}, (1+rand.N(units.Chance(10)))*units.Percent
+func (r *run) injectRule() error {
+	r.checker.update(func() { r.checker.totals.rules++ })
+	victim, some := []string{oneOf(r.names[:r.stable]...)}, (1+rand.N(units.Chance(10)))*units.Percent
 	return r.during(oneOf(
 		faults.Rule{Loss: &faults.Loss{Rate: some}},
 		faults.Rule{Loss: &faults.Loss{Rate: 3 * some, Burst: 8}, To: victim},
@@ -46,14 +46,14 @@ func (r *run) bringRule() error {
 
 func (r *run) crashNode(ctx context.Context) error {
 	pause(10 * r.pace)
-	index := r.steady + rand.N(r.nodes-r.steady)
-	name, l := r.names[index], r.ledger
+	index := r.stable + rand.N(r.nodes-r.stable)
+	name, l := r.names[index], r.checker
 	l.update(func() { l.backAt[name] = time.Now().Add(time.Hour) })
 	err := r.during(faults.Rule{Crash: []string{name}}, func() error {
 		select {
-		case <-r.hands[index].gone:
+		case <-r.workers[index].gone:
 			return nil
-		case <-time.After(patience):
+		case <-time.After(waitTimeout):
 			return fmt.Errorf("the worker of %s outlived its crash", name)
 		}
 	})
@@ -61,9 +61,9 @@ func (r *run) crashNode(ctx context.Context) error {
 		return err
 	}
 	l.update(func() { l.backAt[name], l.totals.crashes = time.Now(), l.totals.crashes+1 })
-	if err := r.hire(index); err != nil {
+	if err := r.startWorker(index); err != nil {
 		return err
 	}
-	_, err = tell(ctx, work, r.hands[index])
+	_, err = command(ctx, work, r.workers[index])
 	return err
 }

@@ -14,8 +14,8 @@ const (
 	echoClient role = "TCP client"
 )
 
-// An account is what one end knows of a stream that is over.
-type account struct {
+// A streamReport is what one end reports about a stream that has ended.
+type streamReport struct {
 	Role         role
 	Stream, Peer string
 	Began        time.Time
@@ -25,19 +25,19 @@ type account struct {
 	Broke string
 }
 
-func (a account) ended(err error) account {
+func (a streamReport) ended(err error) streamReport {
 	if err != nil {
 		a.Broke = err.Error()
 	}
 	return a
 }
 
-// A ledger holds the two ends of each stream against each other.
-type ledger struct {
+// A checker compares the reports from the two ends of each stream.
+type checker struct {
 	mu sync.Mutex
-	// single has the streams of which one end has been heard.
-	single map[string]account
-	// backAt is when a node last came back from a crash. While it is down, it is far off.
+	// unmatched holds the streams of which only one end has reported.
+	unmatched map[string]streamReport
+	// backAt is when a node last came back from a crash. While the node is down, it is far in the future.
 	backAt map[string]time.Time
 	flowed map[flow]time.Time
 	totals totals
@@ -50,24 +50,25 @@ type flow struct {
 
 type totals struct{ streams, matched, broken, steps, echoes, rules, crashes, viewers int }
 
-func newLedger() *ledger {
-	return &ledger{single: map[string]account{}, backAt: map[string]time.Time{}, flowed: map[flow]time.Time{}}
+func newChecker() *checker {
+	return &checker{unmatched: map[string]streamReport{}, backAt: map[string]time.Time{}, flowed: map[flow]time.Time{}}
 }
 
-func (l *ledger) update(change func()) {
+func (l *checker) update(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
 }
 
-// excused reports whether the peer has been down since the stream began.
-func (l *ledger) excused(a account) bool { return l.backAt[a.Peer].After(a.Began) }
+// peerCrashed reports whether the peer has been down since the stream began.
+func (l *checker) peerCrashed(a streamReport) bool { return l.backAt[a.Peer].After(a.Began) }
 
-func (l *ledger) enter(node string, a account) error {
+func (l *checker) record(node string, a streamReport) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if a.Broke != "" {
-		if l.totals.broken++; !l.excused(a) {
+		l.totals.broken++
+		if !l.peerCrashed(a) {
 			return fmt.Errorf("a %s lost %s, which had not crashed, after %d steps: %s", a.Role, a.Peer, a.Steps, a.Broke)
 		}
 	}
@@ -83,17 +84,17 @@ func (l *ledger) enter(node string, a account) error {
 		l.totals.steps += a.Steps
 	case server:
 	}
-	other, heard := l.single[a.Stream]
+	other, heard := l.unmatched[a.Stream]
 	if !heard {
-		l.single[a.Stream] = a
+		l.unmatched[a.Stream] = a
 		return nil
 	}
-	delete(l.single, a.Stream)
+	delete(l.unmatched, a.Stream)
 	l.totals.matched++
-	return agree(a, other)
+	return compareEnds(a, other)
 }
 
-func agree(sender, receiver account) error {
+func compareEnds(sender, receiver streamReport) error {
 	if sender.Role == server {
 		sender, receiver = receiver, sender
 	}
@@ -107,20 +108,20 @@ func agree(sender, receiver account) error {
 	return nil
 }
 
-// balance is for when all streams are over, so that only a crash can have silenced an end.
-func (l *ledger) balance() error {
+// checkComplete runs after every stream has ended. Only a crash can then explain a missing report.
+func (l *checker) checkComplete() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, a := range l.single {
-		if !l.excused(a) {
+	for _, a := range l.unmatched {
+		if !l.peerCrashed(a) {
 			return fmt.Errorf("%s knows nothing of stream %s, of which its %s counted %d steps", a.Peer, a.Stream, a.Role, a.Steps)
 		}
 	}
 	return nil
 }
 
-// checkFlow wants each node to have carried traffic in each role since the given time.
-func (l *ledger) checkFlow(nodes []string, since time.Time) error {
+// checkFlow checks that each node has carried traffic in each role since the given time.
+func (l *checker) checkFlow(nodes []string, since time.Time) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, node := range nodes {
@@ -133,7 +134,7 @@ func (l *ledger) checkFlow(nodes []string, since time.Time) error {
 	return nil
 }
 
-func (l *ledger) String() string {
+func (l *checker) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t := l.totals

@@ -10,15 +10,15 @@ import (
 	"github.com/vianet/vianet/cluster"
 )
 
-// A hand is a worker, as the run sees it.
-type hand struct {
+// A workerProcess is the run's handle on a worker.
+type workerProcess struct {
 	orders  *os.File
-	answers chan gauge
+	answers chan usage
 	gone    chan struct{}
 }
 
-// hire starts the worker of a node, and a listener that enters what it says in the ledger.
-func (r *run) hire(index int) error {
+// startWorker starts the worker of a node, and a goroutine that passes its reports to the checker.
+func (r *run) startWorker(index int) error {
 	theirIn, orders, err := os.Pipe()
 	if err != nil {
 		return err
@@ -37,13 +37,13 @@ func (r *run) hire(index int) error {
 	if err != nil {
 		return errors.Join(err, orders.Close(), events.Close())
 	}
-	h := &hand{orders: orders, answers: make(chan gauge, 1), gone: make(chan struct{})}
-	r.hands[index] = h
+	w := &workerProcess{orders: orders, answers: make(chan usage, 1), gone: make(chan struct{})}
+	r.workers[index] = w
 	go func() {
-		defer close(h.gone)
+		defer close(w.gone)
 		defer orders.Close()
 		defer events.Close()
-		err := r.listen(r.names[index], h, json.NewDecoder(events))
+		err := r.listen(r.names[index], w, json.NewDecoder(events))
 		if err == nil {
 			if exit, _ := process.Wait(); exit.CrashedBy == "" {
 				err = fmt.Errorf("the worker ended with status %d", exit.Status())
@@ -56,8 +56,8 @@ func (r *run) hire(index int) error {
 	return nil
 }
 
-// listen returns nil when the worker has gone, unless it has had bad news.
-func (r *run) listen(name string, h *hand, events *json.Decoder) error {
+// listen handles a worker's events until it exits. It returns an error if the worker reports a failure.
+func (r *run) listen(name string, w *workerProcess, events *json.Decoder) error {
 	for events.More() {
 		var e event
 		switch err := events.Decode(&e); {
@@ -66,9 +66,9 @@ func (r *run) listen(name string, h *hand, events *json.Decoder) error {
 		case e.Failure != "":
 			return errors.New(e.Failure)
 		case e.Answer != nil:
-			h.answers <- *e.Answer
+			w.answers <- *e.Answer
 		default:
-			if err := r.ledger.enter(name, e.Account); err != nil {
+			if err := r.checker.record(name, e.Report); err != nil {
 				return err
 			}
 		}
@@ -76,18 +76,20 @@ func (r *run) listen(name string, h *hand, events *json.Decoder) error {
 	return nil
 }
 
-// tellAll returns the workers' answers, once all have obeyed.
-func (r *run) tellAll(ctx context.Context, o order) ([]gauge, error) { return tell(ctx, o, r.hands...) }
+// commandAll sends every worker an order, and returns their answers.
+func (r *run) commandAll(ctx context.Context, o order) ([]usage, error) {
+	return command(ctx, o, r.workers...)
+}
 
-func tell(ctx context.Context, o order, hands ...*hand) (answers []gauge, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, 3*patience, fmt.Errorf("a worker did not obey %q in %v", o, 3*patience))
+func command(ctx context.Context, o order, workers ...*workerProcess) (answers []usage, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, 3*waitTimeout, fmt.Errorf("a worker did not obey %q in %v", o, 3*waitTimeout))
 	defer cancel()
-	for _, h := range hands {
-		_, _ = fmt.Fprintln(h.orders, o) // if the worker has gone, its listener says why
+	for _, w := range workers {
+		_, _ = fmt.Fprintln(w.orders, o) // if the worker has gone, its listener says why
 	}
-	for _, h := range hands {
+	for _, w := range workers {
 		select {
-		case answer := <-h.answers:
+		case answer := <-w.answers:
 			answers = append(answers, answer)
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
