@@ -59,9 +59,17 @@ func (a area) split(needed int) (upper, lower area) {
 	return area{a.width, needed}, area{a.width, a.height - needed}
 }
 
-// middle centres lines in the area, as one left-aligned block.
+// middle centres lines in the area, as one left-aligned block. It measures them
+// only once, which lipgloss.Place does not, and leaves the padding on the right to box.
 func (a area) middle(lines ...string) []string {
-	return strings.Split(lipgloss.Place(a.width, a.height, lipgloss.Center, lipgloss.Center, lipgloss.JoinVertical(lipgloss.Left, lines...)), "\n")
+	block := strings.Join(lines, "\n")
+	width, height := lipgloss.Size(block)
+	indent, top := blank((a.width-width)/2), max(a.height-height, 0)/2
+	placed := make([]string, max(a.height, height))
+	for i, line := range strings.Split(block, "\n") {
+		placed[top+i] = indent + line
+	}
+	return placed
 }
 
 // A pane is a box with labels in its border.
