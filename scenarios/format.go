@@ -166,8 +166,8 @@ func nodeNames(nodes []topology.Node) []string {
 // usualWorkload is workloads.Config without its custom form, and so without its options.
 type usualWorkload workloads.Config
 
-// decodeWorkload lets a case name another workload than its file does, and
-// inherit only the options that its own takes.
+// decodeWorkload lets a case name a different workload from its file's. The case then inherits only the
+// options that its own workload takes.
 func decodeWorkload(c *yamldoc.Codec, n *yamldoc.Node, w *workloads.Config) error {
 	name := n
 	if n.Kind != yamldoc.Scalar {

@@ -13,7 +13,7 @@ import (
 	"github.com/vianet/vianet/topology"
 )
 
-// layouts builds the topologies of a file's cases, which mostly share one.
+// layouts builds the topologies of a file's cases. It caches the last, since most cases share one.
 type layouts struct {
 	config topology.Config
 	last   *topology.Topology
@@ -28,7 +28,8 @@ func (l *layouts) of(config topology.Config) (*topology.Topology, error) {
 	if err != nil {
 		return nil, topologyError(err)
 	}
-	if l.links += len(layout.Cables); l.links > maxLinks {
+	l.links += len(layout.Cables)
+	if l.links > maxLinks {
 		return nil, yamldoc.Errorf("shape", "the cases' topologies have more than %d links in all", maxLinks).
 			Hintf("that is the limit; split them among several files")
 	}
@@ -36,8 +37,7 @@ func (l *layouts) of(config topology.Config) (*topology.Topology, error) {
 	return layout, nil
 }
 
-// validate checks what no single key can show. Its errors have a path, and are
-// yet to be placed.
+// validate checks the constraints between keys. Its errors have a path, and the caller adds the position.
 func (c Case) validate(built *layouts) error {
 	if c.Seed > MaxSeed {
 		return yamldoc.Errorf("seed", "%d is too large", c.Seed).
@@ -69,7 +69,7 @@ func (c Case) validateExpect() error {
 		Hintf("%s", text.Suggest(c.Expect.Node, names))
 }
 
-// topologyError puts a [topology.Error] in the terms of the others.
+// topologyError converts a [topology.Error] to a yamldoc.Error.
 func topologyError(err error) error {
 	refusal, ok := errors.AsType[*topology.Error](err)
 	if !ok {

@@ -80,11 +80,7 @@ func faultLsCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return onCluster(cmd, func(c *cluster.Cluster, _ []string) error {
-		status, err := c.Status()
-		if err != nil {
-			return err
-		}
+	return onStatus(cmd, func(status cluster.Status) error {
 		return printResult(cmd, *asJSON, cli.ListRules(status.Rules), cli.RuleLines(status.Rules)...)
 	})
 }

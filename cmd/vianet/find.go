@@ -19,3 +19,14 @@ func onCluster(cmd *cobra.Command, run func(c *cluster.Cluster, args []string) e
 	}
 	return cmd
 }
+
+// onStatus is onCluster for a command that needs only the cluster's status.
+func onStatus(cmd *cobra.Command, run func(cluster.Status) error) *cobra.Command {
+	return onCluster(cmd, func(c *cluster.Cluster, _ []string) error {
+		status, err := c.Status()
+		if err != nil {
+			return err
+		}
+		return run(status)
+	})
+}

@@ -1,15 +1,13 @@
 package main
 
 import (
-	"errors"
-	"net/netip"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/live/attach"
+	"github.com/vianet/vianet/internal/view/cli"
 )
 
 // The options of ssh that concern logging in, the connection, its messages or its
@@ -39,7 +37,7 @@ so a USER@ before NODE is ignored, as are ssh's options for logging in, such as 
 		}
 	}
 	return inNode(cmd, func(c *cluster.Cluster, destination string, words []string) (cluster.Exit, error) {
-		node, err := destinationNode(c, destination)
+		node, err := cli.DestinationNode(c, destination)
 		if err == nil && *noInput {
 			os.Stdin, err = os.Open(os.DevNull)
 		}
@@ -59,35 +57,3 @@ type ignored struct{}
 func (ignored) Set(string) error { return nil }
 func (ignored) String() string   { return "" }
 func (ignored) Type() string     { return "ignored" }
-
-// destinationNode returns the name of the node that ssh would reach at a destination.
-// An unknown one comes back as it is, for the cluster to refuse.
-func destinationNode(c *cluster.Cluster, destination string) (string, error) {
-	host := destination[strings.LastIndex(destination, "@")+1:]
-	address, _ := netip.ParseAddr(host) // a name gives the invalid address
-	switch {
-	case host == "localhost" || address.IsLoopback():
-		return localNode(c)
-	case !address.IsValid():
-		return host, nil
-	}
-	status, err := c.Status()
-	for _, n := range status.Nodes {
-		if n.IP == address {
-			return n.Name, nil
-		}
-	}
-	return host, err
-}
-
-func localNode(c *cluster.Cluster) (string, error) {
-	if c.PID() != 1 {
-		return "", errors.New("localhost is a node only from inside that node\n  hint: name the node")
-	}
-	attachment, err := attach.Self()
-	if err != nil {
-		return "", err
-	}
-	defer attachment.Close()
-	return attachment.Node, nil
-}

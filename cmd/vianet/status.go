@@ -15,11 +15,7 @@ func statusCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	return onCluster(cmd, func(c *cluster.Cluster, _ []string) error {
-		status, err := c.Status()
-		if err != nil {
-			return err
-		}
+	return onStatus(cmd, func(status cluster.Status) error {
 		return printResult(cmd, *asJSON, status, cli.StatusLines(status)...)
 	})
 }

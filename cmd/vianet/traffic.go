@@ -32,14 +32,10 @@ It ends after its time, at Ctrl-C or with the cluster, and with status 1 if faul
 		}
 		return nil
 	}
-	return onCluster(cmd, func(c *cluster.Cluster, _ []string) error { return sendTraffic(cmd, c, *length) })
+	return onStatus(cmd, func(status cluster.Status) error { return sendTraffic(cmd, status, *length) })
 }
 
-func sendTraffic(cmd *cobra.Command, c *cluster.Cluster, length time.Duration) error {
-	status, err := c.Status()
-	if err != nil {
-		return err
-	}
+func sendTraffic(cmd *cobra.Command, status cluster.Status, length time.Duration) error {
 	scenario, err := cli.Traffic(status)
 	if err != nil {
 		return err
