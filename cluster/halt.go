@@ -30,34 +30,12 @@ func haltedError(h Halt, node string) error {
 		text.Quote(h.Rule), verb, node)
 }
 
-// A Watch follows the Halts of a cluster.
-type Watch struct {
-	// C has their state at the start, and again after changes, some of which a
-	// slow reader may see as one. It is closed when the context or the cluster ends.
-	C   <-chan Halts
-	err error
-}
-
-// Err says why C has been closed.
-func (w *Watch) Err() error { return w.err }
-
-// Halts returns their state now, which a Watch may not have come to yet.
+// Halts returns the halts as they are now. WatchHalts may not have reported them yet.
 func (c *Cluster) Halts() (Halts, error) { return control.OpWatchHalts.Call(c.address, control.None{}) }
 
-// WatchHalts starts a Watch.
-func (c *Cluster) WatchHalts(ctx context.Context) *Watch {
-	out := make(chan Halts)
-	w := &Watch{C: out}
-	go func() {
-		defer close(out)
-		if w.err = c.watchHalts(ctx, out); ctx.Err() != nil {
-			w.err = context.Cause(ctx)
-		}
-	}()
-	return w
-}
-
-func (c *Cluster) watchHalts(ctx context.Context, out chan<- Halts) error {
+// WatchHalts calls changed with the halts, and again after they change. A slow caller may
+// see several changes as one. It returns only when ctx or the cluster ends, and says which.
+func (c *Cluster) WatchHalts(ctx context.Context, changed func(Halts)) error {
 	halts, conn, _, err := control.OpWatchHalts.OpenContext(ctx, c.address, control.None{})
 	if err != nil {
 		return err
@@ -65,10 +43,7 @@ func (c *Cluster) watchHalts(ctx context.Context, out chan<- Halts) error {
 	defer conn.Close()
 	return c.address.Await(ctx, conn, func() (err error) {
 		for ; err == nil; halts, _, err = control.Receive[Halts](conn) {
-			select {
-			case out <- halts:
-			case <-ctx.Done():
-			}
+			changed(halts)
 		}
 		return err
 	})

@@ -40,8 +40,17 @@ func TestStatusTellsOfACrashThatWentWrong(t *testing.T) {
 	c := testenv.Cluster(t, testenv.Nodes(2))
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
-	watch := c.WatchHalts(ctx)
-	<-watch.C // so that it is connected
+	changes := make(chan cluster.Halts)
+	go func() {
+		defer close(changes)
+		_ = c.WatchHalts(ctx, func(halts cluster.Halts) {
+			select {
+			case changes <- halts:
+			case <-ctx.Done():
+			}
+		})
+	}()
+	<-changes // so that it is connected
 	_, err := c.AddRule(faults.Rule{Crash: []string{"n1"}, For: 10 * time.Millisecond, Period: 50 * time.Millisecond})
 	must(t, err)
 
@@ -49,7 +58,7 @@ func TestStatusTellsOfACrashThatWentWrong(t *testing.T) {
 	var usual unix.Rlimit
 	must(t, unix.Prlimit(c.PID(), unix.RLIMIT_NOFILE, nil, &usual))
 	must(t, unix.Prlimit(c.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: usual.Max}, nil))
-	for halts := range watch.C {
+	for halts := range changes {
 		if halts["n1"].Error != "" {
 			break
 		}

@@ -6,18 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/base/awake"
 	"github.com/vianet/vianet/internal/live/runproto"
 	"github.com/vianet/vianet/internal/run/barrier"
+	"github.com/vianet/vianet/internal/run/director"
 	"github.com/vianet/vianet/node"
 )
 
-// startTimeout is for the processes of a run to start, before its own timeout begins.
+// startTimeout is how long the processes of a run get to start, before the run's own timeout begins.
 const startTimeout = time.Minute
 
 // Program describes a run of a Go program on every node.
@@ -56,18 +55,15 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 		return node.Report{}, Status{}, err
 	}
 	r := &programRun{
-		cluster: c, program: program, archs: archs, parts: make([]part, len(program.Nodes)), barrier: barrier.New(len(program.Nodes)),
-		heard: make(chan heard), over: make(chan struct{}),
+		Director: director.New(ctx, c, startTimeout, program.Log), cluster: c, program: program, archs: archs,
+		members: make([]member, len(program.Nodes)), barrier: barrier.New(len(program.Nodes)),
 	}
-	defer r.stop()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	r.watch = c.WatchHalts(ctx)
-	if err := r.direct(ctx); err != nil {
+	defer r.Stop(r.kill)
+	if err := r.direct(); err != nil {
 		return node.Report{}, Status{}, err
 	}
 	status, err = c.RunStatus()
-	return r.report, status, err
+	return r.Report, status, err
 }
 
 // archsOn returns the architecture of each of the program's nodes.
@@ -85,158 +81,113 @@ func (p Program) archsOn(status Status) ([]arch.Arch, error) {
 	return archs, nil
 }
 
-// programRun is the side of a run that keeps its barrier and collects its report.
+// programRun is a run of a Go program. It keeps the nodes' barrier, and restarts the program after a crash.
 type programRun struct {
+	*director.Director
 	cluster *Cluster
 	program Program
 	archs   []arch.Arch
-	parts   []part
+	members []member
 	barrier *barrier.Barrier
-	began   time.Time
-	report  node.Report
-
-	halts Halts
-	watch *Watch
-
-	heard     chan heard
-	over      chan struct{}
-	listeners sync.WaitGroup
 }
 
-func (r *programRun) direct(ctx context.Context) error {
-	starting, cancel := awake.WithTimeout(ctx, startTimeout, context.DeadlineExceeded)
-	defer cancel()
-	if err := r.gather(starting); err != nil || r.report.Failure != nil {
-		return err
-	}
-	if err := r.cluster.Begin(r.program.Seed, r.program.Faults); err != nil {
+func (r *programRun) direct() error {
+	// Each process arrives at a first barrier once it is ready.
+	if err := r.Until(r.allArrived, r.startMissing); err != nil || r.Report.Failure != nil {
+		r.Report.Elapsed = 0
 		return err
 	}
 	timeout := cmp.Or(r.program.Timeout, node.DefaultTimeout)
-	running, cancel := awake.WithTimeout(ctx, timeout, context.DeadlineExceeded)
-	defer cancel()
-	r.began = time.Now()
-	err := r.runBarriers(running)
-	r.report.Elapsed = time.Since(r.began)
-	r.barrier.Conclude(&r.report, func(node int) string { return r.program.Nodes[node] })
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		r.report.Failure = &node.Failure{Kind: node.Timeout, Detail: fmt.Sprintf("not finished after %v", timeout)}
+	if err := r.Begin(r.program.Seed, r.program.Faults, timeout); err != nil {
+		return err
+	}
+	err := r.runBarriers()
+	r.barrier.Conclude(&r.Report, func(node int) string { return r.program.Nodes[node] })
+	if r.TimedOut(err) {
+		r.Report.Failure = &node.Failure{Kind: node.Timeout, Detail: fmt.Sprintf("not finished after %v", timeout)}
 		return nil
 	}
 	return err
 }
 
-func (r *programRun) runBarriers(ctx context.Context) error {
+func (r *programRun) runBarriers() error {
 	for {
 		waiting, shared := r.barrier.Release()
 		for _, i := range waiting {
-			tellPart(&r.parts[i], shared)
+			sendTo(&r.members[i], shared)
 		}
-		if err := r.gather(ctx); err != nil || r.report.Failure != nil || r.barrier.AllFinished() {
+		if err := r.Until(r.allArrived, r.startMissing); err != nil || r.Report.Failure != nil || r.barrier.AllFinished() {
 			return err
 		}
-		if err := r.cluster.Settle(ctx); err != nil {
+		if err := r.Settle(); err != nil {
 			return err
 		}
 	}
 }
 
-// gather listens until the barrier is complete or the run is over. News of the
-// nodes comes apart from what their programs say, so it asks before it agrees.
-func (r *programRun) gather(ctx context.Context) (err error) {
-	for err == nil && r.report.Failure == nil {
-		if !r.met() {
-			err = r.next(ctx)
-			continue
-		}
-		if r.halts, err = r.cluster.Halts(); err == nil {
-			err = r.reviveAll()
-		}
-		if r.met() {
-			break
-		}
-	}
-	return err
-}
-
-// met reports whether all have arrived or finished, and none of those that wait has crashed since.
-func (r *programRun) met() bool {
+// allArrived reports whether every node waits at the barrier or has finished, and none that waits has crashed since.
+func (r *programRun) allArrived() bool {
 	if !r.barrier.Complete() && !r.barrier.AllFinished() {
 		return false
 	}
-	for i, p := range r.parts {
-		if p.process != nil && !p.finished && r.halts[r.program.Nodes[i]].Crashes > p.process.Crashes {
+	for i, m := range r.members {
+		if m.process != nil && !m.finished && r.Halt(r.program.Nodes[i]).Crashes > m.process.Crashes {
 			return false
 		}
 	}
 	return true
 }
 
-// next handles one event.
-func (r *programRun) next(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case r.halts = <-r.watch.C:
-		if r.halts == nil {
-			return r.watch.Err()
+// startMissing starts the program on each node that has no process and is not halted.
+func (r *programRun) startMissing() error {
+	for i, name := range r.program.Nodes {
+		if r.members[i].process != nil {
+			continue
 		}
-		return r.reviveAll()
-	case h := <-r.heard:
-		if h.crashed {
-			r.parts[h.part].bury()
-			return r.revive(h.part)
+		health := r.Halt(name).Health
+		r.barrier.Crash(i, health == faults.Dead)
+		if health != faults.Running {
+			continue
 		}
-		if h.err == nil {
-			r.hear(h.part, h.line)
-		}
-		return h.err
-	}
-}
-
-func (r *programRun) reviveAll() error {
-	for i := range r.parts {
-		if err := r.revive(i); err != nil {
+		// ErrHalted means that an event about the halt is on its way.
+		if err := r.start(i); err != nil && !errors.Is(err, ErrHalted) {
 			return err
 		}
 	}
 	return nil
 }
 
-// revive starts the process of a node that has none, if the rules allow.
-func (r *programRun) revive(index int) error {
-	if r.parts[index].process != nil {
-		return nil
-	}
-	health := r.halts[r.program.Nodes[index]].Health
-	if r.barrier.Crash(index, health == faults.Dead); health != faults.Running {
-		return nil
-	}
-	if err := r.start(index); !errors.Is(err, ErrHalted) {
-		return err
-	}
-	return nil // a change is on its way
-}
-
-func (r *programRun) hear(index int, line runproto.Message) {
-	name := r.program.Nodes[index]
-	switch line.Kind {
+func (r *programRun) handleMessage(index int, message runproto.Message) {
+	name, m := r.program.Nodes[index], &r.members[index]
+	switch message.Kind {
 	case runproto.Arrive:
-		if shared, behind := r.barrier.Arrive(index, line.Data); behind {
-			tellPart(&r.parts[index], shared)
+		if shared, behind := r.barrier.Arrive(index, message.Data); behind {
+			sendTo(m, shared)
 		}
 	case runproto.Store:
-		r.parts[index].stored = line.Data
+		m.stored = message.Data
 	case runproto.Finished:
-		r.parts[index].finished = true
+		m.finished = true
 		r.barrier.Finish(index)
 	case runproto.Metric:
-		r.report.SetMetric(line.Name, line.Value)
+		r.Report.SetMetric(message.Name, message.Value)
 	case runproto.Fail:
-		r.report.Failure = &node.Failure{Kind: node.Kind(line.Name), Node: name, Detail: line.Text}
+		r.Report.Failure = &node.Failure{Kind: node.Kind(message.Name), Node: name, Detail: message.Text}
 	case runproto.Log:
-		if r.program.Log != nil {
-			r.program.Log(name, time.Since(r.began), line.Text)
-		}
+		r.Log(name, message.Text)
+	}
+}
+
+// handleExit handles the end of a process that had not finished.
+func (r *programRun) handleExit(index int, exit Exit) {
+	name, m := r.program.Nodes[index], &r.members[index]
+	switch {
+	case exit.CrashedBy != "":
+		_ = m.to.Close()
+		m.process, m.to, m.from = nil, nil, nil
+	case exit.Signal != 0:
+		r.Report.Failure = &node.Failure{Kind: node.Signal, Node: name, Detail: "the program was ended by a signal: " + exit.Signal.String()}
+	default:
+		r.Report.Failure = &node.Failure{Kind: node.Exit, Node: name, Detail: fmt.Sprintf("the program exited early, with status %d", exit.Code)}
 	}
 }

@@ -14,8 +14,8 @@ type Barrier struct {
 	waiting  []int
 	// rounds counts those that have been released.
 	rounds int
-	// shared is by round, without those in which nobody shared anything. A
-	// program that restarts goes through them all again.
+	// shared holds what each node shared, by round, omitting rounds with no data.
+	// It is kept because a program that restarts goes through every round again.
 	shared map[int][][]byte
 }
 
@@ -31,10 +31,11 @@ func New(nodes int) *Barrier {
 }
 
 // Arrive adds a node, and what it shares with the others. A node that has
-// restarted and is behind them does not wait, but gets what was shared then.
+// restarted and is behind them does not wait, but gets what was shared in the round that it has reached.
 func (b *Barrier) Arrive(node int, data []byte) (shared [][]byte, behind bool) {
 	m := &b.members[node]
-	if m.passed++; m.passed <= b.rounds {
+	m.passed++
+	if m.passed <= b.rounds {
 		return b.sharedIn(m.passed - 1), true
 	}
 	b.waiting = append(b.waiting, node)
@@ -68,7 +69,8 @@ func (b *Barrier) Crash(node int, staysDown bool) {
 	if b.members[node].finished {
 		b.finished--
 	}
-	if b.members[node] = (member{}); staysDown {
+	b.members[node] = member{}
+	if staysDown {
 		b.Finish(node)
 		b.members[node].dead = true
 	}

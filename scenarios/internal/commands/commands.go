@@ -32,7 +32,7 @@ type Config struct {
 	Timeout time.Duration
 	// Discard removes the run's files even after a failure.
 	Discard bool
-	// Log, if set, is told what may explain a failure: a node whose name does not
+	// Log, if set, receives lines that may explain a failure: a node whose name does not
 	// resolve, a command that a pause or a crash kept from ever starting, and one
 	// whose output was too long to keep.
 	Log func(node string, at time.Duration, line string)
@@ -52,31 +52,31 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	config.Timeout = cmp.Or(config.Timeout, node.DefaultTimeout)
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	r := newRun(on, status, config, root, fail)
+	r := newRun(ctx, on, status, config, root, fail)
 	if name, warning := cluster.Unresolvable(status); name != "" {
-		r.log(name, warning)
+		r.Log(name, warning)
 	}
-	if err = r.direct(ctx); err == nil {
+	if err = r.direct(); err == nil {
 		status, err = on.RunStatus()
 	}
-	if r.report.Failure != nil {
+	if r.Report.Failure != nil {
 		err = cmp.Or(err, checkSpace(root))
 	}
-	r.stop()
+	r.Stop(r.kill)
 	if cause := context.Cause(ctx); errors.Is(cause, ErrStorage) {
 		err = cause
 	}
-	if r.report.Failure == nil || err != nil || config.Discard {
-		return r.report, status, cmp.Or(err, remove(root))
+	if r.Report.Failure == nil || err != nil || config.Discard {
+		return r.Report, status, cmp.Or(err, remove(root))
 	}
-	r.report.Failure.Files = root
-	r.report.Failure.Detail += "\neach node's folder and each command's output are kept in " + text.Printable(root)
+	r.Report.Failure.Files = root
+	r.Report.Failure.Detail += "\neach node's folder and each command's output are kept in " + text.Printable(root)
 	for _, j := range r.jobs {
 		if j.log.spool.truncated() {
-			r.log(j.node, fmt.Sprintf("workload.commands[%d] (%s) printed so much that only the end of its output is kept", j.index, j.Run[0]))
+			r.Log(j.node, fmt.Sprintf("workload.commands[%d] (%s) printed so much that only the end of its output is kept", j.index, j.Run[0]))
 		}
 	}
-	return r.report, status, nil
+	return r.Report, status, nil
 }
 
 // RemoveFiles removes the files that were kept for a failure, if there is one and it has any.
@@ -98,7 +98,7 @@ func newRoot() (string, error) {
 	}
 	root, err := os.MkdirTemp(parent, "vianet-run-")
 	if err == nil {
-		// A server that drops root's privileges must pass through. All that is inside stays private.
+		// A server that drops root's privileges must still reach its folder. The contents stay private.
 		err = os.Chmod(root, 0o711)
 	}
 	if isFull(err) {

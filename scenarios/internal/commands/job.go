@@ -29,7 +29,7 @@ type job struct {
 	ready bool
 	// started stays true through crashes.
 	started bool
-	// process is nil while the job is waiting. It stays after an exit, as it holds what is left running.
+	// process is nil while the job is waiting. It is kept after an exit, so that reset can kill any daemon that is left.
 	process *cluster.Process
 }
 
@@ -42,7 +42,7 @@ const (
 )
 
 func newJob(command workloads.Command, index int, node, root string, fail func(error)) *job {
-	// No node's name has a dot, so no folder can take this one.
+	// No node's name has a dot, so this cannot clash with a node's folder.
 	path := filepath.Join(root, fmt.Sprintf("%s.%d.log", node, index))
 	return &job{Command: command, index: index, node: node, log: log{fail: fail, spool: spool{path: path}}}
 }
@@ -52,28 +52,28 @@ func (j *job) start(r *run) error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return storageError(err)
 	}
-	var sought *regexp.Regexp
+	var readyPattern *regexp.Regexp
 	if j.Ready != nil {
-		sought = j.Ready.Output
+		readyPattern = j.Ready.Output
 	}
-	output, err := j.log.open(sought)
+	output, err := j.log.open(readyPattern)
 	if err != nil {
 		return err
 	}
 	defer output.Close()
 	values := map[string]string{
 		control.EnvCluster: r.cluster.Name(), control.EnvNode: j.node, control.EnvNodes: strings.Join(r.nodes, ","),
-		control.EnvSeed: strconv.FormatUint(r.Seed, 10), envDir: folder,
+		control.EnvSeed: strconv.FormatUint(r.config.Seed, 10), envDir: folder,
 	}
 	j.process, err = r.cluster.Run(cluster.Command{
-		Node: j.node, Args: expand(j.Run, values), Dir: r.Dir, Env: append(os.Environ(), "PWD="+r.Dir, envDir+"="+folder),
-		Files: []*os.File{nil, output, output}, Contained: true, Seed: &r.Seed,
+		Node: j.node, Args: expand(j.Run, values), Dir: r.config.Dir, Env: append(os.Environ(), "PWD="+r.config.Dir, envDir+"="+folder),
+		Files: []*os.File{nil, output, output}, Contained: true, Seed: &r.config.Seed,
 	})
 	switch {
 	case err == nil:
 		j.state, j.started = running, true
 	case errors.Is(err, cluster.ErrNoProgram):
-		return fmt.Errorf("%w\n  hint: a name with a slash is found from %s, and any other in PATH", err, text.Printable(r.Dir))
+		return fmt.Errorf("%w\n  hint: a name with a slash is found from %s, and any other in PATH", err, text.Printable(r.config.Dir))
 	case errors.Is(err, cluster.ErrNotExecutable):
 		return fmt.Errorf("%w\n  hint: a script needs 'chmod +x', and a first line such as #!/bin/sh", err)
 	}
@@ -82,7 +82,7 @@ func (j *job) start(r *run) error {
 
 var variable = regexp.MustCompile(`\$(\{\w+\}|\w+)`)
 
-// expand leaves every other dollar sign alone, unlike os.Expand, since a word may be a script.
+// expand leaves every other dollar sign alone, unlike os.Expand, since an argument may be a shell script.
 func expand(words []string, values map[string]string) []string {
 	expanded := make([]string, len(words))
 	for i, word := range words {
@@ -119,9 +119,9 @@ func (j *job) probe(on *cluster.Cluster) (err error) {
 	return err
 }
 
-// failure has nothing of this run or this machine in its Command or in the first
-// line of its Detail, since recordings keep those. That line leaves out the
-// arguments, where a pattern for the output could match a script that prints it.
+// failure describes how the job failed. Recordings keep Command and the first line of
+// Detail, so neither may depend on this run or this machine. That line also omits the
+// arguments: a pattern meant for the output could match the script that prints it.
 func (j *job) failure(kind node.Kind, what string) *node.Failure {
 	output := j.log.tail()
 	return &node.Failure{

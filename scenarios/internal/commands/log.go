@@ -18,10 +18,10 @@ const (
 	shownWidth  = 200 // characters
 )
 
-// A log takes a job's standard output and error, over all its starts. It judges the
-// output as that passes, so no verdict depends on what its files still hold.
+// A log takes a job's standard output and error, over all its starts. It matches the
+// output as it arrives, so no verdict depends on what the spool's files still hold.
 type log struct {
-	// fail is told when the files cannot be written.
+	// fail is called when the files cannot be written.
 	fail func(error)
 	pipe *pipe // of the latest start
 
@@ -29,16 +29,16 @@ type log struct {
 	spool spool
 	// recent ends with the last windowBytes of the output.
 	recent []byte
-	// sought is nil once a line has matched it. Until then, line is the one that has no end yet.
-	sought *regexp.Regexp
-	line   []byte
+	// readyPattern is nil once a line has matched it. Until then, line holds the unfinished last line.
+	readyPattern *regexp.Regexp
+	line         []byte
 }
 
-// open returns the output for a start of the job, in which to look for a line
-// that matches sought, if that is set.
-func (l *log) open(sought *regexp.Regexp) (output *os.File, err error) {
+// open returns the file that one start of the job writes to. The log looks there
+// for a line that matches readyPattern, if that is set.
+func (l *log) open(readyPattern *regexp.Regexp) (output *os.File, err error) {
 	l.close()
-	l.sought, l.line = sought, nil
+	l.readyPattern, l.line = readyPattern, nil
 	if err := l.spool.open(); err != nil {
 		return nil, storageError(err)
 	}
@@ -71,7 +71,7 @@ func (l *log) write(data []byte) {
 	}
 	l.recent = append(l.recent, data...)
 	for piece := range bytes.Lines(data) {
-		if l.sought == nil {
+		if l.readyPattern == nil {
 			return
 		}
 		l.line = append(l.line, piece...)
@@ -83,8 +83,8 @@ func (l *log) write(data []byte) {
 }
 
 func (l *log) matchLine() {
-	if l.sought != nil && len(l.line) > 0 && l.sought.Match(bytes.TrimRight(l.line, "\r\n")) {
-		l.sought = nil
+	if l.readyPattern != nil && len(l.line) > 0 && l.readyPattern.Match(bytes.TrimRight(l.line, "\r\n")) {
+		l.readyPattern = nil
 	}
 }
 
@@ -94,7 +94,7 @@ func (l *log) found() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.matchLine()
-	return l.sought == nil
+	return l.readyPattern == nil
 }
 
 // tail returns the end of the output, or nothing if the job never started.

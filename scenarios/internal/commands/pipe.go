@@ -10,8 +10,8 @@ import (
 // pipeBytes is the most that Linux lets an ordinary user's pipe hold.
 const pipeBytes = 1 << 20
 
-// A pipe copies a command's output to a log. Given a file itself, a command
-// would empty it with every "> /dev/stderr".
+// A pipe copies a command's output to a log. If the command wrote straight to
+// the log's file, it would truncate that with every "> /dev/stderr".
 type pipe struct {
 	from   *os.File
 	raw    syscall.RawConn

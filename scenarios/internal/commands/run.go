@@ -5,54 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
-	"github.com/vianet/vianet/internal/base/awake"
+	"github.com/vianet/vianet/internal/run/director"
 	"github.com/vianet/vianet/node"
 )
 
 // probeEvery is how often a command that is starting up is checked.
 const probeEvery = 5 * time.Millisecond
 
-// run decides what starts when, and how the case ends. One goroutine owns it.
+// run is a run of commands. It decides which job starts when, and what an exit means.
 type run struct {
-	Config
+	*director.Director
+	config  Config
 	cluster *cluster.Cluster
 	nodes   []string // all of the cluster's
 	root    string
 	jobs    []*job
-	halts   cluster.Halts
-	report  node.Report
-
-	// gate is how many jobs must be ready before the rules start.
-	gate  int
-	begun bool
-	// since is when the run started, and then when the rules did.
-	since time.Time
-	// clock measures the timeout from then. It leaves out any time for which this process
-	// was suspended, since the run could then neither start commands nor hear of their exits.
-	clock *awake.Clock
-
-	exits   chan exit
-	over    chan struct{}
-	waiters sync.WaitGroup
+	// startupJobs is how many of the first jobs must be ready before the rules start.
+	startupJobs int
 }
 
-type exit struct {
-	cluster.Exit
-	job *job
-	err error
-}
-
-// newRun returns a run that tells fail if it cannot store a command's output.
-func newRun(on *cluster.Cluster, status cluster.Status, config Config, root string, fail func(error)) *run {
-	r := &run{
-		Config: config, cluster: on, root: root, halts: cluster.Halts{}, since: time.Now(), clock: awake.Start(),
-		exits: make(chan exit), over: make(chan struct{}),
-	}
+// newRun returns a run that calls fail if it cannot store a command's output.
+func newRun(ctx context.Context, on *cluster.Cluster, status cluster.Status, config Config, root string, fail func(error)) *run {
+	r := &run{Director: director.New(ctx, on, config.Timeout, config.Log), config: config, cluster: on, root: root}
 	for _, n := range status.Nodes {
 		r.nodes = append(r.nodes, n.Name)
 	}
@@ -61,97 +39,47 @@ func newRun(on *cluster.Cluster, status cluster.Status, config Config, root stri
 			r.jobs = append(r.jobs, newJob(command, i, name, root, fail))
 		}
 		if command.Ready != nil {
-			r.gate = len(r.jobs)
+			r.startupJobs = len(r.jobs)
 		}
 	}
 	return r
 }
 
-func (r *run) direct(ctx context.Context) (err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watch := r.cluster.WatchHalts(ctx)
-	for confirmed := false; err == nil && r.report.Failure == nil; {
-		if err = r.advance(); err != nil || r.passed() && confirmed {
-			break
-		}
-		// The watch may lag, and only a node that is down now excuses its commands.
-		if confirmed = r.passed(); confirmed {
-			err = r.askHalts()
-		} else {
-			err = r.next(watch)
-		}
+func (r *run) direct() error {
+	err := r.Until(r.passed, r.advance)
+	if r.TimedOut(err) {
+		r.failTimeout()
+	} else if err != nil {
+		return err
 	}
-	if r.report.Elapsed = time.Since(r.since); err == nil {
-		r.conclude()
-	}
-	return err
-}
-
-// next handles one event.
-func (r *run) next(watch *cluster.Watch) error {
-	elapsed, _ := r.clock.Read()
-	if elapsed >= r.Timeout {
-		r.timeOut()
-		return nil
-	}
-	var probe <-chan time.Time
-	if slices.ContainsFunc(r.jobs, (*job).startingUp) {
-		probe = time.After(probeEvery)
-	}
-	select {
-	case halts, open := <-watch.C:
-		if !open {
-			return watch.Err()
-		}
-		r.learn(halts)
-	case e := <-r.exits:
-		return r.ended(e)
-	case <-probe:
-	case <-time.After(r.Timeout - elapsed):
-	}
+	r.conclude()
 	return nil
 }
 
-func (r *run) askHalts() error {
-	halts, err := r.cluster.Halts()
-	r.learn(halts)
-	return err
-}
+// downForGood reports whether the job's node is down for good, so that nothing waits for it.
+func (r *run) downForGood(j *job) bool { return r.Halt(j.node).Health == faults.Dead }
 
-// learn never forgets a crash, though the news may be older than what it has.
-func (r *run) learn(halts cluster.Halts) {
-	for name, halt := range halts {
-		if halt.Crashes >= r.halts[name].Crashes {
-			r.halts[name] = halt
-		}
-	}
-}
-
-// excused reports whether the job's node is down for good, so that nothing waits for it.
-func (r *run) excused(j *job) bool { return r.halts[j.node].Health == faults.Dead }
-
-func (r *run) awaited(j *job) bool { return !j.Background && j.state != exited && !r.excused(j) }
+func (r *run) awaited(j *job) bool { return !j.Background && j.state != exited && !r.downForGood(j) }
 
 func (r *run) unready(j *job) bool {
-	return j.Ready != nil && !j.ready && (j.Background || j.state != exited) && !r.excused(j)
+	return j.Ready != nil && !j.ready && (j.Background || j.state != exited) && !r.downForGood(j)
 }
 
 // crashed reports whether the job's node has crashed since the job started.
-func (r *run) crashed(j *job) bool { return r.halts[j.node].Crashes > j.process.Crashes }
+func (r *run) crashed(j *job) bool { return r.Halt(j.node).Crashes > j.process.Crashes }
 
-func (r *run) passed() bool { return r.begun && !slices.ContainsFunc(r.jobs, r.awaited) }
+func (r *run) passed() bool { return r.Begun() && !slices.ContainsFunc(r.jobs, r.awaited) }
 
-// advance starts what may start. Until the rules have begun, a job that is not
-// ready holds back all later commands. After a crash it holds back those of its
-// own node, as the others are running already.
+// advance starts the jobs that may start. Until the rules have begun, a job that is not
+// ready holds back all later commands. After a crash it holds back only the later
+// commands of its own node, since the others are running already.
 func (r *run) advance() error {
 	unready, held := -1, map[string]bool{}
 	for i, j := range r.jobs {
-		if unready >= 0 && j.index > unready && !r.begun {
+		if unready >= 0 && j.index > unready && !r.Begun() {
 			break
 		}
-		if i == r.gate {
+		if i == r.startupJobs {
 			if err := r.begin(); err != nil {
 				return err
 			}
@@ -173,72 +101,61 @@ func (r *run) advanceJob(j *job, held bool) (err error) {
 	if j.Background && j.state == exited && r.crashed(j) {
 		j.reset() // it may have left a daemon, which has now died
 	}
-	if j.state == waiting && !held && r.halts[j.node].Health == faults.Running {
+	if j.state == waiting && !held && r.Halt(j.node).Health == faults.Running {
 		if err = r.start(j); errors.Is(err, cluster.ErrHalted) {
-			return nil // a change is on its way
+			return nil // an event about the halt is on its way
 		}
 	}
 	if err == nil && j.startingUp() {
 		err = j.probe(r.cluster)
+		r.WakeAfter(probeEvery)
 	}
 	return err
 }
 
-func (r *run) begin() error {
-	if r.begun {
-		return nil
-	}
-	err := r.cluster.Begin(r.Seed, r.Faults)
-	r.clock.Stop()
-	r.begun, r.since, r.clock = true, time.Now(), awake.Start()
-	return err
-}
+func (r *run) begin() error { return r.Begin(r.config.Seed, r.config.Faults, r.config.Timeout) }
 
 func (r *run) start(j *job) error {
 	if err := j.start(r); err != nil {
 		return fmt.Errorf("workload.commands[%d] on %s: %w", j.index, j.node, err)
 	}
 	process := j.process
-	r.waiters.Go(func() {
-		e := exit{job: j}
-		e.Exit, e.err = process.Wait()
-		select {
-		case r.exits <- e:
-		case <-r.over:
-		}
+	r.Go(func() {
+		exit, err := process.Wait()
+		r.Post(func() error {
+			if err != nil {
+				return err
+			}
+			return r.handleExit(j, exit)
+		})
 	})
 	return nil
 }
 
-func (r *run) ended(e exit) (err error) {
-	j := e.job
+func (r *run) handleExit(j *job, e cluster.Exit) (err error) {
 	switch {
-	case e.err != nil:
-		return e.err
 	case e.CrashedBy != "":
 		j.reset()
-		return r.askHalts() // so that it does not start ahead of others that died with it
+		return r.RefreshHalts() // or it could restart ahead of earlier jobs that died in the same crash
 	case e.Signal != 0:
-		r.report.Failure = j.failure(node.Signal, "was ended by a signal: "+e.Signal.String())
-		r.report.Failure.Status = 128 + int(e.Signal)
+		r.Report.Failure = j.failure(node.Signal, "was ended by a signal: "+e.Signal.String())
+		r.Report.Failure.Status = 128 + int(e.Signal)
 	case e.Code != 0:
-		r.report.Failure = j.failure(node.Exit, fmt.Sprintf("exited with status %d", e.Code))
-		r.report.Failure.Status = e.Code
+		r.Report.Failure = j.failure(node.Exit, fmt.Sprintf("exited with status %d", e.Code))
+		r.Report.Failure.Status = e.Code
 	case !j.Background && j.startingUp():
-		if err = j.probe(r.cluster); !j.ready && !r.begun {
-			r.report.Failure = j.failure(node.Exit, "exited before it was ready")
+		err = j.probe(r.cluster)
+		if !j.ready && !r.Begun() {
+			r.Report.Failure = j.failure(node.Exit, "exited before it was ready")
 		}
 	}
 	j.state = exited
 	return err
 }
 
-// stop returns when every process has gone. Clients go before their servers.
-func (r *run) stop() {
-	r.clock.Stop()
-	close(r.over)
+// kill returns when every process has gone. Clients go before their servers.
+func (r *run) kill() {
 	for _, j := range slices.Backward(r.jobs) {
 		j.reset()
 	}
-	r.waiters.Wait()
 }

@@ -9,35 +9,35 @@ import (
 	"github.com/vianet/vianet/node"
 )
 
-// conclude notes what halts kept the case from running. In one that has failed,
-// it tells of the jobs that never started, which may be why.
+// conclude reports what crashes and pauses kept from running. After a failure,
+// it logs the jobs that never started, since they may be the cause.
 func (r *run) conclude() {
 	for _, j := range r.jobs {
-		if !j.Background && j.state != exited && r.excused(j) && !slices.Contains(r.report.Unfinished, j.node) {
-			r.report.Unfinished = append(r.report.Unfinished, j.node)
+		if !j.Background && j.state != exited && r.downForGood(j) && !slices.Contains(r.Report.Unfinished, j.node) {
+			r.Report.Unfinished = append(r.Report.Unfinished, j.node)
 		}
 	}
-	if r.report.Failure == nil {
-		r.report.Incomplete = r.shortfall()
+	if r.Report.Failure == nil {
+		r.Report.Incomplete = r.whyIncomplete()
 		return
 	}
-	_ = r.askHalts() // the watch may lag; the caller's next call fails if this did
+	_ = r.RefreshHalts() // if this fails, so does the caller's next call
 	for _, j := range r.jobs {
-		if halt := r.haltOf(j); !j.started && halt != "" {
-			r.log(j.node, j.label()+" never started"+halt)
+		if halt := r.haltSuffix(j); !j.started && halt != "" {
+			r.Log(j.node, j.label()+" never started"+halt)
 		}
 	}
 }
 
-// shortfall returns nothing if every job has started, and each foreground command has finished on some node.
-func (r *run) shortfall() string {
+// whyIncomplete returns "" if every job has started, and each foreground command has finished on some node.
+func (r *run) whyIncomplete() string {
 	finished := map[int]bool{}
 	for _, j := range r.jobs {
 		finished[j.index] = finished[j.index] || j.state == exited
 	}
 	for _, j := range r.jobs {
 		if !j.started {
-			return j.label() + " never started on " + j.node + r.haltOf(j) +
+			return j.label() + " never started on " + j.node + r.haltSuffix(j) +
 				"\nhint: give it a 'ready', so that the rules wait for it, or give the rule a later 'at'"
 		}
 		if !j.Background && !finished[j.index] {
@@ -52,30 +52,24 @@ func (j *job) label() string {
 	return fmt.Sprintf("workload.commands[%d] (%s)", j.index, text.Printable(j.Run[0]))
 }
 
-// timeOut blames the first job that the run waits for.
-func (r *run) timeOut() {
+// failTimeout blames the first job that the run waits for.
+func (r *run) failTimeout() {
 	what, blamed := "finished", r.awaited
-	if !r.begun {
+	if !r.Begun() {
 		what, blamed = "ready", r.unready
 	}
-	what = fmt.Sprintf("is not %s after %v", what, r.Timeout)
+	what = fmt.Sprintf("is not %s after %v", what, r.config.Timeout)
 	j := r.jobs[max(slices.IndexFunc(r.jobs, blamed), 0)]
-	r.report.Failure = j.failure(node.Timeout, what+r.haltOf(j))
+	r.Report.Failure = j.failure(node.Timeout, what+r.haltSuffix(j))
 }
 
-// haltOf returns the end of a sentence about a job whose node is halted, or nothing.
-func (r *run) haltOf(j *job) string {
-	switch health := r.halts[j.node].Health; {
+// haltSuffix returns the end of a sentence about a job whose node is halted, or nothing.
+func (r *run) haltSuffix(j *job) string {
+	switch health := r.Halt(j.node).Health; {
 	case health.Down():
 		return ", and its node is down"
 	case health == faults.Paused:
 		return ", and its node is paused"
 	}
 	return ""
-}
-
-func (r *run) log(name, line string) {
-	if r.Log != nil {
-		r.Log(name, r.report.Elapsed, line)
-	}
 }
