@@ -2,6 +2,7 @@ package sim_test
 
 import (
 	"go/ast"
+	"go/build"
 	"go/parser"
 	"go/token"
 	"path/filepath"
@@ -10,36 +11,63 @@ import (
 	"testing"
 )
 
+const module = "github.com/vianet/vianet/"
+
+// realTime has the folders and files that may use the real clock although the simulator
+// imports them. What only such a folder imports is not checked either.
+var realTime = []string{
+	"internal/live", "internal/device/packet", "internal/device/ring", // used only by live nodes
+	"sched/real.go",
+	"sim/watchdog.go",
+	"sim/internal/gate", "sim/internal/stage", // serves viewers
+}
+
+func usesRealTime(path string) bool {
+	return slices.ContainsFunc(realTime, func(exempt string) bool { return path == exempt || strings.HasPrefix(path, exempt+"/") })
+}
+
 // One seed gives one run only while the code that the simulator drives reads no
 // real clock, and starts and wakes nothing by itself.
 func TestCoreUsesNoClockGoroutineOrChannel(t *testing.T) {
-	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
-	for _, folder := range []string{
-		"sim", "node", "via", "internal/vi/agent", "internal/vi/transport", "internal/vi/wire", "nic/emu", "internal/device/memnic", "faults", "topology",
-		"internal/fabric", "scenarios/workloads", "arch", "msg", "rma",
-	} {
-		files, err := filepath.Glob(filepath.Join("..", folder, "*.go"))
-		if err != nil || len(files) == 0 {
-			t.Fatalf("%s has no code: %v", folder, err)
+	// The workloads import the libraries that simulated programs use.
+	folders := []string{"sim", "scenarios/workloads"}
+	for i := 0; i < len(folders); i++ {
+		pkg, err := build.ImportDir(filepath.Join("..", folders[i]), 0)
+		if err != nil {
+			t.Fatal(err)
 		}
-		for _, name := range files {
-			if strings.HasSuffix(name, "_test.go") || filepath.Base(name) == "watchdog.go" {
-				continue
+		for _, path := range pkg.Imports {
+			if folder, ours := strings.CutPrefix(path, module); ours && !usesRealTime(folder) && !slices.Contains(folders, folder) {
+				folders = append(folders, folder)
 			}
-			positions := token.NewFileSet()
-			file, err := parser.ParseFile(positions, name, nil, 0)
-			if err != nil {
-				t.Fatal(err)
+		}
+		for _, name := range pkg.GoFiles {
+			if path := folders[i] + "/" + name; !usesRealTime(path) {
+				checkPure(t, filepath.Join("..", path))
 			}
-			for n := range ast.Preorder(file) {
-				switch n := n.(type) {
-				case *ast.GoStmt, *ast.ChanType:
-					t.Errorf("%v: a goroutine or a channel", positions.Position(n.Pos()))
-				case *ast.SelectorExpr:
-					if pkg, ok := n.X.(*ast.Ident); ok && pkg.Name == "time" && slices.Contains(clock, n.Sel.Name) {
-						t.Errorf("%v: time.%s", positions.Position(n.Pos()), n.Sel.Name)
-					}
-				}
+		}
+	}
+	for _, folder := range []string{"internal/vi/transport", "internal/fabric", "msg", "rma"} {
+		if !slices.Contains(folders, folder) {
+			t.Errorf("%s was not checked", folder)
+		}
+	}
+}
+
+func checkPure(t *testing.T, path string) {
+	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTimer", "NewTicker"}
+	positions := token.NewFileSet()
+	file, err := parser.ParseFile(positions, path, nil, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for n := range ast.Preorder(file) {
+		switch n := n.(type) {
+		case *ast.GoStmt, *ast.ChanType:
+			t.Errorf("%v: a goroutine or a channel", positions.Position(n.Pos()))
+		case *ast.SelectorExpr:
+			if pkg, ok := n.X.(*ast.Ident); ok && pkg.Name == "time" && slices.Contains(clock, n.Sel.Name) {
+				t.Errorf("%v: time.%s", positions.Position(n.Pos()), n.Sel.Name)
 			}
 		}
 	}

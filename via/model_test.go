@@ -83,8 +83,12 @@ func TestReliableVIsFollowTheModel(t *testing.T) {
 		level := rapid.SampledFrom([]via.Reliability{via.ReliableDelivery, via.ReliableReception}).Draw(t, "level")
 		firstSeq := rapid.SampledFrom([]uint32{0, math.MaxUint32 - 30}).Draw(t, "first seq")
 		programs := [2][]operation{operations.Draw(t, "forwards"), operations.Draw(t, "backwards")}
+		pair := (*world).pair
+		if rapid.Bool().Draw(t, "callers drive") {
+			pair = (*world).drivenPair
+		}
 		simulate(t, config, func(w *world) {
-			a, b := w.pair(level, via.Config{FirstSeq: firstSeq})
+			a, b := pair(w, level, via.Config{FirstSeq: firstSeq})
 			flows := [2]*modelFlow{newModelFlow(a, b, programs[0]), newModelFlow(b, a, programs[1])}
 			w.Sleep(modelStart - w.Now())
 			w.Parallel("flow", 2, func(i int) error {

@@ -169,11 +169,24 @@ func TestExhaustiveFindsWhatNeedsTwoFaults(t *testing.T) {
 }
 
 func TestOurOwnStackSurvives(t *testing.T) {
-	c := caseOf("workload: {name: csconn, threads: 1, connections: 1}")
-	for _, options := range []search.Options{{Exhaustive: 2}, {Seeds: 2000}} {
-		if result := must.Get(search.Hunt(t.Context(), c, options)); result.Found || result.Runs < 500 {
-			t.Errorf("%+v: %+v", result, result.Find)
-		}
+	for name, test := range map[string]struct {
+		workload string
+		seeds    int
+	}{
+		"handshake":  {"csconn, threads: 1, connections: 1", 2000},
+		"fragments":  {"stream, count: 2, size: 4KiB", 500},
+		"RDMA Write": {"stream, count: 2, size: 4KiB, op: write, reliability: reliable-reception", 500},
+		"RDMA Read":  {"stream, count: 2, size: 4KiB, op: read", 500},
+		"atomics":    {"stream, count: 3, op: atomic", 500},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := caseOf("workload: {name: " + test.workload + "}")
+			for _, options := range []search.Options{{Exhaustive: 2}, {Seeds: test.seeds}} {
+				if result := must.Get(search.Hunt(t.Context(), c, options)); result.Found || result.Runs < 500 {
+					t.Errorf("%+v: %+v", result, result.Find)
+				}
+			}
+		})
 	}
 }
 

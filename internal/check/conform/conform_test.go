@@ -12,6 +12,7 @@ import (
 	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/via"
 )
@@ -58,12 +59,16 @@ func TestSimulated(t *testing.T) {
 // The whole suite starts 500 processes.
 func TestLive(t *testing.T) {
 	testenv.Live(t)
-	if !testenv.Thorough() {
-		passes(t, Options{Live: true, Loss: 5 * units.Percent, Pattern: "^(basic|stress)/"})
-		return
+	for kind, sample := range map[topology.NICKind]string{topology.Veth: "^(basic|stress)/", topology.Emu: "^(basic|atomic)/"} {
+		t.Run(string(kind), func(t *testing.T) {
+			if !testenv.Thorough() {
+				passes(t, Options{Live: true, NIC: kind, Loss: 5 * units.Percent, Pattern: sample})
+				return
+			}
+			passes(t, Options{Live: true, NIC: kind})
+			passes(t, Options{Live: true, NIC: kind, Loss: 5 * units.Percent})
+		})
 	}
-	passes(t, Options{Live: true})
-	passes(t, Options{Live: true, Loss: 5 * units.Percent})
 }
 
 func TestNames(t *testing.T) {
@@ -75,8 +80,8 @@ func TestNames(t *testing.T) {
 		seen[test.name] = true
 		sizes[groupOf(test.name)]++
 	}
-	if len(seen) < 180 {
-		t.Errorf("there are only %d tests", len(seen))
+	if want := 258; len(seen) != want {
+		t.Errorf("there are %d tests, want %d", len(seen), want)
 	}
 	for _, added := range []string{"peer", "reliable", "rdmaread", "atomic"} {
 		if sizes[added] == 0 {

@@ -1,11 +1,13 @@
-// Package property runs property tests from a fixed seed, so that a test fails
-// for everyone or for no one. To search further:
+// Package property runs property tests from the seed in VIANET_TEST_SEED, which
+// is 1 unless set, so that a failure can be repeated. To search further:
 //
 //	go test ./via -rapid.seed=0 -rapid.checks=10000
 package property
 
 import (
+	"cmp"
 	"flag"
+	"os"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -13,7 +15,7 @@ import (
 
 // This runs before the command line is parsed, which therefore wins.
 func init() {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": cmp.Or(os.Getenv("VIANET_TEST_SEED"), "1"), "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

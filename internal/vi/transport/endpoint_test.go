@@ -11,7 +11,7 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// Package via's tests cover connections. These are about strangers.
+// These tests are about frames that belong to no connection.
 
 var local, stranger = wire.Endpoint{Addr: nic.Addr{2, 1}, Port: 1}, wire.Endpoint{Addr: nic.Addr{2, 2}, Port: 1}
 

@@ -1,0 +1,6 @@
+package via
+
+import "github.com/vianet/vianet/sched"
+
+// Scheduler returns the scheduler that the NIC was opened with.
+func (n *NIC) Scheduler() sched.Scheduler { return n.scheduler }
