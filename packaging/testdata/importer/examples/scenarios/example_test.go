@@ -13,7 +13,7 @@ func ExampleLoad() {
 		return
 	}
 	lossy := scenario.Cases[0]
-	fmt.Println(lossy.Faults[0].Loss.Rate, lossy.Workload.Reliability, lossy.Timeout)
+	fmt.Println(lossy.Faults[0].Loss.Rate, lossy.Workload.Options["reliability"], lossy.Timeout)
 	// Output: 2% unreliable 1m0s
 }
 
