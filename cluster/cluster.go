@@ -8,7 +8,7 @@ package cluster
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"os"
 	"strings"
 	"time"
@@ -27,6 +27,9 @@ var (
 	ErrNoProgram     = control.ErrNoProgram
 	ErrNotExecutable = control.ErrNotExecutable
 )
+
+// ErrAmbiguous says that Find was given no name, and several clusters are up.
+var ErrAmbiguous = errors.New("several clusters are up")
 
 // Cluster is a handle on a cluster that is up. It is safe for concurrent use.
 type Cluster struct {
@@ -72,7 +75,7 @@ func only() (*Cluster, error) {
 		names = append(names, c.Name())
 		_ = c.Close()
 	}
-	return nil, fmt.Errorf("%d clusters are up: %s\n  hint: choose one with --name", len(all), strings.Join(names, ", "))
+	return nil, control.Mark(ErrAmbiguous, "%d clusters are up: %s", len(all), strings.Join(names, ", "))
 }
 
 // List returns this user's clusters, by name. The caller closes them.

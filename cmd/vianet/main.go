@@ -12,6 +12,7 @@ import (
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/internal/live/control"
+	"github.com/vianet/vianet/internal/live/supervisor"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/scenarios/search"
@@ -65,6 +66,7 @@ func rootCommand() *cobra.Command {
 var flagHints = map[error]string{
 	scenarios.ErrNeedsLive:      "read them, as they will run as you, and add --live",
 	scenarios.ErrClusterDiffers: "leave out --name, or start the cluster from the same file",
+	cluster.ErrAmbiguous:        "choose one with --name",
 	search.ErrFailsDifferently:  "to shrink that failure, add --set found=null",
 }
 
@@ -88,6 +90,9 @@ func report(err error) int {
 		if errors.Is(err, kind) {
 			fmt.Fprintln(os.Stderr, "  hint:", hint)
 		}
+	}
+	if refused, ok := errors.AsType[supervisor.DeviceError](err); ok {
+		fmt.Fprintln(os.Stderr, "  hint: if that is what you want, add --allow-device", refused.Device)
 	}
 	return status
 }

@@ -20,7 +20,7 @@ const (
 	// defaultNeighbours is Linux's limit, which a network namespace cannot read.
 	defaultNeighbours = 1024
 
-	orSimulate = "; or leave out --live, since the simulator needs none of this"
+	orSimulate = "; or use the simulator, which needs none of this"
 )
 
 // settings reads the kernel's settings from a tree laid out as /proc/sys is.

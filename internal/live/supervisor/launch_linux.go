@@ -148,7 +148,7 @@ func vacating(name string) error {
 	case errors.Is(err, control.ErrNotUp):
 		return nil
 	case err == nil || errors.Is(err, control.ErrVersion):
-		return control.Mark(control.ErrAlreadyUp, "cluster %q is already up\n  hint: stop it with 'vianet down --name %[1]s', or choose another --name", name)
+		return control.Mark(control.ErrAlreadyUp, "cluster %q is already up\n  hint: stop it with 'vianet down --name %[1]s', or choose another name", name)
 	default:
 		return err
 	}

@@ -14,7 +14,7 @@ func (s *supervisor) serveLeases(server control.Server) {
 	control.OpLease.Handle(server, func(call *control.Call, terms control.Terms) (control.None, error) {
 		return control.None{}, s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
 			if s.edits != nil {
-				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it or stop it; without --name, a scenario gets a cluster of its own", s.name)
+				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it or stop it; a scenario that names no cluster gets one of its own", s.name)
 			}
 			s.edits = &ruleEdits{added: map[string]*faults.Edit{}}
 			f.KeepRules(true)

@@ -63,7 +63,14 @@ func (config Config) checkDevice(host topology.Host) error {
 	case host.Device == "" && (host.NIC == topology.Raw || len(config.Only) > 0):
 		return fmt.Errorf("node %s needs a raw NIC with a device\n  hint: write it as in nodes: {%[1]s: {nic: raw, device: eth1}}", host.Name)
 	case host.Device != "" && !slices.Contains(config.AllowDevices, host.Device):
-		return fmt.Errorf("node %s would send frames out of this machine's %s\n  hint: if that is what you want, add --allow-device %[2]s", host.Name, host.Device)
+		return DeviceError{host.Name, host.Device}
 	}
 	return nil
+}
+
+// A DeviceError refuses a node whose real interface the caller has not allowed.
+type DeviceError struct{ Node, Device string }
+
+func (e DeviceError) Error() string {
+	return fmt.Sprintf("node %s would send frames out of this machine's %s", e.Node, e.Device)
 }
