@@ -113,7 +113,7 @@ func (m *Match) validate() error {
 		return never(viaKey, "only via frames have this key, and proto is "+string(m.Proto))
 	case m.Port != 0 && (m.Proto == ICMP || m.Proto == ARP):
 		return never("port", string(m.Proto)+" has no ports")
-	case m.Type >= Ping && (m.Opener != "" || m.Discriminator != nil):
+	case m.Type != 0 && !wire.Type(m.Type).OnConnection() && (m.Opener != "" || m.Discriminator != nil):
 		return never("type", "pings and invites are of no connection")
 	case m.Every != 0 && m.Nth%m.Every != 0:
 		return never("every", `"nth" is not a multiple of it`)

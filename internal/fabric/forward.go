@@ -49,9 +49,8 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 	if p.Frame.Resent() {
 		counters.Retransmitted++
 	}
-	// An agent would obey another node that forged its address on one of these.
-	internal := wire.Type(p.Frame.Type) >= wire.Listen && wire.Type(p.Frame.Type) <= wire.Pass
-	if internal || p.Stray {
+	// An agent would obey another node that forged its address on a local frame.
+	if wire.Type(p.Frame.Type).Local() || p.Stray {
 		f.finish(p, trace.Unroutable)
 		return
 	}

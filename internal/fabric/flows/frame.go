@@ -84,7 +84,7 @@ func (f *Frame) Resent() bool { return f.Attempt > 1 && f.Numbered() }
 // Selectable reports whether a rule can name the frame's protocol and type.
 func (f *Frame) Selectable() bool {
 	if f.Protocol == VIA {
-		return f.Type != 0 && f.Type <= faults.Invite
+		return wire.Type(f.Type).Travels()
 	}
 	return f.Type == 0 && protos[f.Protocol] != ""
 }

@@ -176,7 +176,7 @@ func (t *Table) Barrier() { t.services.phase++ }
 // Identify sets the frame's Flow, Conn and Ordinal, and counts it as inside the
 // fabric. It must see a frame once, before any corruption.
 func (t *Table) Identify(now sched.Time, f *Frame, data []byte) Place {
-	if f.Type >= faults.Data && f.Type < faults.Ping { // a ping is no connection, and must not shift their numbers
+	if wire.Type(f.Type).OnConnection() {
 		return t.identifyVI(now, f, data)
 	}
 	f.Ordinal = t.count(streamKey{from: f.From, to: f.To, protocol: f.Protocol, kind: f.Type})

@@ -20,9 +20,9 @@ func (t *Table) identifyVI(now sched.Time, f *Frame, data []byte) Place {
 	c.total++
 	c.inside++
 	fromOpener := id != c.key.id
-	if f.Type >= faults.ConnectRequest {
+	if wire.Type(f.Type).ChangesState() {
 		frame, _ := wire.Parse(data)
-		c.hear(frame)
+		c.update(frame)
 	}
 	if c.flow == nil {
 		t.assignFlow(c, f, fromOpener)
@@ -66,8 +66,8 @@ type handshake struct {
 	patient bool
 }
 
-// hear takes a frame of type ConnectRequest or above.
-func (h *handshake) hear(frame wire.Frame) {
+// update takes a frame that opens, refuses or ends the connection.
+func (h *handshake) update(frame wire.Frame) {
 	opening := h.state == "" || h.state == trace.Connecting || h.state == trace.Refused
 	switch kind := frame.Type(); {
 	case kind == wire.ConnectRequest && opening:

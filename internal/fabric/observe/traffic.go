@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
@@ -109,7 +108,7 @@ func countOn(r *flows.Traffic, now sched.Time, p *Packet, lost bool) {
 	if d.Resent() {
 		r.Resent++
 	}
-	if d.Type > faults.Probe || p.Corrupted {
+	if !wire.Type(d.Type).HasFeedback() || p.Corrupted {
 		return
 	}
 	if feedback, _, ok := wire.Frame(p.Data).Feedback(); ok {
