@@ -113,10 +113,10 @@ func (c *Cluster) Down() error {
 	return err
 }
 
-// Close lets go of the handle. The cluster and its commands go on.
+// Close releases the handle. The cluster and its commands go on.
 func (c *Cluster) Close() error { return c.address.Close() }
 
-// Detach lets a cluster that would die with its maker stay up.
+// Detach lets the cluster outlive the process that started it.
 func (c *Cluster) Detach() error { return tell(c, control.OpDetach, control.None{}) }
 
 // Begin starts a run: it replaces the seed and the rules, whose times count from

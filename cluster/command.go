@@ -35,7 +35,7 @@ type Command struct {
 	Files []*os.File
 	// Terminal makes the first file the command's controlling terminal.
 	Terminal bool
-	// Contained makes all that the command starts, even a daemon, last only until
+	// Contained kills everything that the command starts, even a daemon, when
 	// the Process is closed or the caller dies.
 	Contained bool
 	// Seed, if set, is VIANET_SEED in place of the cluster's.
@@ -63,7 +63,7 @@ func (e Exit) Status() int {
 // killed if the caller dies first. What it leaves running when it exits goes on
 // until the cluster is down, unless the command is Contained.
 type Process struct {
-	// Crashes is the count in its node's Halt when it started.
+	// Crashes is how often its node had crashed when it started.
 	Crashes int
 
 	address *control.Address
@@ -111,7 +111,7 @@ func (c *Cluster) Run(command Command) (*Process, error) {
 		})
 		return exit, err
 	})}
-	// This also keeps the collector from hanging up on a process that nobody waits for.
+	// This also keeps the garbage collector from closing conn, which would kill a process that nobody waits for.
 	go p.Wait() //nolint:errcheck // the caller's Wait returns it
 	return p, nil
 }

@@ -87,7 +87,7 @@ func TestScribblingOnRingsHarmsNoOtherHandle(t *testing.T) {
 	port, conn, files, err := control.OpOpenPort.Open(address, control.PortRequest{Node: "n1", Frames: 1})
 	must(t, err)
 	defer conn.Close()
-	file, bell := files[0], files[1]
+	file, wakeup := files[0], files[1]
 	if file.Truncate(0) == nil || file.Truncate(1<<30) == nil {
 		t.Fatal("the rings changed size")
 	}
@@ -96,7 +96,7 @@ func TestScribblingOnRingsHarmsNoOtherHandle(t *testing.T) {
 	memory, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_WRITE, unix.MAP_SHARED)
 	must(t, err)
 	defer unix.Munmap(memory) //nolint:errcheck // it is mapped
-	spoilt, err := ring.Attach(file, bell, ring.Layout{MTU: port.Info.MTU, Send: port.SendFrames, Receive: port.Frames})
+	spoilt, err := ring.Attach(file, wakeup, ring.Layout{MTU: port.Info.MTU, Send: port.SendFrames, Receive: port.Frames})
 	must(t, err)
 
 	random := rand.NewChaCha8([32]byte{})
@@ -125,7 +125,7 @@ func TestScribblingOnRingsHarmsNoOtherHandle(t *testing.T) {
 		func() { must(t, spoilt.Close()) },
 	} {
 		for range 20 {
-			_ = unix.Sendto(int(bell.Fd()), []byte("garbage"), unix.MSG_DONTWAIT, nil) // until it is full
+			_ = unix.Sendto(int(wakeup.Fd()), []byte("garbage"), unix.MSG_DONTWAIT, nil) // until it is full
 		}
 		spoil()
 		othersWork()

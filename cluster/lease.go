@@ -14,16 +14,16 @@ import (
 type Terms struct {
 	// Rings replace the receive rings of the nodes that they name.
 	Rings map[string]topology.RxRing
-	// Trace holds from the next Begin.
+	// Trace applies from the next Begin.
 	Trace trace.Level
-	// Rules names those to remove when the lease ends.
+	// Rules names the rules to remove when the lease ends.
 	Rules []string
-	// Restore has those to add then.
+	// Restore has the rules to add back then.
 	Restore []faults.Rule
 }
 
-// A Lease gives one run the use of a cluster. It ends with its holder, however
-// that dies. Meanwhile Begin adds to the rules in force, in place of replacing them.
+// A Lease gives one run the use of a cluster. It ends when it is closed or its process
+// dies. While it is held, Begin adds to the rules in force and does not replace them.
 type Lease struct {
 	cluster *Cluster
 	conn    *net.UnixConn

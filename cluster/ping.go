@@ -18,8 +18,8 @@ import (
 
 const (
 	pingAttempts = 3
-	// pingPace is how long a ping has the wire to itself. A prompt answer is so
-	// timed without queueing, and a late one holds up no other.
+	// pingPace is how long to wait for an answer before the next ping. A prompt
+	// answer is then timed without queueing, and a late one delays no other.
 	pingPace = 200 * time.Microsecond
 	// pingers is how many nodes ping at once. Most of them are waiting for the
 	// kernel to make a ring, or for a node that does not answer.
@@ -92,7 +92,7 @@ func (c *Cluster) choose(hosts []topology.Host, node string) ([]topology.Host, e
 	return hosts[i : i+1], nil
 }
 
-// pinger pings from one node. A ping's sequence number is its target's place,
+// pinger pings from one node. A ping's sequence number is its target's index,
 // and its body is when it left.
 type pinger struct {
 	device   nic.Device

@@ -74,7 +74,8 @@ func (p Program) archsOn(status Status) ([]arch.Arch, error) {
 	}
 	archs := make([]arch.Arch, len(p.Nodes))
 	for i, name := range p.Nodes {
-		if archs[i] = cmp.Or(p.Archs[name], own[name], arch.Default); !slices.Contains(arch.All(), archs[i]) {
+		archs[i] = cmp.Or(p.Archs[name], own[name], arch.Default)
+		if !slices.Contains(arch.All(), archs[i]) {
 			return nil, fmt.Errorf("node %s has the unknown architecture %q\n  hint: choose from %v", name, archs[i], arch.All())
 		}
 	}

@@ -50,12 +50,12 @@ type liveFeed struct {
 	cluster *Cluster
 	conn    *net.UnixConn
 	replies chan control.Snapshot
-	// hungUp is closed once the supervisor has written its last, or died.
+	// hungUp is closed once the supervisor has written its last record, or died.
 	hungUp chan struct{}
 	unmap  func() error
 
 	timeout time.Duration
-	// asked is set while a reply is owed. Only one is, so listen never waits to pass it on.
+	// asked is set while a reply is due. At most one is, so listen never blocks on replies.
 	asked bool
 
 	mu sync.Mutex

@@ -26,13 +26,13 @@ type shared struct {
 
 // Adopt makes a device of the rings that a cluster's supervisor has created. It
 // owns the files from then on, even if it fails.
-func Adopt(memory, bell *os.File, info nic.Info, layout ring.Layout) (nic.Device, error) {
-	rings, err := ring.Attach(memory, bell, layout)
+func Adopt(memory, wakeup *os.File, info nic.Info, layout ring.Layout) (nic.Device, error) {
+	rings, err := ring.Attach(memory, wakeup, layout)
 	if err != nil {
 		return nil, err
 	}
 	s := &shared{info: info, rings: rings}
-	if s.waiter, err = poll.NewWaiter(s, bell); err != nil {
+	if s.waiter, err = poll.NewWaiter(s, wakeup); err != nil {
 		return nil, errors.Join(err, rings.Close())
 	}
 	return s, nil

@@ -4,8 +4,8 @@ import "golang.org/x/sys/unix"
 
 // Carrier makes sending fail while a socket's interface has no carrier. The qdisc
 // of such an interface discards frames and reports success, so for that time the
-// socket bypasses it. The kernel then judges each frame, which also spares those
-// that are sent before the interface's flags have caught up with a new carrier.
+// socket bypasses it. The kernel then checks the carrier for each frame, so frames
+// still go out if the carrier is back before the interface's flags show it.
 type Carrier struct {
 	socket    Socket
 	request   *unix.Ifreq
@@ -18,7 +18,7 @@ func NewCarrier(s Socket, name string) (*Carrier, error) {
 	return &Carrier{socket: s, request: request}, err
 }
 
-// Check is for just before each batch. The kernel looks for the interface in the
+// Check must be called just before each batch. The kernel looks for the interface in the
 // socket's network namespace, which need not be the caller's.
 func (c *Carrier) Check() {
 	// It fails if the interface has gone, and then so does sending.

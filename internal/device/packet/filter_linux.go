@@ -16,7 +16,7 @@ const (
 	loadHasVLAN    = 1<<32 - 0x1000 + 48
 )
 
-// require is the part of a filter that turns a frame away unless the value of the
+// require is the part of a filter that rejects a frame unless the value of the
 // given size at offset is want.
 func require(size uint16, offset, want uint32) []unix.SockFilter {
 	return []unix.SockFilter{

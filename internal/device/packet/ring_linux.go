@@ -43,7 +43,7 @@ func (*Ring) ArmWakeup() {}
 // DisarmWakeup does nothing.
 func (*Ring) DisarmWakeup() {}
 
-// Peek returns the frame that waits, which is the caller's until Pop, and the
+// Peek returns the next frame, which is the caller's until Pop, and the
 // interface that it came from. The frame is nil if it was too long for its slot.
 func (r *Ring) Peek() (frame []byte, ifindex int) {
 	s := r.front()
@@ -58,8 +58,8 @@ func (r *Ring) Peek() (frame []byte, ifindex int) {
 	return frame, int(s.from.Ifindex)
 }
 
-// restoreTag puts back the VLAN tag that the kernel has moved from the frame that
-// waits to its slot. The addresses move into the padding ahead of the frame.
+// restoreTag puts back the VLAN tag that the kernel has moved from the next
+// frame to its slot. The addresses move into the padding ahead of the frame.
 func (r *Ring) restoreTag(s *slot) {
 	const addressBytes, tagBytes = 12, 4
 	s.Mac, s.Len, s.Snaplen = s.Mac-tagBytes, s.Len+tagBytes, s.Snaplen+tagBytes
@@ -70,8 +70,8 @@ func (r *Ring) restoreTag(s *slot) {
 	atomic.AndUint32(&s.Status, ^uint32(unix.TP_STATUS_VLAN_VALID)) // for a second Peek
 }
 
-// Ahead returns the interface of the frame so many behind the one that waits, if
-// that many do. The ring must have more slots than that.
+// Ahead returns the interface of the frame that is so many places behind the
+// next one, if that slot is filled. The ring must have more slots than that.
 func (r *Ring) Ahead(frames int) (ifindex int, filled bool) {
 	head, perBlock := int(r.head.Load()), blockBytes/r.slotBytes
 	place := head%blockBytes/r.slotBytes + frames
@@ -89,7 +89,7 @@ func (r *Ring) HalfFull() bool {
 	return filled
 }
 
-// Pop hands the slot of the frame that waits back to the kernel.
+// Pop hands the slot of the next frame back to the kernel.
 func (r *Ring) Pop() {
 	atomic.StoreUint32(&r.front().Status, unix.TP_STATUS_KERNEL)
 	head := int(r.head.Load())

@@ -25,7 +25,7 @@ func Open() (Socket, error) {
 	}
 	s := Socket{os.NewFile(uintptr(fd), "packet socket")}
 	// The kernel cuts this down to the most that it allows.
-	return s.unless(s.set("SO_SNDBUF", unix.SOL_SOCKET, unix.SO_SNDBUF, math.MaxInt32))
+	return s.closeOnError(s.set("SO_SNDBUF", unix.SOL_SOCKET, unix.SO_SNDBUF, math.MaxInt32))
 }
 
 // OpenRing is Open with a receive ring. Opening and closing one each take
@@ -35,7 +35,7 @@ func OpenRing(g Geometry) (Socket, error) {
 	if err != nil {
 		return s, err
 	}
-	return s.unless(s.addRing(g))
+	return s.closeOnError(s.addRing(g))
 }
 
 func (s Socket) addRing(g Geometry) error {
@@ -57,7 +57,7 @@ func OpenPort(ifindex int, port uint16, g Geometry) (Socket, error) {
 	if err != nil {
 		return s, err
 	}
-	return s.unless(s.listen(ifindex, wire.EtherType, require(unix.BPF_H, wire.DstPortOffset, uint32(port))))
+	return s.closeOnError(s.listen(ifindex, wire.EtherType, require(unix.BPF_H, wire.DstPortOffset, uint32(port))))
 }
 
 // OpenAllPorts is OpenPort for every VI frame to the interface's own address.
@@ -66,7 +66,7 @@ func OpenAllPorts(ifindex int, g Geometry) (Socket, error) {
 	if err != nil {
 		return s, err
 	}
-	return s.unless(s.listen(ifindex, wire.EtherType, require(unix.BPF_W, loadPacketType, unix.PACKET_HOST)))
+	return s.closeOnError(s.listen(ifindex, wire.EtherType, require(unix.BPF_W, loadPacketType, unix.PACKET_HOST)))
 }
 
 // Bypass sends the socket's frames past the qdisc and all taps.
@@ -86,8 +86,8 @@ func (s Socket) Counts() (taken, dropped uint32, err error) {
 
 func (s Socket) fd() int { return int(s.Fd()) }
 
-// unless returns s, or closes it and returns err.
-func (s Socket) unless(err error) (Socket, error) {
+// closeOnError returns s, or closes it and returns err.
+func (s Socket) closeOnError(err error) (Socket, error) {
 	if err != nil {
 		return Socket{}, errors.Join(err, s.Close())
 	}

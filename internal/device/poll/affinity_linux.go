@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// A poller looks at its processor so often, since that takes a system call.
+	// checkEvery is how often a poller checks which CPU it is on, which takes a system call.
 	checkEvery = 250 * time.Microsecond
-	// One that the kernel keeps moving back waits up to so long before it moves again.
+	// maxBackoff is the longest wait between moves, for a poller that the kernel keeps moving back.
 	maxBackoff = 100 * time.Millisecond
 )
 
 // A FabricCPU is a word of shared memory that says on which processor the fabric polls.
 //
-// Every frame passes the fabric, so a poller that shares its processor costs each
-// frame two switches, while two nodes that share one switch as the fabric works.
-// The kernel sees three busy threads, and cannot tell the arrangements apart.
+// Every frame passes through the fabric, so a node that polls on the fabric's CPU costs each
+// frame two context switches. If two nodes share a CPU instead, they switch while the fabric
+// works. The kernel sees only three busy threads, so it cannot choose the better placement.
 type FabricCPU struct {
 	// File is for other processes to Avoid.
 	File *os.File
@@ -33,10 +33,10 @@ type FabricCPU struct {
 	number *atomic.Int32
 }
 
-// avoided is the cpu of the cluster that this process is in.
+// avoided is the FabricCPU of the cluster that this process is in.
 var avoided atomic.Pointer[atomic.Int32]
 
-// NewFabricCPU returns a cpu that lasts as long as the process.
+// NewFabricCPU returns a FabricCPU that lasts as long as the process.
 func NewFabricCPU() (*FabricCPU, error) {
 	file, err := shm.Create("vianet-cpu", os.Getpagesize())
 	if err != nil {
@@ -49,7 +49,7 @@ func NewFabricCPU() (*FabricCPU, error) {
 	return &FabricCPU{file, number}, nil
 }
 
-// Avoid has every Waiter of this process poll away from a cpu. A process is in
+// Avoid has every Waiter of this process keep off the CPU in a FabricCPU's File. A process is in
 // one cluster for life, so only the first call counts.
 func Avoid(cpu *os.File) error {
 	if avoided.Load() != nil {
@@ -63,18 +63,18 @@ func Avoid(cpu *os.File) error {
 func mapCPU(file *os.File, protection int) (*atomic.Int32, error) {
 	memory, err := unix.Mmap(int(file.Fd()), 0, os.Getpagesize(), protection, unix.MAP_SHARED)
 	if err != nil {
-		return nil, os.NewSyscallError("mmap of the fabric's cpu", err)
+		return nil, os.NewSyscallError("mmap of the fabric's CPU number", err)
 	}
 	return (*atomic.Int32)(unsafe.Pointer(&memory[0])), nil
 }
 
-// affinity is a Waiter's part in that.
+// affinity is the state by which the fabric's Waiter publishes its CPU, and other Waiters avoid it.
 type affinity struct {
 	own     *FabricCPU // nil unless it is the fabric's
 	checkAt sched.Time
 	movedAt sched.Time
 	backoff time.Duration
-	// streaming is set if there has been a call of Streaming since the last look.
+	// streaming is set if there has been a call of Streaming since the last check.
 	streaming atomic.Bool
 }
 
@@ -94,7 +94,8 @@ func (s *affinity) check(now sched.Time) {
 }
 
 func (s *affinity) noteMove(now sched.Time) {
-	if s.backoff = min(2*s.backoff+checkEvery, maxBackoff); now.Sub(s.movedAt) > 2*s.backoff {
+	s.backoff = min(2*s.backoff+checkEvery, maxBackoff)
+	if now.Sub(s.movedAt) > 2*s.backoff {
 		s.backoff = checkEvery
 	}
 	s.movedAt, s.checkAt = now, now.Add(s.backoff)
@@ -123,7 +124,8 @@ func move() {
 		return
 	}
 	others := allowed
-	if others.Clear(int(processor())); unix.SchedSetaffinity(0, &others) == nil {
+	others.Clear(int(processor()))
+	if unix.SchedSetaffinity(0, &others) == nil {
 		_ = unix.SchedSetaffinity(0, &allowed) // it holds the set that has just been accepted
 	}
 }

@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// wakeEarly covers the lateness of a timer; the rest of the wait is polled.
+	// wakeEarly is how long before its deadline a sleep ends, since timers are late. The rest is polled.
 	wakeEarly = 80 * time.Microsecond
 	// goroutineTurn is how often a poller gives way to goroutines as well as to
 	// processes, if pollers leave them no other place to run. A turn wakes an idle
 	// thread of the runtime, and costs a caller from C two switches of thread.
 	goroutineTurn = 20 * time.Microsecond
-	// A yield that takes less than aloneYield ran nobody else, and the next waits for spinFor.
+	// A yield that takes less than aloneYield ran no other thread, so the next yield is put off by spinFor.
 	aloneYield = time.Microsecond
 	spinFor    = 2 * time.Microsecond
 )
@@ -80,12 +80,12 @@ func (w *Waiter) Wait(deadline sched.Time) {
 	}
 }
 
-// Publish makes w the fabric's Waiter. It must come before any Wait.
+// Publish makes w the fabric's Waiter, which writes its CPU's number to cpu. It must come before any Wait.
 func (w *Waiter) Publish(cpu *FabricCPU) { w.affinity.own = cpu }
 
 // Streaming says that frames move in batches, and cost the fabric less than they
 // cost this process. The two nodes then need a processor each more than the
-// fabric does, so the poller stays where it is for a while.
+// fabric does, so the poller does not move off the fabric's CPU for a while.
 func (w *Waiter) Streaming() {
 	if !w.affinity.streaming.Load() {
 		w.affinity.streaming.Store(true)
@@ -111,7 +111,7 @@ func (w *Waiter) Close() error { return os.NewSyscallError("close", unix.Close(w
 
 func (w *Waiter) ready() bool { return w.source.Ready() || w.woken.Load() }
 
-// poll reports whether there was cause to return before the time was up.
+// poll reports whether a frame or a Wake came before the time was up.
 func (w *Waiter) poll(now, until sched.Time) bool {
 	pollers.Add(1)
 	defer pollers.Add(-1)
@@ -135,11 +135,12 @@ func (w *Waiter) poll(now, until sched.Time) bool {
 	return true
 }
 
-// sleep reports whether there was cause to return before the deadline was near.
+// sleep reports false if the deadline is so near that the caller must poll for the rest.
 func (w *Waiter) sleep(deadline sched.Time) bool {
 	var left time.Duration // zero stops the timer
 	if deadline != sched.Never {
-		if left = deadline.Sub(sched.Real().Now()) - wakeEarly; left <= 0 {
+		left = deadline.Sub(sched.Real().Now()) - wakeEarly
+		if left <= 0 {
 			return false
 		}
 	}

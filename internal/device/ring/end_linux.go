@@ -12,19 +12,19 @@ import (
 // End is one process's side of a pair of rings. No method blocks. Only those
 // that say so may overlap others.
 type End struct {
-	// Bell becomes readable when the other side wakes this one. It is half of a
+	// Wakeup becomes readable when the other side wakes this one. It is half of a
 	// socket pair: with an eventfd, which both would share, one side could make
 	// the other's write block.
-	Bell   *os.File
+	Wakeup *os.File
 	memory []byte
 	in     reader
 	out    writer
-	chime  [1]byte
+	signal [1]byte
 }
 
 // Create returns the fabric's end, and the files that Attach makes the program's
 // from. The caller closes those.
-func Create(layout Layout) (end *End, memory, bell *os.File, err error) {
+func Create(layout Layout) (end *End, memory, wakeup *os.File, err error) {
 	if memory, err = shm.Create("vianet-nic", layout.bytes()); err != nil {
 		return nil, nil, nil, err
 	}
@@ -32,30 +32,30 @@ func Create(layout Layout) (end *End, memory, bell *os.File, err error) {
 	if err != nil {
 		return nil, nil, nil, errors.Join(os.NewSyscallError("socketpair", err), memory.Close())
 	}
-	bell = os.NewFile(uintptr(pair[1]), "bell")
-	if end, err = open(memory, os.NewFile(uintptr(pair[0]), "bell"), layout); err != nil {
-		return nil, nil, nil, errors.Join(err, memory.Close(), bell.Close())
+	wakeup = os.NewFile(uintptr(pair[1]), "wakeup")
+	if end, err = open(memory, os.NewFile(uintptr(pair[0]), "wakeup"), layout); err != nil {
+		return nil, nil, nil, errors.Join(err, memory.Close(), wakeup.Close())
 	}
 	end.in.ring, end.out.ring = layout.rings(end.memory)
-	return end, memory, bell, nil
+	return end, memory, wakeup, nil
 }
 
 // Attach returns the program's end. It owns the files, even if it fails.
-func Attach(memory, bell *os.File, layout Layout) (*End, error) {
+func Attach(memory, wakeup *os.File, layout Layout) (*End, error) {
 	defer memory.Close()
-	end, err := open(memory, bell, layout)
+	end, err := open(memory, wakeup, layout)
 	if err == nil {
 		end.out.ring, end.in.ring = layout.rings(end.memory)
 	}
 	return end, err
 }
 
-func open(memory, bell *os.File, layout Layout) (*End, error) {
+func open(memory, wakeup *os.File, layout Layout) (*End, error) {
 	mapped, err := unix.Mmap(int(memory.Fd()), 0, layout.bytes(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
-		return nil, errors.Join(os.NewSyscallError("mmap of a NIC's rings", err), bell.Close())
+		return nil, errors.Join(os.NewSyscallError("mmap of a NIC's rings", err), wakeup.Close())
 	}
-	return &End{Bell: bell, memory: mapped}, nil
+	return &End{Wakeup: wakeup, memory: mapped}, nil
 }
 
 // Put copies a frame in, unless it is too long or the ring is full. The other
@@ -76,8 +76,8 @@ func (e *End) Taken() uint64 { return e.in.count }
 // waits for that.
 func (e *End) Flush() {
 	if frames, room := e.out.publish(), e.in.release(); frames || room {
-		// If the bell is full or gone, nobody is waiting for it.
-		_ = unix.Sendto(int(e.Bell.Fd()), e.chime[:], unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil)
+		// If the socket is full or gone, nobody is waiting for it.
+		_ = unix.Sendto(int(e.Wakeup.Fd()), e.signal[:], unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, nil)
 	}
 }
 
@@ -87,10 +87,10 @@ func (e *End) HasFrames() bool { return e.in.used() != 0 }
 
 // HasRoom reports whether at least half of the outgoing ring is free. It may
 // overlap other methods.
-func (e *End) HasRoom() bool { return e.out.roomy() }
+func (e *End) HasRoom() bool { return e.out.halfEmpty() }
 
-// ArmWakeup asks for the bell when frames come and, if room is set, when HasRoom.
-// Look once more afterwards. It may overlap other methods.
+// ArmWakeup asks the other side to signal Wakeup when frames come and, if room is set, when HasRoom.
+// Check again afterwards, before sleeping. It may overlap other methods.
 func (e *End) ArmWakeup(room bool) {
 	e.in.shared.wantsFrames.Store(1)
 	if room {
@@ -98,15 +98,15 @@ func (e *End) ArmWakeup(room bool) {
 	}
 }
 
-// DisarmWakeup undoes ArmWakeup, and takes one ring off the bell. It may overlap other methods.
+// DisarmWakeup undoes ArmWakeup, and reads one signal from Wakeup. It may overlap other methods.
 func (e *End) DisarmWakeup() {
-	e.in.shared.wantsFrames.lower()
-	e.out.shared.wantsRoom.lower()
+	e.in.shared.wantsFrames.clear()
+	e.out.shared.wantsRoom.clear()
 	// With no room for it, a datagram is dropped. Recvfrom would allocate its address.
-	_, _, _ = unix.RawSyscall6(unix.SYS_RECVFROM, e.Bell.Fd(), 0, 0, unix.MSG_DONTWAIT, 0, 0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_RECVFROM, e.Wakeup.Fd(), 0, 0, unix.MSG_DONTWAIT, 0, 0)
 }
 
 // Close frees this end. The other stays usable.
 func (e *End) Close() error {
-	return errors.Join(os.NewSyscallError("munmap", unix.Munmap(e.memory)), e.Bell.Close())
+	return errors.Join(os.NewSyscallError("munmap", unix.Munmap(e.memory)), e.Wakeup.Close())
 }

@@ -1,6 +1,6 @@
 // Package ring passes frames between two processes through shared memory.
 //
-// Neither side trusts the other. Each keeps its own place in private, checks
+// Neither side trusts the other. Each keeps its position in private memory, checks
 // every number that it reads, and copies a frame out before anyone looks at it.
 // Whatever is written over a ring, the worst that comes of it is wrong frames,
 // or none.
@@ -16,7 +16,7 @@ import (
 const (
 	cacheLine = 64
 	// restartFrames is how often a writer looks for a chance to go back to the
-	// start. A ring that is kept empty so stays in the cache, and the rest
+	// start. A ring that is usually empty then stays in the cache, and the rest
 	// of its pages are never touched.
 	restartFrames = 32
 )
@@ -61,13 +61,13 @@ type word struct {
 	_ [cacheLine - 8]byte
 }
 
-// lower clears a flag, and reports whether it was set.
-func (w *word) lower() bool { return w.Load() != 0 && w.Swap(0) != 0 }
+// clear resets a flag, and reports whether it was set.
+func (w *word) clear() bool { return w.Load() != 0 && w.Swap(0) != 0 }
 
 type header struct {
 	// These count frames from the start.
 	written, read word
-	// A side raises its flag before it sleeps, and the other lowers it and wakes it.
+	// A side sets its flag before it sleeps. The other side clears the flag and wakes it.
 	wantsFrames, wantsRoom word
 }
 
@@ -81,27 +81,28 @@ type ring struct {
 	data    []byte
 	longest int
 
-	// count is how many frames this side has handled, and told how many the
+	// count is how many frames this side has handled, and published how many the
 	// other side knows of. entry is the place of the next.
-	count, told uint64
-	entry       int
+	count, published uint64
+	entry            int
 }
 
 func (r *ring) size() uint64 { return uint64(len(r.entries)) }
 
 func (r *ring) advance() {
 	r.count++
-	if r.entry++; r.entry == len(r.entries) {
+	r.entry++
+	if r.entry == len(r.entries) {
 		r.entry = 0
 	}
 }
 
-// tell publishes the count, and reports whether that is news.
-func (r *ring) tell(counter *word) bool {
-	if r.told == r.count {
+// publishCount publishes the count, and reports whether it had changed.
+func (r *ring) publishCount(counter *word) bool {
+	if r.published == r.count {
 		return false
 	}
-	r.told = r.count
+	r.published = r.count
 	counter.Store(r.count)
 	return true
 }
@@ -112,8 +113,8 @@ func (r *ring) used() uint64 {
 	return r.shared.written.Load() - read
 }
 
-// roomy reports whether it is worth waking a writer that found the ring full.
-func (r *ring) roomy() bool { return r.used() <= r.size()/2 }
+// halfEmpty reports whether it is worth waking a writer that found the ring full.
+func (r *ring) halfEmpty() bool { return r.used() <= r.size()/2 }
 
 type writer struct {
 	ring
@@ -124,7 +125,8 @@ type writer struct {
 // put copies a frame in, unless it is too long or the ring is full.
 func (w *writer) put(frame []byte) bool {
 	if w.count-w.read >= w.size() || w.count%restartFrames == 0 {
-		if w.read = w.shared.read.Load(); w.read == w.count {
+		w.read = w.shared.read.Load()
+		if w.read == w.count {
 			w.offset = 0
 		}
 	}
@@ -135,7 +137,7 @@ func (w *writer) put(frame []byte) bool {
 		w.offset = 0
 	}
 	copy(w.data[w.offset:], frame)
-	// An atomic store would wait for the copy to reach memory. The one in publish does for all.
+	// An atomic store would wait for the copy to reach memory. The store in publish orders them all.
 	w.entries[w.entry] = uint64(w.offset)<<32 | uint64(len(frame))
 	w.offset += wholeLines(len(frame))
 	w.advance()
@@ -143,11 +145,13 @@ func (w *writer) put(frame []byte) bool {
 }
 
 // publish shows the reader what has been put, and reports whether it must be woken.
-func (w *writer) publish() bool { return w.tell(&w.shared.written) && w.shared.wantsFrames.lower() }
+func (w *writer) publish() bool {
+	return w.publishCount(&w.shared.written) && w.shared.wantsFrames.clear()
+}
 
 type reader struct{ ring }
 
-// pending returns how many frames wait. A count that cannot be right stands for none.
+// pending returns how many frames wait. An impossible count is taken as 0.
 func (r *reader) pending() int {
 	if waiting := r.shared.written.Load() - r.count; waiting <= r.size() {
 		return int(waiting)
@@ -169,5 +173,5 @@ func (r *reader) take(buffer []byte) (frame []byte, ok bool) {
 // release gives back the room of what has been taken, and reports whether the
 // writer must be woken.
 func (r *reader) release() bool {
-	return r.tell(&r.shared.read) && r.shared.wantsRoom.Load() != 0 && r.roomy() && r.shared.wantsRoom.lower()
+	return r.publishCount(&r.shared.read) && r.shared.wantsRoom.Load() != 0 && r.halfEmpty() && r.shared.wantsRoom.clear()
 }

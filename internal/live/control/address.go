@@ -33,8 +33,8 @@ const SupervisorName = "vianet-supervisor"
 // SocketName is the control socket, in the supervisor's working directory. That
 // is a file system of the supervisor's own, so it goes when the supervisor
 // does, and the only way in is /proc, which the kernel opens to the owner alone.
-// Credentials would not be enough: in a user namespace every other user looks
-// like nobody, who may be the owner.
+// Credentials would not be enough: in a user namespace every other user appears
+// as the user "nobody", which may also be the owner.
 const SocketName = "vianet.sock"
 
 // NameSocket returns the abstract socket that holds a cluster's name. It carries
@@ -44,7 +44,7 @@ func NameSocket(name string) string {
 	return fmt.Sprintf("@vianet/%d/%x/%s", os.Geteuid(), scope[:8], name)
 }
 
-// Address leads to one supervisor, and never to a later one of the same name.
+// Address identifies one supervisor process. It never reaches a later cluster of the same name.
 type Address struct {
 	Name string
 	// PID is the supervisor as this process sees it, which is 1 inside a node.
@@ -62,7 +62,7 @@ func Names() ([]string, error) {
 	return namesIn(func() ([]byte, error) { return os.ReadFile("/proc/self/net/unix") })
 }
 
-// namesIn reads the list of sockets until that brings no news. The kernel gives it
+// namesIn reads the list of sockets until it finds no new name. The kernel gives it
 // a page at a time, and skips a socket if a neighbour closes between two pages.
 func namesIn(list func() ([]byte, error)) ([]string, error) {
 	const mostReads = 5

@@ -32,7 +32,7 @@ var kinds = map[string]error{
 	"not-executable": ErrNotExecutable,
 }
 
-// Mark returns an error that has its own text, and that errors.Is takes for kind.
+// Mark returns an error that has its own text, and that errors.Is matches with kind.
 func Mark(kind error, format string, args ...any) error {
 	return marked{kind, fmt.Sprintf(format, args...)}
 }

@@ -31,7 +31,7 @@ type Op[Q, A any] string
 // None is the question or the answer of an Op that has none.
 type None struct{}
 
-// Call asks and hangs up.
+// Call makes the call and closes the connection.
 func (op Op[Q, A]) Call(address *Address, question Q) (A, error) {
 	answer, conn, _, err := op.Open(address, question)
 	if err != nil {
@@ -40,7 +40,7 @@ func (op Op[Q, A]) Call(address *Address, question Q) (A, error) {
 	return answer, conn.Close()
 }
 
-// Open asks, and leaves the connection and the answer's files to the caller.
+// Open makes the call. The caller closes the connection and the answer's files.
 func (op Op[Q, A]) Open(address *Address, question Q, files ...*os.File) (A, *net.UnixConn, []*os.File, error) {
 	return op.open(address, address.AwaitPrompt, question, files)
 }

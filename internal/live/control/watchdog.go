@@ -24,7 +24,7 @@ const (
 )
 
 // A watchdog ends the waits for a supervisor that a signal or a debugger has stopped.
-// It goes by the state of the process, so it never takes a slow supervisor for one.
+// It goes by the state of the process, so it never mistakes a slow supervisor for a stopped one.
 type watchdog struct {
 	mu       sync.Mutex
 	waits    map[*context.CancelCauseFunc]struct{}
@@ -55,12 +55,12 @@ func (a *Address) AwaitPrompt(conn *net.UnixConn, wait func() error) error {
 	if errors.Is(err, ErrSilent) {
 		a.watchdog.mu.Lock()
 		defer a.watchdog.mu.Unlock()
-		a.watchdog.endWaits(err) // those with no limit would outlast a supervisor that hangs
+		a.watchdog.endWaits(err) // or waits with no timeout would last for ever on a hung supervisor
 	}
 	return err
 }
 
-// Silent is the error of a call that has run out of timeout.
+// Silent is the error of a call that has timed out.
 func (a *Address) Silent() error {
 	return Mark(ErrSilent, "cluster %q does not answer\n  hint: 'vianet down --name %[1]s' ends it all the same", a.Name)
 }
@@ -95,8 +95,8 @@ func (a *Address) guard(cancel *context.CancelCauseFunc) (release func()) {
 	}
 }
 
-// check repeats while anything waits. It also follows a stop to its end, so that
-// later calls fail at once during that stop, and only then.
+// check repeats while anything waits. It also repeats until a stop has ended, so that
+// new calls fail at once during that stop, but not after it.
 func (a *Address) check() {
 	w := &a.watchdog
 	w.mu.Lock()
@@ -110,7 +110,8 @@ func (a *Address) check() {
 	if w.inARow >= stoppedChecks {
 		w.endWaits(a.stoppedError())
 	}
-	if w.checking = len(w.waits) > 0 || w.inARow > 0; w.checking {
+	w.checking = len(w.waits) > 0 || w.inARow > 0
+	if w.checking {
 		time.AfterFunc(checkEvery, a.check)
 	}
 }

@@ -10,12 +10,12 @@ import (
 // kernel has dropped so far.
 func (l *Loop) DoCounted(job func(f *fabric.Fabric, now sched.Time) error) error {
 	// This is slow for many nodes, so traffic does not wait for it.
-	linkDrops, err := machine.LinkDrops(len(l.nodes))
+	vethDrops, err := machine.VethDrops(len(l.nodes))
 	if err != nil {
 		return err
 	}
 	return l.Do(func(f *fabric.Fabric, now sched.Time) error {
-		if err := l.countInlets(); err != nil {
+		if err := l.countRxRings(); err != nil {
 			return err
 		}
 		for port := range l.ports {
@@ -23,11 +23,11 @@ func (l *Loop) DoCounted(job func(f *fabric.Fabric, now sched.Time) error) error
 				return err
 			}
 		}
-		for node, drops := range linkDrops {
+		for node, drops := range vethDrops {
 			// Another caller may have brought a later reading first.
-			if drops > l.linkDrops[node] {
-				l.lost[node] += drops - l.linkDrops[node]
-				l.linkDrops[node] = drops
+			if drops > l.vethDrops[node] {
+				l.lost[node] += drops - l.vethDrops[node]
+				l.vethDrops[node] = drops
 			}
 			f.CountUnplanned(node, l.lost[node])
 			l.lost[node] = 0
@@ -36,7 +36,7 @@ func (l *Loop) DoCounted(job func(f *fabric.Fabric, now sched.Time) error) error
 	})
 }
 
-func (l *Loop) countInlets() error {
+func (l *Loop) countRxRings() error {
 	for _, in := range l.rings {
 		if err := in.count(l.lost); err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 	"github.com/vianet/vianet/topology"
 )
 
-// turnFrames is the most frames that one ring sends before the next has its turn.
+// turnFrames is the most frames that the loop takes from one ring before the next has its turn.
 const turnFrames = 32
 
 // Loop is the one goroutine that touches the fabric. Its methods are safe for
@@ -32,21 +32,21 @@ type Loop struct {
 
 	// The rest belongs to the goroutine.
 	fabric   *fabric.Fabric
-	inlets   []inlet
-	outlet   *outlet
-	crowd    crowd
-	channels *channels
-	links    []*link
-	linkOf   []*link // by node
-	// rings are those of the inlets, and then those of the links.
-	rings []*inlet
-	// offloads is the header of the frame that a link is handing over. It stays
-	// with the frame, which leaves by offloaded, so that the node's kernel finishes it.
+	rxRings  []rxRing
+	tx       *txBatch
+	balancer balancer
+	emuPorts *emuPorts
+	devices  []*hostDevice
+	deviceOf []*hostDevice // by node
+	// rings lists the rxRings, and then the rings of the devices.
+	rings []*rxRing
+	// offloads is the header of the frame that is being imported from a device. The frame
+	// is sent with it through offloaded, so that the node's kernel completes the checksum.
 	offloads  []byte
-	offloaded *outlet
+	offloaded *txBatch
 	// lost holds each node's unplanned losses until the fabric is told of them.
 	lost       []uint64
-	linkDrops  []uint64
+	vethDrops  []uint64
 	ports      map[*Port]struct{}
 	portBytes  int
 	settling   []*settler
@@ -63,30 +63,30 @@ func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device, a
 		jobs:      make(chan func(), 64),
 		afterJob:  afterJob,
 		lost:      make([]uint64, len(nodes)),
-		linkDrops: make([]uint64, len(nodes)),
+		vethDrops: make([]uint64, len(nodes)),
 		ports:     map[*Port]struct{}{},
 	}
 	mtu := 0
 	for _, host := range layout.Hosts {
 		mtu = max(mtu, host.MTU)
 	}
-	err := errors.Join(l.openInlets(mtu), l.openLinks(devices))
+	err := errors.Join(l.openRxRings(mtu), l.openDevices(devices))
 	if err != nil {
 		return nil, err
 	}
-	if l.outlet, err = openOutlet(l.lost); err != nil {
+	if l.tx, err = openTxBatch(l.lost); err != nil {
 		return nil, err
 	}
-	if l.channels, err = newChannels(mtu, l.lost); err != nil {
+	if l.emuPorts, err = newEmuPorts(mtu, l.lost); err != nil {
 		return nil, err
 	}
-	files := []*os.File{l.channels.bells}
-	for i := range l.inlets {
-		l.rings = append(l.rings, &l.inlets[i])
+	files := []*os.File{l.emuPorts.wakeups}
+	for i := range l.rxRings {
+		l.rings = append(l.rings, &l.rxRings[i])
 	}
 	config := fabric.Config{ShowPings: true, Topology: layout, Deliver: l.deliver}
-	for _, k := range l.links {
-		l.rings, config.Export = append(l.rings, &k.inlet), l.export
+	for _, d := range l.devices {
+		l.rings, config.Export = append(l.rings, &d.rxRing), l.export
 	}
 	for _, in := range l.rings {
 		files = append(files, in.socket.File)
@@ -106,8 +106,8 @@ func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device, a
 // sources are all the places where the loop finds frames.
 type sources struct{ *Loop }
 
-func (s sources) ArmWakeup()    { s.channels.doze() }
-func (s sources) DisarmWakeup() { s.channels.answerBells() }
+func (s sources) ArmWakeup()    { s.emuPorts.armWakeups() }
+func (s sources) DisarmWakeup() { s.emuPorts.readWakeups() }
 
 func (s sources) Ready() bool {
 	for _, in := range s.rings {
@@ -115,17 +115,17 @@ func (s sources) Ready() bool {
 			return true
 		}
 	}
-	return s.channels.ready()
+	return s.emuPorts.ready()
 }
 
 // deliver hands a node a frame that has left the fabric.
 func (l *Loop) deliver(_ sched.Time, node int, frame []byte) {
 	switch {
-	case l.layout.Hosts[node].NIC == topology.Emu && l.channels.deliver(node, frame):
+	case l.layout.Hosts[node].NIC == topology.Emu && l.emuPorts.deliver(node, frame):
 	case l.offloads != nil:
 		l.offloaded.add(node, l.offloads, frame)
 	default:
-		l.outlet.add(node, frame)
+		l.tx.add(node, frame)
 	}
 }
 
@@ -139,10 +139,10 @@ func (l *Loop) run() {
 		retry := l.takeFrames(throttle)
 		l.fabric.Advance(sched.Real().Now())
 		l.flushFeeds()
-		l.channels.flush()
-		l.outlet.flush()
-		for _, k := range l.links {
-			k.outlet.flush()
+		l.emuPorts.flush()
+		l.tx.flush()
+		for _, d := range l.devices {
+			d.tx.flush()
 			l.offloaded.flush()
 		}
 		l.checkSettled()
@@ -157,22 +157,22 @@ func (l *Loop) run() {
 }
 
 // takeFrames gives each ring a turn, unless the throttle holds it. It returns
-// when the first emulated NIC that waits for its link can go on.
+// when the first emulated NIC that waits for room on its link can go on.
 func (l *Loop) takeFrames(t throttle) (retry sched.Time) {
-	for i := range l.inlets {
-		if in := &l.inlets[i]; t == unthrottled || !l.holds(t, in, false) {
+	for i := range l.rxRings {
+		if in := &l.rxRings[i]; t == unthrottled || !l.holds(t, in, false) {
 			l.take(in)
 		}
 	}
-	for _, k := range l.links {
-		if !l.holds(t, &k.inlet, true) {
-			l.takeLink(k)
+	for _, d := range l.devices {
+		if !l.holds(t, &d.rxRing, true) {
+			l.takeDevice(d)
 		}
 	}
 	if t >= holdWindowed {
 		return sched.Never
 	}
-	return l.channels.take(l.fabric)
+	return l.emuPorts.take(l.fabric)
 }
 
 // Do runs job between two rounds of forwarding, and waits for it.

@@ -38,14 +38,14 @@ type Port struct {
 
 func (p *Port) emulated() bool { return p.SendFrames > 0 }
 
-// Given lets go of the files that only the port's user needs.
-func (p *Port) Given() {
+// CloseUserFiles closes the files that only the port's user needs, once they have been sent.
+func (p *Port) CloseUserFiles() {
 	if p.emulated() {
 		control.CloseAll(p.Files)
 	}
 }
 
-// OpenPort allots a port, with a ring of as many of the frames as the budget allows.
+// OpenPort allots a port, with a ring for that many frames, or as many as the memory budget allows.
 func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 	p := &Port{node: node}
 	err := l.do(func(f *fabric.Fabric, _ sched.Time) (err error) {
@@ -58,7 +58,7 @@ func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 		p.Geometry.Frames = max(p.Geometry.Frames, minPortFrames)
 		l.portBytes += p.Geometry.Bytes()
 		if l.nodes[node].Host.NIC == topology.Emu {
-			if err = l.openChannel(p); err != nil {
+			if err = l.openEmuPort(p); err != nil {
 				l.release(p)
 			}
 		}
@@ -79,19 +79,19 @@ func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 	})
 }
 
-func (l *Loop) openChannel(p *Port) error {
+func (l *Loop) openEmuPort(p *Port) error {
 	p.SendFrames = p.Geometry.Frames
 	if rate := l.layout.Cables[l.layout.Uplink(p.node).Cable()].Rate; rate != 0 {
 		frames := float64(rate) * sendAhead.Seconds() / float64(8*p.Geometry.MTU)
 		p.SendFrames = int(min(max(frames, turnFrames), float64(p.SendFrames)))
 	}
-	rings, memory, bell, err := ring.Create(ring.Layout{MTU: p.Geometry.MTU, Send: p.SendFrames, Receive: p.Geometry.Frames})
+	rings, memory, wakeup, err := ring.Create(ring.Layout{MTU: p.Geometry.MTU, Send: p.SendFrames, Receive: p.Geometry.Frames})
 	if err != nil {
 		return err
 	}
-	p.Files = []*os.File{memory, bell}
-	if err := l.channels.add(keyOf(p.node, p.Number), rings); err != nil {
-		p.Given()
+	p.Files = []*os.File{memory, wakeup}
+	if err := l.emuPorts.add(keyOf(p.node, p.Number), rings); err != nil {
+		p.CloseUserFiles()
 		return errors.Join(err, rings.Close())
 	}
 	return nil
@@ -103,7 +103,7 @@ func (l *Loop) ClosePort(p *Port) {
 	_ = l.do(func(*fabric.Fabric, sched.Time) error {
 		l.release(p)
 		if p.emulated() {
-			l.channels.close(keyOf(p.node, p.Number))
+			l.emuPorts.close(keyOf(p.node, p.Number))
 			return nil
 		}
 		delete(l.ports, p)

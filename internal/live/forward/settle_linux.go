@@ -8,9 +8,9 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// settler waits for the rings to give up the frames that they held, then for the
-// fabric to be done with them, and then for the rings once more if some may have
-// left by one device and come in by another.
+// settler is one call of Settle or Drain. It waits until the frames that were in the rings
+// have been taken, and then until the fabric is done with them. With several devices
+// it waits for the rings again, since a frame may leave by one and come in by another.
 type settler struct {
 	ctx             context.Context
 	arrived         []uint32 // of each ring
@@ -39,8 +39,8 @@ func (l *Loop) await(s *settler, drained []int) error {
 		if err := l.noteArrivals(s); err != nil {
 			return err
 		}
-		s.backlog = slices.DeleteFunc(l.channels.backlog(), func(b backlog) bool {
-			return s.drain && !slices.Contains(drained, b.channel.node)
+		s.backlog = slices.DeleteFunc(l.emuPorts.backlog(), func(b backlog) bool {
+			return s.drain && !slices.Contains(drained, b.emuPort.node)
 		})
 		l.settling = append(l.settling, s)
 		return nil
@@ -52,13 +52,13 @@ func (l *Loop) await(s *settler, drained []int) error {
 	case <-s.done:
 		return nil
 	case <-s.ctx.Done():
-		l.waiter.Wake() // for the next in line
+		l.waiter.Wake() // so that the next settler gets its turn
 		return s.ctx.Err()
 	}
 }
 
-// checkSettled serves settlers in turn, since the fabric has one mark. A drain
-// needs no mark, and so no turn.
+// checkSettled serves settlers in turn, since the fabric can track only one Mark at a time.
+// A drain needs no Mark, so it does not wait for a turn.
 func (l *Loop) checkSettled() {
 	markTaken := false
 	l.settling = slices.DeleteFunc(l.settling, func(s *settler) bool {
@@ -75,7 +75,7 @@ func (l *Loop) checkSettled() {
 }
 
 func (l *Loop) noteArrivals(s *settler) error {
-	err := l.countInlets()
+	err := l.countRxRings()
 	s.arrived = s.arrived[:0]
 	for _, in := range l.rings {
 		s.arrived = append(s.arrived, in.arrived)
@@ -90,7 +90,8 @@ func (l *Loop) settled(s *settler) bool {
 		}
 	}
 	s.arrived = nil // the counts wrap
-	if s.backlog = slices.DeleteFunc(s.backlog, backlog.cleared); len(s.backlog) > 0 || l.crowd.to != nil {
+	s.backlog = slices.DeleteFunc(s.backlog, backlog.cleared)
+	if len(s.backlog) > 0 || l.balancer.to != nil {
 		return false
 	}
 	if s.drain {
@@ -103,7 +104,7 @@ func (l *Loop) settled(s *settler) bool {
 	if !l.fabric.Settled() {
 		return false
 	}
-	if len(l.links) < 2 || s.crossed {
+	if len(l.devices) < 2 || s.crossed {
 		return true
 	}
 	s.crossed = true

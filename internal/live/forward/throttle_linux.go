@@ -36,7 +36,7 @@ type throttling struct {
 	// last is when the previous round began, or 0 if that was not throttled.
 	last        sched.Time
 	nextTrickle sched.Time
-	// total is their length in the run that began at origin.
+	// total is the time spent throttled in the run that began at origin.
 	total  time.Duration
 	origin sched.Time
 }
@@ -80,9 +80,9 @@ func (l *Loop) nextThrottle() throttle {
 // holds reports whether a ring's frames must wait. They never do in a ring that is
 // half full, since the kernel drops what does not fit, or while a node moves between
 // two rings, since one of those is not read meanwhile.
-func (l *Loop) holds(t throttle, in *inlet, device bool) bool {
+func (l *Loop) holds(t throttle, in *rxRing, device bool) bool {
 	switch {
-	case t < holdWindowed || !in.ring.Ready() || in.ring.HalfFull() || l.crowd.to != nil:
+	case t < holdWindowed || !in.ring.Ready() || in.ring.HalfFull() || l.balancer.to != nil:
 		return false
 	case t == holdAll:
 		return true
@@ -119,7 +119,7 @@ func (l *Loop) waitThrottled(t throttle) {
 	}
 	// The waiter would return at once for the frames that are held.
 	for i, in := range l.rings {
-		if in.ring.Ready() && !l.holds(t, in, i >= len(l.inlets)) {
+		if in.ring.Ready() && !l.holds(t, in, i >= len(l.rxRings)) {
 			return
 		}
 	}

@@ -44,7 +44,7 @@ func listHosts(hosts []topology.Host) error {
 	for _, host := range hosts {
 		fmt.Fprintf(&names, "%s\t%s\n", host.IP, host.Name)
 	}
-	return cover("/etc/hosts", "hosts", names.String())
+	return bindOver("/etc/hosts", "hosts", names.String())
 }
 
 // resolveFromFiles keeps the C library from asking a resolver of the host, such
@@ -55,19 +55,19 @@ func resolveFromFiles() error {
 	if err != nil {
 		return err
 	}
-	return cover(path, "nsswitch.conf", regexp.MustCompile(`(?m)^hosts:.*`).ReplaceAllString(string(content), "hosts: files"))
+	return bindOver(path, "nsswitch.conf", regexp.MustCompile(`(?m)^hosts:.*`).ReplaceAllString(string(content), "hosts: files"))
 }
 
-// furnish moves the calling thread, which is in a node's network namespace, to
+// isolate moves the calling thread, which is in a node's network namespace, to
 // new mount, UTS and IPC namespaces. Nodes then share no way to talk but the
 // network and the user's files.
-func furnish(name string) error {
+func isolate(name string) error {
 	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC); err != nil {
 		return fmt.Errorf("new mount namespace: %w", err)
 	}
 	return errors.Join(
 		os.NewSyscallError("sethostname", unix.Sethostname([]byte(name))),
-		ifPresent(cover("/etc/hostname", "hostname."+name, name+"\n")),
+		ifPresent(bindOver("/etc/hostname", "hostname."+name, name+"\n")),
 		mountIPC(),
 		mountSys())
 }
@@ -109,8 +109,8 @@ func mountSys() error {
 	return mount(fmt.Sprintf("/proc/self/fd/%d", groups.Fd()), cgroups, "", unix.MS_BIND|unix.MS_REC, "")
 }
 
-// cover hides target behind a new file of the working directory.
-func cover(target, file, content string) error {
+// bindOver hides target behind a new file of the working directory.
+func bindOver(target, file, content string) error {
 	// Chmod, since programs that drop root must read it whatever the umask.
 	if err := errors.Join(os.WriteFile(file, []byte(content), 0o600), os.Chmod(file, 0o644)); err != nil {
 		return err

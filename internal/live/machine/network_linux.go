@@ -11,6 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 )
 
@@ -21,16 +22,15 @@ const loopbackIfindex = 1
 func openNetlink() (*netlink.Handle, error) { return netlink.NewHandle(unix.NETLINK_ROUTE) }
 
 // connect moves the calling thread to a new network namespace, and joins that to
-// the hub's by a veth whose far end has the given index.
-func (n *Node) connect(hub *netlink.Handle, farIfindex int, subnet netip.Prefix) error {
-	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+// the supervisor's by a veth whose far end has the given index.
+func (n *Node) connect(outer *netlink.Handle, farIfindex int, subnet netip.Prefix) error {
+	var err error
+	if n.network, err = netns.New(); err != nil {
 		return fmt.Errorf("new network namespace: %w", err)
 	}
-	held, err := holdNamespaces("net")
-	if err != nil {
+	if n.networkID, err = os.Stat("/proc/thread-self/ns/net"); err != nil {
 		return err
 	}
-	n.network = held[0]
 	if err := disableIPv6(); err != nil {
 		return err
 	}
@@ -40,8 +40,8 @@ func (n *Node) connect(hub *netlink.Handle, farIfindex int, subnet netip.Prefix)
 	far.Name, far.Index, far.Flags = "port"+strconv.Itoa(farIfindex), farIfindex, net.FlagUp
 	far.MTU, far.NumTxQueues, far.NumRxQueues = n.Host.MTU, 1, 1
 	veth := netlink.NewVeth(far)
-	veth.PeerName, veth.PeerHardwareAddr, veth.PeerNamespace = Interface, n.Host.MAC[:], netlink.NsFd(n.network.Fd())
-	if err := hub.LinkAdd(veth); err != nil {
+	veth.PeerName, veth.PeerHardwareAddr, veth.PeerNamespace = Interface, n.Host.MAC[:], netlink.NsFd(n.network)
+	if err := outer.LinkAdd(veth); err != nil {
 		return fmt.Errorf("new veth pair: %w", err)
 	}
 	if err := n.configure(subnet); err != nil {
@@ -100,12 +100,12 @@ func disableChecksumOffload() error {
 	return nil
 }
 
-// LinkDrops returns, for each of so many nodes, how many of its frames the kernel
+// VethDrops returns, for each of so many nodes, how many of its frames the kernel
 // has ever dropped before they could reach a ring: those that are too long for
 // the veth, or that found the processor's backlog full.
-func LinkDrops(nodes int) ([]uint64, error) {
+func VethDrops(nodes int) ([]uint64, error) {
 	links, err := netlink.LinkList()
-	// A dump is interrupted when a node changes its link. It is still whole.
+	// A dump is interrupted when a node changes its link. The counters in it are still good.
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
 		return nil, fmt.Errorf("read the links' counters: %w", err)
 	}

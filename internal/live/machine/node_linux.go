@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"net/netip"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/vishvananda/netns"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
@@ -19,26 +21,28 @@ import (
 )
 
 // maxBuilders is how many threads make nodes. The kernel's lock on network
-// settings leaves nothing for more to gain.
+// settings keeps more from being any faster.
 const maxBuilders = 4
 
 // Node is one node's namespaces.
 type Node struct {
 	Host    topology.Host
-	network *os.File
-	ifindex int  // of Interface
-	mark    mark // the first of its processes'
-	// paused is what Pause has stopped, in order. Calls of Pause, Resume and Crash
-	// must not overlap.
+	network netns.NsHandle
+	// networkID identifies that namespace. It is nil for a remote node.
+	networkID fs.FileInfo
+	ifindex   int // of Interface
+	tag       tag // the lowest that its processes have
+	// paused lists the processes that Pause has stopped, in order. Calls of Pause,
+	// Resume and Crash must not overlap.
 	paused []int
 
 	mu sync.Mutex
-	// rest holds the mount, UTS and IPC namespaces. They are made for the first
-	// program, since most nodes of a large cluster never run one.
-	rest []*os.File
+	// These namespaces are made for the node's first program, since most nodes of
+	// a large cluster never run one.
+	mnt, uts, ipc *os.File
 }
 
-// Build makes a node for each host. That of a remote one has no namespaces, and
+// Build makes a node for each host. The node of a remote host has no namespaces, and
 // must not be used.
 func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 	if err := disableIPv6(); err != nil {
@@ -46,23 +50,23 @@ func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 	}
 	nodes := make([]*Node, len(hosts))
 	builders := min(runtime.NumCPU(), maxBuilders, len(hosts))
-	// The processes of a cluster that runs in a node must not bear the marks of this one.
-	firstMark := 1 + rand.N[mark](1<<30)
+	// The processes of a cluster that runs in a node must not have the tags of this one, so the base is random.
+	firstTag := 1 + rand.N[tag](1<<30)
 	var group errgroup.Group
 	for first := range builders {
 		group.Go(func() error {
 			return onOwnThread(func() error {
-				hub, err := openNetlink()
+				outer, err := openNetlink()
 				if err != nil {
 					return err
 				}
-				defer hub.Close()
+				defer outer.Close()
 				for i := first; i < len(hosts); i += builders {
-					nodes[i] = &Node{Host: hosts[i], mark: (firstMark + mark(i)) * (programMarks + 1)}
+					nodes[i] = &Node{Host: hosts[i], network: netns.None(), tag: (firstTag + tag(i)) * (programTags + 1)}
 					if hosts[i].Remote {
 						continue
 					}
-					if err := nodes[i].connect(hub, FirstIfindex+i, subnet); err != nil {
+					if err := nodes[i].connect(outer, FirstIfindex+i, subnet); err != nil {
 						return fmt.Errorf("node %s: %w", hosts[i].Name, err)
 					}
 				}
@@ -89,37 +93,40 @@ func (n *Node) OpenPort(port uint16, g packet.Geometry) (socket packet.Socket, e
 
 // enter runs job in all of the node's namespaces.
 func (n *Node) enter(job func() error) error {
-	return onOwnThread(func() error {
+	return n.onNetwork(func() error {
 		// A thread that shares its root and working directory cannot change mount namespace.
-		if err := errors.Join(os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_FS)), join(n.network)); err != nil {
+		if err := os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_FS)); err != nil {
 			return err
 		}
-		if err := n.joinRest(); err != nil {
+		if err := n.joinOthers(); err != nil {
 			return fmt.Errorf("node %s: %w", n.Host.Name, err)
 		}
 		return job()
 	})
 }
 
-func (n *Node) joinRest() (err error) {
+// joinOthers joins the node's mount, UTS and IPC namespaces, and makes them if need be.
+func (n *Node) joinOthers() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.rest == nil {
-		if err := furnish(n.Host.Name); err != nil {
+	if n.mnt == nil {
+		if err := isolate(n.Host.Name); err != nil {
 			return err
 		}
-		if n.rest, err = holdNamespaces("mnt", "uts", "ipc"); err != nil {
+		held, err := openNamespaces("mnt", "uts", "ipc")
+		if err != nil {
 			return err
 		}
+		n.mnt, n.uts, n.ipc = held[0], held[1], held[2]
 	}
-	return join(n.rest...)
+	return join(n.mnt, n.uts, n.ipc)
 }
 
-// forgetIPC gives the node a new IPC namespace and an empty /dev/shm, as a reboot
+// resetIPC gives the node a new IPC namespace and an empty /dev/shm, as a reboot
 // would. Its other mounts stay, since they may hold its files.
-func (n *Node) forgetIPC() error {
+func (n *Node) resetIPC() error {
 	n.mu.Lock()
-	used := n.rest != nil
+	used := n.mnt != nil
 	n.mu.Unlock()
 	if !used {
 		return nil
@@ -128,14 +135,14 @@ func (n *Node) forgetIPC() error {
 		if err := unix.Unshare(unix.CLONE_NEWIPC); err != nil {
 			return fmt.Errorf("new IPC namespace: %w", err)
 		}
-		held, err := holdNamespaces("ipc")
+		held, err := openNamespaces("ipc")
 		if err != nil {
 			return err
 		}
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		old := n.rest[2]
-		n.rest[2] = held[0]
+		old := n.ipc
+		n.ipc = held[0]
 		return errors.Join(old.Close(), unmountIPC(), mountIPC())
 	})
 }
@@ -151,8 +158,8 @@ func onOwnThread(job func() error) error {
 	return <-done
 }
 
-// holdNamespaces opens namespaces of the calling thread.
-func holdNamespaces(kinds ...string) ([]*os.File, error) {
+// openNamespaces opens namespaces of the calling thread.
+func openNamespaces(kinds ...string) ([]*os.File, error) {
 	var held []*os.File
 	for _, kind := range kinds {
 		file, err := os.Open("/proc/thread-self/ns/" + kind)

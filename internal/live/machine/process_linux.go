@@ -27,25 +27,25 @@ type Program struct {
 	// Contained lets Close find all that the program starts.
 	Contained bool
 	// Client is the process that asks, or 0. If a contained program started it,
-	// this one is contained with that.
+	// the new process becomes part of that program.
 	Client   int
-	Courtesy Courtesy
+	Niceness Niceness
 	// IsGo is set for a client's own executable.
 	IsGo bool
 }
 
-// Reaper starts processes, and waits for them and for every orphan. PID 1 can
-// have only one, and no other code that waits.
+// Reaper starts processes, and waits for them and for every orphan. PID 1 must
+// have exactly one Reaper, and no other code that waits for children.
 type Reaper struct {
 	mu      sync.Mutex
 	running map[int]*Process
 
-	// containing guards contained and their guests. It is held while a guest starts,
-	// so that none slips past Close.
+	// containing guards contained and their sets. It is held while a process starts,
+	// so that Close cannot miss it.
 	containing sync.Mutex
 	contained  map[*Process]struct{}
-	// families counts those that have been made, for their marks.
-	families mark
+	// setsMade counts the process sets, to give each a tag of its own.
+	setsMade tag
 }
 
 // Process is a program that leads its own process group.
@@ -55,9 +55,9 @@ type Process struct {
 	pid    int
 	node   *Node
 	reaper *Reaper
-	// families is nil unless the program is contained. It has one for its own node,
-	// and one for each other where it has had the supervisor start a guest.
-	families map[*Node]*family
+	// sets is nil unless the program is contained. It has a set for its own node, and one
+	// for each other node on which it has started a command through the supervisor.
+	sets map[*Node]*processSet
 }
 
 // NewReaper starts reaping, for the life of the process.
@@ -96,28 +96,28 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 	}
 	p := &Process{Exited: make(chan syscall.WaitStatus, 1), node: node, reaper: r}
 	err := node.enter(func() (err error) {
-		unix.Umask(program.Umask) // this thread's alone, like its directory
-		program.Courtesy.show(program.IsGo)
+		unix.Umask(program.Umask) // it affects only this thread, as Chdir does
+		program.Niceness.apply(program.IsGo)
 		if err := unix.Chdir(program.Dir); err != nil {
 			return fmt.Errorf("cannot enter %s in node %s: %w", text.Printable(program.Dir), node.Host.Name, err)
 		}
 		r.containing.Lock()
 		defer r.containing.Unlock()
-		host := p
+		owner := p
 		if program.Contained {
-			p.families = map[*Node]*family{}
+			p.sets = map[*Node]*processSet{}
 		} else {
-			host = r.container(program.Client)
+			owner = r.container(program.Client)
 		}
-		inherited := node.mark
-		if host != nil {
-			if inherited, err = host.admit(node); err != nil {
+		inherited := node.tag
+		if owner != nil {
+			if inherited, err = owner.containChildren(node); err != nil {
 				return err
 			}
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		defer inherited.bequeath()()
+		defer inherited.setForChildren()()
 		if p.pid, err = syscall.ForkExec(program.Path, program.Args, attributes); err != nil {
 			return startError(program.Args[0], err)
 		}
@@ -128,8 +128,8 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 		return nil
 	})
 	if err != nil {
-		for _, f := range p.families {
-			f.close()
+		for _, set := range p.sets {
+			_ = set.uts.Close()
 		}
 	}
 	return p, err
@@ -138,8 +138,8 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 // container returns the contained program that a process belongs to, or nil.
 func (r *Reaper) container(pid int) *Process {
 	for p := range r.contained {
-		for _, f := range p.families {
-			if has, err := f.test(); err == nil && has(pid) {
+		for _, set := range p.sets {
+			if set.has(pid) {
 				return p
 			}
 		}
@@ -147,36 +147,36 @@ func (r *Reaper) container(pid int) *Process {
 	return nil
 }
 
-// admit contains with p the future children of the calling thread, which is in
-// node. It returns the mark that they must be given.
-func (p *Process) admit(node *Node) (mark, error) {
-	if f := p.families[node]; f != nil {
-		return f.first, join(f.namespaces["uts"])
+// containChildren makes the future children of the calling thread, which is in node,
+// part of the contained program p. It returns the tag that they must be given.
+func (p *Process) containChildren(node *Node) (tag, error) {
+	if set := p.sets[node]; set != nil {
+		return set.first, join(set.uts)
 	}
-	p.reaper.families++
-	f, err := newFamily(node.mark + 1 + p.reaper.families%programMarks)
+	p.reaper.setsMade++
+	set, err := newProcessSet(node.tag + 1 + p.reaper.setsMade%programTags)
 	if err != nil {
 		return 0, err
 	}
-	p.families[node] = f
-	return f.first, nil
+	p.sets[node] = set
+	return set.first, nil
 }
 
 // Close kills what is left of a contained program, and returns when it has gone.
 func (p *Process) Close() (err error) {
-	if p.families == nil {
+	if p.sets == nil {
 		return nil
 	}
 	p.reaper.containing.Lock()
 	defer p.reaper.containing.Unlock()
-	// The program goes before its guests, or it could act on their deaths. A guest
-	// that is asked for meanwhile finds its client gone, and is killed for that.
-	err = p.families[p.node].kill()
-	for node, f := range p.families {
+	// The program dies before its commands on other nodes, or it could act on their deaths.
+	// A command that it has asked for meanwhile is killed because its client has gone.
+	err = p.sets[p.node].kill()
+	for node, set := range p.sets {
 		if node != p.node {
-			err = errors.Join(err, f.kill())
+			err = errors.Join(err, set.kill())
 		}
-		f.close()
+		_ = set.uts.Close()
 	}
 	delete(p.reaper.contained, p)
 	return err

@@ -4,17 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 )
 
 // onNetwork runs job in the node's network namespace.
 func (n *Node) onNetwork(job func() error) error {
 	return onOwnThread(func() error {
-		if err := join(n.network); err != nil {
-			return err
+		if err := netns.Set(n.network); err != nil {
+			return os.NewSyscallError("setns", err)
 		}
 		return job()
 	})
@@ -37,7 +39,8 @@ func (n *Node) Listening(port int) (listening bool, err error) {
 	}
 	err = n.onNetwork(func() error {
 		tcp, err := sockets(netlink.SocketDiagTCP)
-		if listening = slices.ContainsFunc(tcp, waitsIn(netlink.TCP_LISTEN)); listening || err != nil {
+		listening = slices.ContainsFunc(tcp, waitsIn(netlink.TCP_LISTEN))
+		if listening || err != nil {
 			return err
 		}
 		udp, err := sockets(netlink.SocketDiagUDP)
@@ -47,10 +50,10 @@ func (n *Node) Listening(port int) (listening bool, err error) {
 	return listening, err
 }
 
-// forgetConnections does to the node's network what a loss of power would. The
+// resetNetwork does to the node's network what a loss of power would. The
 // kernel would go on resending the data and the FIN of a dead process, and would
 // keep frames for neighbours that it is still looking for.
-func (n *Node) forgetConnections() error {
+func (n *Node) resetNetwork() error {
 	return n.onNetwork(func() error {
 		orphans, err := sockets(netlink.SocketDiagTCP)
 		for _, s := range orphans {

@@ -21,8 +21,8 @@ import (
 // maxDescriptor is the highest that Linux allows by default, as fs.nr_open.
 const maxDescriptor = 1<<20 - 1
 
-func (s *supervisor) run(call *control.Call, asked control.RunRequest) (none watch.Halt, err error) {
-	node, err := s.localNode(asked.Node)
+func (s *supervisor) run(call *control.Call, request control.RunRequest) (none watch.Halt, err error) {
+	node, err := s.localNode(request.Node)
 	if err != nil {
 		return none, err
 	}
@@ -32,41 +32,41 @@ func (s *supervisor) run(call *control.Call, asked control.RunRequest) (none wat
 	}
 	defer null.Close()
 	program := machine.Program{
-		Path:      string(asked.Path),
-		Args:      control.Convert[string](asked.Args),
-		Env:       s.environment(asked),
-		Dir:       string(asked.Dir),
-		Umask:     asked.Umask,
+		Path:      string(request.Path),
+		Args:      control.Convert[string](request.Args),
+		Env:       s.environment(request),
+		Dir:       string(request.Dir),
+		Umask:     request.Umask,
 		Files:     []*os.File{null, null, null},
-		Terminal:  asked.Terminal,
-		Contained: asked.Contained,
+		Terminal:  request.Terminal,
+		Contained: request.Contained,
 		Client:    call.PID,
-		Courtesy:  machine.CourtesyAmong(len(s.nodes), runtime.NumCPU()),
-		IsGo:      len(asked.Path) == 0,
+		Niceness:  machine.NicenessFor(len(s.nodes), runtime.NumCPU()),
+		IsGo:      len(request.Path) == 0,
 	}
-	if err := placeFiles(&program, asked.Descriptors, call.Files); err != nil {
+	if err := placeFiles(&program, request.Descriptors, call.Files); err != nil {
 		return none, err
 	}
 	s.halts.mu.RLock()
 	defer s.halts.mu.RUnlock()
-	halt := s.halts.nodes[asked.Node]
+	halt := s.halts.nodes[request.Node]
 	if halt.Health != faults.Running {
 		return halt, nil
 	}
 	process, err := s.reaper.Start(s.nodes[node], program)
 	if err == nil {
-		call.Then = func() { s.attend(call.Conn, process, asked, halt.Crashes) }
+		call.Then = func() { s.monitor(call.Conn, process, request, halt.Crashes) }
 	}
 	return halt, err
 }
 
-func (s *supervisor) environment(asked control.RunRequest) []string {
+func (s *supervisor) environment(request control.RunRequest) []string {
 	// Of a repeated variable, Environ keeps the last.
-	return (&exec.Cmd{Env: append(control.Convert[string](asked.Env),
+	return (&exec.Cmd{Env: append(control.Convert[string](request.Env),
 		control.EnvCluster+"="+s.name,
-		control.EnvNode+"="+asked.Node,
+		control.EnvNode+"="+request.Node,
 		control.EnvNodes+"="+strings.Join(topology.HostNames(s.layout.Hosts), ","),
-		fmt.Sprintf("%s=%d", control.EnvSeed, *cmp.Or(asked.Seed, new(s.seed.Load()))),
+		fmt.Sprintf("%s=%d", control.EnvSeed, *cmp.Or(request.Seed, new(s.seed.Load()))),
 	)}).Environ()
 }
 
@@ -90,9 +90,9 @@ func placeFiles(program *machine.Program, descriptors []int, files []*os.File) e
 	return nil
 }
 
-// attend passes signals to a process, kills it if its client goes, and reports its end.
-// Crashes is how many its node had had when it started.
-func (s *supervisor) attend(client *net.UnixConn, process *machine.Process, asked control.RunRequest, crashes int) {
+// monitor passes signals to a process, kills it if its client goes, and reports its end.
+// crashes is the node's count of crashes when the process started.
+func (s *supervisor) monitor(client *net.UnixConn, process *machine.Process, request control.RunRequest, crashes int) {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
@@ -111,11 +111,11 @@ func (s *supervisor) attend(client *net.UnixConn, process *machine.Process, aske
 	if status.Signaled() {
 		exit.Signal = status.Signal()
 	}
-	if halts, _ := s.halts.current(); halts[asked.Node].Crashes != crashes {
-		exit.CrashedBy = halts[asked.Node].CrashedBy
+	if halts, _ := s.halts.current(); halts[request.Node].Crashes != crashes {
+		exit.CrashedBy = halts[request.Node].CrashedBy
 	}
 	_ = control.Send(client, exit) // the client may have gone
-	if asked.Contained {
+	if request.Contained {
 		<-closed
 	}
 }

@@ -20,71 +20,71 @@ import (
 // devicesBytes is the memory of the rings of all devices together.
 const devicesBytes = 128 << 20
 
-// order is what a supervisor is started with. The sockets of its devices come as
+// startRequest is what a supervisor is started with. The sockets of its devices come as
 // files, since they can be opened only outside its namespaces.
-type order struct {
+type startRequest struct {
 	Config
 	Devices []forward.Device
 	// MTU is for links that set none, if a device needs less than the usual.
 	MTU int
 }
 
-func (o *order) files() (files []*os.File) {
-	for _, device := range o.Devices {
+func (r *startRequest) files() (files []*os.File) {
+	for _, device := range r.Devices {
 		files = append(files, device.Socket.File)
 	}
 	return files
 }
 
-// openDevices leaves those that it has opened to the caller, even if it fails.
-func (o *order) openDevices(layout *topology.Topology) error {
-	guests := map[string][]nic.Addr{}
+// openDevices opens a socket on each device. The caller closes those that were opened, even after an error.
+func (r *startRequest) openDevices(layout *topology.Topology) error {
+	macs := map[string][]nic.Addr{}
 	for _, host := range layout.Hosts {
 		if host.Device != "" && !host.Remote {
-			guests[host.Device] = append(guests[host.Device], host.MAC)
+			macs[host.Device] = append(macs[host.Device], host.MAC)
 		}
 	}
 	mtus := map[string]int{}
-	for _, name := range slices.Sorted(maps.Keys(guests)) {
-		link, err := findDevice(name)
+	for _, name := range slices.Sorted(maps.Keys(macs)) {
+		iface, err := findDevice(name)
 		if err != nil {
 			return err
 		}
-		g := packet.Geometry{MTU: min(link.MTU, topology.MaxMTU), Frames: packet.BurstFrames}.Within(devicesBytes / len(guests))
-		socket, err := packet.OpenWire(link.Index, topology.MACPrefix, guests[name], g)
+		g := packet.Geometry{MTU: min(iface.MTU, topology.MaxMTU), Frames: packet.BurstFrames}.Within(devicesBytes / len(macs))
+		socket, err := packet.OpenDevice(iface.Index, topology.MACPrefix, macs[name], g)
 		if errors.Is(err, fs.ErrPermission) {
 			return control.Mark(errors.ErrUnsupported, "device %s needs the capability CAP_NET_RAW\n  hint: run vianet as root, or with that capability ambient", name)
 		} else if err != nil {
 			return control.Mark(errors.ErrUnsupported, "device %s: %v", name, err)
 		}
-		o.Devices, mtus[name] = append(o.Devices, forward.Device{Name: name, Geometry: g, Socket: socket}), link.MTU
-		if link.MTU < cmp.Or(o.MTU, topology.DefaultMTU) {
-			o.MTU = link.MTU
+		r.Devices, mtus[name] = append(r.Devices, forward.Device{Name: name, Geometry: g, Socket: socket}), iface.MTU
+		if iface.MTU < cmp.Or(r.MTU, topology.DefaultMTU) {
+			r.MTU = iface.MTU
 		}
 	}
-	return o.checkMTUs(mtus)
+	return r.checkMTUs(mtus)
 }
 
 func findDevice(name string) (*net.Interface, error) {
-	link, err := packet.Ethernet(name)
+	iface, err := packet.Ethernet(name)
 	switch {
 	case err != nil:
 		return nil, control.Mark(errors.ErrUnsupported, "device %v\n  hint: 'ip link' lists this machine's interfaces", err)
-	case link.Flags&net.FlagUp == 0:
+	case iface.Flags&net.FlagUp == 0:
 		return nil, control.Mark(errors.ErrUnsupported, "device %s is down\n  hint: run 'sudo ip link set %[1]s up'", name)
-	case link.MTU < wire.MinMTU:
+	case iface.MTU < wire.MinMTU:
 		return nil, control.Mark(errors.ErrUnsupported, "device %s has an MTU of %d, and a link needs at least %d\n  hint: run 'sudo ip link set %[1]s mtu %[3]d'",
-			name, link.MTU, wire.MinMTU)
+			name, iface.MTU, wire.MinMTU)
 	}
-	return link, nil
+	return iface, nil
 }
 
 // checkMTUs refuses a node whose longest frames its device would lose.
-func (o *order) checkMTUs(devices map[string]int) error {
+func (r *startRequest) checkMTUs(devices map[string]int) error {
 	if len(devices) == 0 {
 		return nil
 	}
-	layout, err := o.layout(o.MTU)
+	layout, err := r.layout(r.MTU)
 	if err != nil {
 		return err
 	}

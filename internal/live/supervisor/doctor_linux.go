@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// spareDescriptors are a supervisor's besides one for each node: its rings,
+	// spareDescriptors are what a supervisor needs besides one for each node: its rings,
 	// its sockets and those of its first few clients.
 	spareDescriptors = 100
 	// defaultNeighbours is Linux's limit, which a network namespace cannot read.

@@ -16,7 +16,7 @@ import (
 	"github.com/vianet/vianet/watch"
 )
 
-// drainTimeout is for the last frames of a crashed node to leave its ring. It
+// drainTimeout bounds the wait for the last frames of a crashed node to leave its ring. It
 // runs out only while an emulated NIC's backlog waits for a slow link.
 const drainTimeout = time.Second
 
@@ -26,7 +26,7 @@ type halts struct {
 	enforcing sync.Mutex
 	timer     *time.Timer
 
-	// mu is held for reading while a command starts, so that none slips into a
+	// mu is held for reading while a command starts, so that none starts in a
 	// node that is being halted.
 	mu    sync.RWMutex
 	nodes watch.Halts // replaced, never changed
@@ -40,12 +40,12 @@ func (h *halts) current() (watch.Halts, <-chan struct{}) {
 	return h.nodes, h.changed
 }
 
-func (s *supervisor) listening(_ *control.Call, asked control.SocketQuery) (bool, error) {
-	node, err := s.localNode(asked.Node)
+func (s *supervisor) listening(_ *control.Call, request control.SocketQuery) (bool, error) {
+	node, err := s.localNode(request.Node)
 	if err != nil {
 		return false, err
 	}
-	return s.nodes[node].Listening(asked.Port)
+	return s.nodes[node].Listening(request.Port)
 }
 
 func (s *supervisor) watchHalts(call *control.Call, _ control.None) (watch.Halts, error) {
@@ -72,7 +72,7 @@ func (s *supervisor) watchHalts(call *control.Call, _ control.None) (watch.Halts
 
 // enforceHalts brings the nodes in line with the rules, and sets the time to do so again.
 // It follows every job on the fabric, so a call that changes rules answers only once
-// the nodes have obeyed them.
+// the nodes are halted or resumed.
 func (s *supervisor) enforceHalts() {
 	h := &s.halts
 	h.enforcing.Lock()
@@ -82,10 +82,11 @@ func (s *supervisor) enforceHalts() {
 	}
 	var changes []fabric.Change
 	var next sched.Time
-	// The second round ends what has started and ended since the last call. A
-	// rule that repeats faster than nodes can obey would never leave a round empty.
+	// A halt may have both started and ended since the last call, and the second round ends it.
+	// There is no third, since a rule that repeats quickly would keep this looping for ever.
 	for range 2 {
-		if changes, next = s.loop.Changes(); len(changes) == 0 {
+		changes, next = s.loop.Changes()
+		if len(changes) == 0 {
 			break
 		}
 		s.halt(changes)
@@ -109,7 +110,7 @@ func (s *supervisor) halt(changes []fabric.Change) {
 		if change.To.Down() && !change.From.Down() {
 			halt.Crashes, halt.CrashedBy, crashed = halt.Crashes+1, change.Rule, append(crashed, change.Node)
 		}
-		if err := obey(node, change); err != nil {
+		if err := applyChange(node, change); err != nil {
 			halt.Error = err.Error() // for status, since a detached cluster has no standard error
 			fmt.Fprintf(os.Stderr, "%s: node %s: %v\n", control.SupervisorName, node.Host.Name, err)
 		}
@@ -124,7 +125,7 @@ func (s *supervisor) halt(changes []fabric.Change) {
 	h.changed = make(chan struct{})
 }
 
-func obey(node *machine.Node, change fabric.Change) error {
+func applyChange(node *machine.Node, change fabric.Change) error {
 	switch {
 	case change.From.Down(), node.Host.Remote:
 		return nil // nothing runs there

@@ -46,12 +46,12 @@ func Start(config Config) (address *control.Address, reaped <-chan struct{}, err
 		return nil, nil, err
 	}
 	defer nameSocket.Close()
-	order := order{Config: config}
-	defer func() { control.CloseAll(order.files()) }()
-	if err := order.openDevices(layout); err != nil {
+	request := startRequest{Config: config}
+	defer func() { control.CloseAll(request.files()) }()
+	if err := request.openDevices(layout); err != nil {
 		return nil, nil, err
 	}
-	lifeline, farEnd, err := socketPair()
+	parentConn, farEnd, err := socketPair()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -59,15 +59,15 @@ func Start(config Config) (address *control.Address, reaped <-chan struct{}, err
 	err = supervisor.Start()
 	_ = farEnd.Close()
 	if err != nil {
-		return nil, nil, errors.Join(thisMachine().diagnose(fmt.Errorf("new namespaces: %w", errors.Unwrap(err)), nodes), lifeline.Close())
+		return nil, nil, errors.Join(thisMachine().diagnose(fmt.Errorf("new namespaces: %w", errors.Unwrap(err)), nodes), parentConn.Close())
 	}
 	exited := make(chan struct{})
-	if err = handshake(supervisor.Process.Pid, lifeline, order); err == nil {
+	if err = handshake(supervisor.Process.Pid, parentConn, request); err == nil {
 		address, err = control.Enter(config.Name, supervisor.Process.Pid)
 	}
 	go func() {
 		_ = supervisor.Wait()
-		_ = lifeline.Close()
+		_ = parentConn.Close()
 		close(exited)
 	}()
 	if err != nil {
@@ -78,7 +78,7 @@ func Start(config Config) (address *control.Address, reaped <-chan struct{}, err
 	return address, exited, nil
 }
 
-func supervisorCommand(name string, nameSocket, lifeline *os.File) *exec.Cmd {
+func supervisorCommand(name string, nameSocket, parentConn *os.File) *exec.Cmd {
 	attributes := &syscall.SysProcAttr{Setsid: true, Cloneflags: unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWNET}
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
 		// As root in name only, programs such as tcpdump would die dropping privileges.
@@ -92,21 +92,21 @@ func supervisorCommand(name string, nameSocket, lifeline *os.File) *exec.Cmd {
 		Args:        []string{control.SupervisorName, name},
 		Dir:         "/",
 		Stderr:      os.Stderr,
-		ExtraFiles:  []*os.File{nameSocket, lifeline},
+		ExtraFiles:  []*os.File{nameSocket, parentConn},
 		SysProcAttr: attributes,
 	}
 }
 
-func handshake(pid int, lifeline *net.UnixConn, order order) error {
+func handshake(pid int, parentConn *net.UnixConn, request startRequest) error {
 	var failure control.Failure
-	starting := control.Address{Name: order.Name, PID: pid}
-	err := starting.Await(context.Background(), lifeline, func() error {
-		err := control.Send(lifeline, order, order.files()...)
+	starting := control.Address{Name: request.Name, PID: pid}
+	err := starting.Await(context.Background(), parentConn, func() error {
+		err := control.Send(parentConn, request, request.files()...)
 		if err == nil {
-			failure, _, err = control.Receive[control.Failure](lifeline)
+			failure, _, err = control.Receive[control.Failure](parentConn)
 		}
 		if err != nil {
-			failure.Text = fmt.Sprintf("the supervisor of cluster %q died as it started: %v", order.Name, err)
+			failure.Text = fmt.Sprintf("the supervisor of cluster %q died as it started: %v", request.Name, err)
 		}
 		return nil
 	})
@@ -126,7 +126,7 @@ func claim(name string) (*os.File, error) {
 			return nameSocket, nil
 		}
 		if errors.Is(err, unix.EADDRINUSE) {
-			err = vacating(name)
+			err = checkNotUp(name)
 		}
 		if err == nil && time.Since(start) > claimTimeout {
 			err = fmt.Errorf("something holds the name %q and does not answer\n  hint: choose another name", name)
@@ -137,8 +137,8 @@ func claim(name string) (*os.File, error) {
 	}
 }
 
-// vacating returns nil if whatever holds a name is not up, and so may let it go.
-func vacating(name string) error {
+// checkNotUp returns nil if whatever holds a name is not up, and so may let it go.
+func checkNotUp(name string) error {
 	address, err := control.Locate(name)
 	if err == nil {
 		defer address.Close()
@@ -159,8 +159,8 @@ func socketPair() (near *net.UnixConn, far *os.File, err error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	far = os.NewFile(uintptr(fds[1]), "lifeline")
-	if near, err = unixConn(os.NewFile(uintptr(fds[0]), "lifeline")); err != nil {
+	far = os.NewFile(uintptr(fds[1]), "parent")
+	if near, err = unixConn(os.NewFile(uintptr(fds[0]), "parent")); err != nil {
 		return nil, nil, errors.Join(err, far.Close())
 	}
 	return near, far, nil

@@ -22,7 +22,7 @@ func editBy(call *control.Call, f *fabric.Fabric, now sched.Time) *faults.Edit {
 	return &faults.Edit{At: now.Sub(f.Observer().Origin()), ByWorkload: call.PID != 0}
 }
 
-// begin forgets the edits of the set-up, apart from the rules that it has left in force.
+// begin forgets the edits of the start-up phase. Rules that it left in force count as added at time 0.
 func (e *ruleEdits) begin(own []faults.Rule) {
 	if e == nil {
 		return

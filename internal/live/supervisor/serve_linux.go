@@ -59,18 +59,18 @@ func (s *supervisor) fabricCPU(call *control.Call, _ control.None) (control.None
 	return control.None{}, nil
 }
 
-func (s *supervisor) openPort(call *control.Call, asked control.PortRequest) (control.Port, error) {
-	node, err := s.localNode(asked.Node)
+func (s *supervisor) openPort(call *control.Call, request control.PortRequest) (control.Port, error) {
+	node, err := s.localNode(request.Node)
 	if err != nil {
 		return control.Port{}, err
 	}
-	port, err := s.loop.OpenPort(node, cmp.Or(asked.Frames, packet.BurstFrames))
+	port, err := s.loop.OpenPort(node, cmp.Or(request.Frames, packet.BurstFrames))
 	if err != nil {
 		return control.Port{}, err
 	}
 	call.AnswerFiles = port.Files
 	call.Then = func() {
-		port.Given()
+		port.CloseUserFiles()
 		control.AwaitHangUp(call.Conn)
 		s.loop.ClosePort(port)
 	}
@@ -83,25 +83,25 @@ func (s *supervisor) openPort(call *control.Call, asked control.PortRequest) (co
 
 // begin counts the kernel's drops first, so that none of the last run's are
 // charged to this one.
-func (s *supervisor) begin(_ *control.Call, asked control.BeginRequest) (control.None, error) {
+func (s *supervisor) begin(_ *control.Call, request control.BeginRequest) (control.None, error) {
 	return control.None{}, s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
-		err := f.Begin(now, asked.Seed, asked.Faults)
+		err := f.Begin(now, request.Seed, request.Faults)
 		if err == nil {
-			s.seed.Store(asked.Seed)
-			s.edits.begin(asked.Faults)
+			s.seed.Store(request.Seed)
+			s.edits.begin(request.Faults)
 		}
 		return err
 	})
 }
 
-func (s *supervisor) status(_ *control.Call, asked control.StatusRequest) (control.Snapshot, error) {
+func (s *supervisor) status(_ *control.Call, request control.StatusRequest) (control.Snapshot, error) {
 	status := feed.Describe(s.layout)
 	status.Name, status.Seed = s.name, s.seed.Load()
 	err := s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
 		feed.Count(&status, f, now)
 		status.Throttled = s.loop.Throttled()
-		status.Rules = s.edits.annotate(status.Rules, asked.EndOfRun)
-		if asked.EndOfRun {
+		status.Rules = s.edits.annotate(status.Rules, request.EndOfRun)
+		if request.EndOfRun {
 			f.MarkMissingConns(status.Rules)
 		}
 		return nil

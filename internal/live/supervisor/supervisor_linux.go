@@ -24,16 +24,16 @@ type supervisor struct {
 	edits *ruleEdits
 
 	name string
-	// lifeline is closed by the death of the process that made the cluster.
-	lifeline *net.UnixConn
-	layout   *topology.Topology
-	nodes    []*machine.Node
-	reaper   *machine.Reaper
-	loop     *forward.Loop
-	seed     atomic.Uint64
-	detached atomic.Bool
-	viewers  viewers
-	halts    halts
+	// parentConn leads to the process that started the cluster, and closes when that dies.
+	parentConn *net.UnixConn
+	layout     *topology.Topology
+	nodes      []*machine.Node
+	reaper     *machine.Reaper
+	loop       *forward.Loop
+	seed       atomic.Uint64
+	detached   atomic.Bool
+	viewers    viewers
+	halts      halts
 }
 
 func isSupervisor() bool {
@@ -69,42 +69,42 @@ func Init() {
 func supervise() error {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, unix.SIGTERM)
-	// Caught, these do not end the cluster, and commands do not inherit them as
-	// ignored from a shell or nohup that started it.
+	// Catching these keeps them from ending the cluster. It also keeps commands from
+	// inheriting them as ignored, if a shell or nohup has started the supervisor so.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 	files, err := inherit.Files(3)
 	if err != nil {
 		return err
 	}
-	// Whoever waits for the end of a pipe or a lock must not wait for the cluster.
+	// Close what else was inherited, or a reader of a pipe or a lock would wait for the cluster to end.
 	control.CloseAll(files[2:])
-	lifeline, err := unixConn(files[1])
+	parentConn, err := unixConn(files[1])
 	if err != nil {
 		return err
 	}
-	config, sockets, err := control.Receive[order](lifeline)
+	config, sockets, err := control.Receive[startRequest](parentConn)
 	if err != nil {
-		return nil //nolint:nilerr // the maker has died
+		return nil //nolint:nilerr // the parent has died
 	}
 	for i, socket := range sockets {
 		config.Devices[i].Socket.File = socket
 	}
-	s := &supervisor{name: config.Name, lifeline: lifeline, reaper: machine.NewReaper()}
+	s := &supervisor{name: config.Name, parentConn: parentConn, reaper: machine.NewReaper()}
 	s.halts.nodes, s.halts.changed = watch.Halts{}, make(chan struct{})
 	go func() {
-		control.AwaitHangUp(lifeline)
+		control.AwaitHangUp(parentConn)
 		s.exitIfOrphaned()
 	}()
 	failure := s.start(config, files[0])
-	if err := control.Send(lifeline, control.FailureOf(failure)); err != nil || failure != nil {
-		return nil //nolint:nilerr // the maker reports it, or has died
+	if err := control.Send(parentConn, control.FailureOf(failure)); err != nil || failure != nil {
+		return nil //nolint:nilerr // the parent reports it, or has died
 	}
 	<-stop
 	s.loop.Stop()
 	return nil
 }
 
-func (s *supervisor) start(config order, nameSocket *os.File) (err error) {
+func (s *supervisor) start(config startRequest, nameSocket *os.File) (err error) {
 	if s.layout, err = config.layout(config.MTU); err != nil {
 		return err
 	}
@@ -120,18 +120,18 @@ func (s *supervisor) start(config order, nameSocket *os.File) (err error) {
 	}
 	server := s.server()
 	go control.Accept(listener, func(conn *net.UnixConn) {
-		s.exitIfOrphaned() // whoever has seen the maker die must not find the cluster up
+		s.exitIfOrphaned() // whoever has seen the parent die must not find the cluster up
 		server.Serve(conn)
 	})
-	// The process that listens is the one that clients are told of.
+	// The supervisor itself must call listen, since SO_PEERCRED gives clients the caller's PID.
 	if err := unix.Listen(int(nameSocket.Fd()), unix.SOMAXCONN); err != nil {
 		return os.NewSyscallError("listen", err)
 	}
-	visitors, err := net.FileListener(nameSocket)
+	nameListener, err := net.FileListener(nameSocket)
 	if err != nil {
 		return err
 	}
-	go control.Accept(visitors.(*net.UnixListener), func(*net.UnixConn) {})
+	go control.Accept(nameListener.(*net.UnixListener), func(*net.UnixConn) {})
 	return nameSocket.Close()
 }
 
@@ -152,12 +152,12 @@ func (s *supervisor) build(devices []forward.Device) (err error) {
 
 func (s *supervisor) exitIfOrphaned() {
 	// An empty write fails only if the other end is closed.
-	if _, err := s.lifeline.Write(nil); err != nil && !s.detached.Load() {
+	if _, err := s.parentConn.Write(nil); err != nil && !s.detached.Load() {
 		os.Exit(1)
 	}
 }
 
-// detach also lets go of the maker's standard error, which may be a pipe that
+// detach also lets go of the parent's standard error, which may be a pipe that
 // somebody reads to its end.
 func (s *supervisor) detach(*control.Call, control.None) (control.None, error) {
 	s.detached.Store(true)

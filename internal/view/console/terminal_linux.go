@@ -19,7 +19,7 @@ import (
 // left a daemon writing. A pseudo-terminal holds less than this.
 const lastOutputBytes = 1 << 20
 
-// terminal relays between ours and a new pseudo-terminal. The command needs one
+// terminal relays between this process's terminal and a new pseudo-terminal. The command needs one
 // of its own, since a terminal controls one session and ours is taken.
 type terminal struct {
 	master, slave *os.File
@@ -33,7 +33,7 @@ type terminal struct {
 	interrupted atomic.Bool
 }
 
-// interactive reports whether the terminal is the command's to take. In a
+// interactive reports whether the command may take over the terminal. In a
 // pipeline or in the background it belongs to other programs as well.
 func interactive() bool {
 	foreground, err := unix.IoctlGetUint32(unix.Stdin, unix.TIOCGPGRP)

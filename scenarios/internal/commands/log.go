@@ -107,7 +107,8 @@ func (l *log) tail() string {
 
 // lastLines returns the end of output, safe to print, with each line after a newline.
 func lastLines(output string) string {
-	if output = strings.TrimRight(output, "\r\n"); output == "" {
+	output = strings.TrimRight(output, "\r\n")
+	if output == "" {
 		return ""
 	}
 	var shown strings.Builder

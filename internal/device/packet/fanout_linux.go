@@ -2,9 +2,9 @@ package packet
 
 import "golang.org/x/sys/unix"
 
-// Share makes sockets receive, between them, every frame that reaches their
+// Fanout makes sockets receive, between them, every frame that reaches their
 // namespace. Follow it with Steer.
-func Share(sockets []Socket) error {
+func Fanout(sockets []Socket) error {
 	for _, s := range sockets {
 		if err := s.bind(0, unix.ETH_P_ALL); err != nil {
 			return err
@@ -16,7 +16,7 @@ func Share(sockets []Socket) error {
 	return nil
 }
 
-// Steer divides frames among the sockets that s was shared with. The interface
+// Steer divides frames among the sockets that s is in a Fanout with. The interface
 // with index first+i goes to the socket at i modulo common, except that the one
 // with i == apart[k] goes to the socket at common+k. Any but the first call takes
 // milliseconds, and returns once no frame can still go the old way.

@@ -11,26 +11,26 @@ const (
 	// Each step of niceness divides a thread's share of the processor by this.
 	niceStep = 1.25
 	nicest   = 19
-	// Up to so many nodes to a processor need no courtesy.
-	nodesAtEase = 4
+	// Up to this many nodes for each CPU keep the usual niceness.
+	nodesPerCPU = 4
 	// slackStep is the kernel's default for how late a timer may be.
 	slackStep = 50 * time.Microsecond
 )
 
-// Courtesy is how far a program gives way to the fabric, in steps of niceness.
+// Niceness is how far a program's priority is lowered below the fabric's.
 // Every frame needs the fabric, which as one thread among hundreds would starve.
-type Courtesy int
+type Niceness int
 
-// CourtesyAmong returns what makes so many nodes weigh no more than a few.
-func CourtesyAmong(nodes, processors int) Courtesy {
-	crowding := float64(nodes) / float64(nodesAtEase*processors)
-	return Courtesy(min(max(math.Ceil(math.Log(crowding)/math.Log(niceStep)), 0), nicest))
+// NicenessFor returns the niceness at which all the nodes together get the CPU share of a few.
+func NicenessFor(nodes, processors int) Niceness {
+	load := float64(nodes) / float64(nodesPerCPU*processors)
+	return Niceness(min(max(math.Ceil(math.Log(load)/math.Log(niceStep)), 0), nicest))
 }
 
-// show applies to the calling thread, and so to what it starts. A Go program also
+// apply lowers the calling thread's priority, and so its children's. A Go program also
 // gets slack timers: its runtime wakes a thread every few microseconds while it
 // is busy, which in hundreds of processes takes a third of the machine.
-func (c Courtesy) show(isGo bool) {
+func (c Niceness) apply(isGo bool) {
 	if c == 0 {
 		return
 	}

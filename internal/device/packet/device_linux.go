@@ -23,23 +23,23 @@ const LongestMerged = OffloadSize + nic.HeaderSize + math.MaxUint16
 
 // Ethernet returns the named interface, if it carries Ethernet frames.
 func Ethernet(name string) (*net.Interface, error) {
-	link, err := net.InterfaceByName(name)
+	iface, err := net.InterfaceByName(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, errors.Unwrap(err))
 	}
-	if len(link.HardwareAddr) != len(nic.Addr{}) {
+	if len(iface.HardwareAddr) != len(nic.Addr{}) {
 		return nil, fmt.Errorf("%s is not an Ethernet interface", name)
 	}
-	return link, nil
+	return iface, nil
 }
 
-// OpenWire returns a socket on a real interface, whose ring receives the frames
+// OpenDevice returns a socket on a real interface, whose ring receives the frames
 // from addresses that start with the four bytes of prefix. While it is open, the
-// interface takes frames for the guests as well as for itself.
+// interface takes frames for the nodes as well as for itself.
 //
 // The interface keeps its offloads, so every frame, in or out, has an offload
 // header. Read the ring with PeekOffloaded.
-func OpenWire(ifindex int, prefix uint32, guests []nic.Addr, g Geometry) (Socket, error) {
+func OpenDevice(ifindex int, prefix uint32, nodes []nic.Addr, g Geometry) (Socket, error) {
 	s, err := Open()
 	if err != nil {
 		return s, err
@@ -51,9 +51,10 @@ func OpenWire(ifindex int, prefix uint32, guests []nic.Addr, g Geometry) (Socket
 	_ = s.set("SO_RCVBUFFORCE", unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, bufferBytes)
 	_ = s.set("SO_SNDBUFFORCE", unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, bufferBytes)
 	err = errors.Join(s.UseOffloads(), s.set("PACKET_COPY_THRESH", unix.SOL_PACKET, unix.PACKET_COPY_THRESH, 1), s.addRing(g))
-	for _, guest := range guests {
-		request := unix.PacketMreq{Ifindex: int32(ifindex), Type: unix.PACKET_MR_UNICAST, Alen: uint16(len(guest))}
-		if copy(request.Address[:], guest[:]); err == nil {
+	for _, node := range nodes {
+		request := unix.PacketMreq{Ifindex: int32(ifindex), Type: unix.PACKET_MR_UNICAST, Alen: uint16(len(node))}
+		copy(request.Address[:], node[:])
+		if err == nil {
 			err = os.NewSyscallError("PACKET_ADD_MEMBERSHIP", unix.SetsockoptPacketMreq(s.fd(), unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, &request))
 		}
 	}
@@ -64,7 +65,7 @@ func OpenWire(ifindex int, prefix uint32, guests []nic.Addr, g Geometry) (Socket
 		const sourceOffset = 6
 		err = s.listen(ifindex, unix.ETH_P_ALL, require(unix.BPF_W, sourceOffset, prefix), require(unix.BPF_W, loadHasVLAN, 0))
 	}
-	return s.unless(err)
+	return s.closeOnError(err)
 }
 
 // UseOffloads makes the socket expect an offload header ahead of each frame.
@@ -72,7 +73,7 @@ func (s Socket) UseOffloads() error {
 	return s.set("PACKET_VNET_HDR", unix.SOL_PACKET, unix.PACKET_VNET_HDR, 1)
 }
 
-// PeekOffloaded is Peek for the ring of a socket from OpenWire, once for each
+// PeekOffloaded is Peek for the ring of a socket from OpenDevice, once for each
 // frame. A frame that is too long for its slot waits in the socket, and is read
 // into spare. Both results are nil if the socket had no room for it either.
 func (r *Ring) PeekOffloaded(s Socket, spare []byte) (offloads, frame []byte) {
@@ -85,7 +86,7 @@ func (r *Ring) PeekOffloaded(s Socket, spare []byte) (offloads, frame []byte) {
 		return nil, nil
 	default:
 		read, _, err := unix.Recvfrom(s.fd(), spare, unix.MSG_DONTWAIT)
-		if errors.Is(err, unix.ENETDOWN) { // old news, which comes ahead of the frame
+		if errors.Is(err, unix.ENETDOWN) { // an earlier error, which the socket reports ahead of the frame
 			read, _, err = unix.Recvfrom(s.fd(), spare, unix.MSG_DONTWAIT)
 		}
 		if err != nil || read != size {
