@@ -18,8 +18,8 @@ func (s *simulation) enforceHalts() {
 			s.kill(m)
 		}
 		if m.dead {
-			m.returns = change.To != faults.Dead
-			s.barrier.Crash(m.index, !m.returns)
+			m.willRestart = change.To != faults.Dead
+			s.barrier.Crash(m.index, !m.willRestart)
 			s.checkBarrier()
 		}
 		if m.dead && !change.To.Down() {
@@ -47,19 +47,20 @@ func (s *simulation) kill(m *machine) {
 }
 
 func (s *simulation) setPaused(m *machine, paused bool) {
-	if m.paused = paused; paused {
+	m.paused = paused
+	if paused {
 		return
 	}
 	for _, t := range s.tasks {
 		if t.machine == m && t.overdue {
 			t.overdue = false
-			s.agenda.Set(&t.timer, s.now, t.rank())
+			s.runQueue.Set(&t.timer, s.now, t.rank())
 		}
 	}
 }
 
-// halting reports whether the end of a crash or a pause may be what the tasks wait for.
-func (s *simulation) halting() bool {
-	return slices.ContainsFunc(s.machines, func(m *machine) bool { return m.returns }) ||
+// awaitsHaltEnd reports whether a restart or the end of a pause may yet let a task run.
+func (s *simulation) awaitsHaltEnd() bool {
+	return slices.ContainsFunc(s.machines, func(m *machine) bool { return m.willRestart }) ||
 		slices.ContainsFunc(s.tasks, func(t *task) bool { return t.overdue })
 }

@@ -8,28 +8,27 @@ import (
 )
 
 const (
-	// quiet is long enough for every idle connection to have asked after its
-	// peer, and to have gone unanswered for over half of it if the peer is cut off.
-	quiet = 3 * time.Second
-	// lull is how long no task must have run before frames are looked at, so
-	// that a busy run does not pay for it.
-	lull = quiet / 30
+	// idlePeriod is how long nothing must happen before a run counts as deadlocked. In that time every idle
+	// connection sends a keepalive, and probes for over half of it if the peer is cut off.
+	idlePeriod = 3 * time.Second
+	// inspectAfter is how long no task must have run before frames are inspected, so that a busy run does not pay
+	// for that.
+	inspectAfter = idlePeriod / 30
 )
 
-// idleness follows the frames that move while every task waits. It tells
-// connections that only stay alive, even over a link that flaps, from one that
-// has work to do or is about to break.
+// idleness inspects the frames that move while every task waits, to detect a deadlock. Connections that only
+// exchange keepalives will never wake a task. One that still has data to send, or is about to break, may.
 type idleness struct {
-	// since is when a task last ran, or a frame moved that does more than ask or answer.
+	// since is when a task last ran, or a frame other than a keepalive, a probe or an acknowledgement moved.
 	since sched.Time
 	// probedAt is when the last probe left, and stalledAt when the run last looked like a deadlock.
 	probedAt, stalledAt sched.Time
 	// probing has the ends of connections that wait for an answer.
 	probing map[connEnd]probes
-	// resting has the ends that have sent a keepalive, and so have no data on its way.
-	// It is true of the idleness that began at restingSince.
-	resting      map[connEnd]bool
-	restingSince sched.Time
+	// keptAlive has the ends that have sent a keepalive, and so have no data in flight. It is valid while
+	// keptAliveSince equals since.
+	keptAlive      map[connEnd]bool
+	keptAliveSince sched.Time
 }
 
 type connEnd struct {
@@ -40,22 +39,22 @@ type connEnd struct {
 // probes are the times of those that one end has sent since its last answer.
 type probes struct{ first, last sched.Time }
 
-// sent is for a frame that leaves a node during a lull.
+// sent inspects a frame that leaves a node while all tasks wait.
 func (i *idleness) sent(now sched.Time, data []byte) {
-	f, ok := i.upkeep(now, data)
+	f, ok := i.parseIdle(now, data)
 	if !ok {
 		return
 	}
 	if i.probing == nil {
-		i.probing, i.resting = map[connEnd]probes{}, map[connEnd]bool{}
+		i.probing, i.keptAlive = map[connEnd]probes{}, map[connEnd]bool{}
 	}
-	if i.restingSince != i.since {
-		i.restingSince = i.since
-		clear(i.resting)
+	if i.keptAliveSince != i.since {
+		i.keptAliveSince = i.since
+		clear(i.keptAlive)
 	}
 	switch end := (connEnd{f.Src(), f.Dst(), f.Conn().Requester()}); f.Type() {
 	case wire.Keepalive:
-		i.resting[end] = true
+		i.keptAlive[end] = true
 	case wire.Probe:
 		asked, again := i.probing[end]
 		if !again {
@@ -65,25 +64,25 @@ func (i *idleness) sent(now sched.Time, data []byte) {
 	}
 }
 
-// delivered is for a frame that reaches a node during a lull. A probe acknowledges too.
+// delivered inspects a frame that reaches a node while all tasks wait. A probe acknowledges too.
 func (i *idleness) delivered(now sched.Time, data []byte) {
 	// A damaged frame is ignored by its receiver, and was looked at when it was sent.
 	if f, isVI := wire.Parse(data); !isVI || !f.Intact() {
 		return
 	}
-	f, ok := i.upkeep(now, data)
+	f, ok := i.parseIdle(now, data)
 	if !ok || f.Type().Idle() {
 		return
 	}
-	// An end that probes after its data may be led by the answer to resend it later.
-	if end := (connEnd{f.Dst(), f.Src(), f.Conn().Requester()}); i.resting[end] {
+	// An end with data in flight stays in probing, since the answer may make it resend that data.
+	if end := (connEnd{f.Dst(), f.Src(), f.Conn().Requester()}); i.keptAlive[end] {
 		delete(i.probing, end)
 	}
 }
 
-// upkeep returns a frame that only asks or answers, or that stays in its node, as
-// the renewals of a wait for a connection do. Any other ends the idleness.
-func (i *idleness) upkeep(now sched.Time, data []byte) (wire.Frame, bool) {
+// parseIdle returns the frame if it cannot wake a task: a keepalive, a probe, an acknowledgement, or one that
+// stays in its node, such as a repeated Listen. Any other frame ends the idleness.
+func (i *idleness) parseIdle(now sched.Time, data []byte) (wire.Frame, bool) {
 	f, isVI := wire.Parse(data)
 	if isVI && (f.Type().Idle() || f.Type() == wire.Probe || f.Type() == wire.Ack || f.Src().Addr == f.Dst().Addr) {
 		return f, true
@@ -92,12 +91,12 @@ func (i *idleness) upkeep(now sched.Time, data []byte) (wire.Frame, bool) {
 	return nil, false
 }
 
-// unanswered reports whether an end has long been asking after its peer or its data.
+// unanswered reports whether an end has been probing for long without an answer.
 func (i *idleness) unanswered(now sched.Time) bool {
 	for end, asked := range i.probing {
-		if now.Sub(asked.last) > quiet {
+		if now.Sub(asked.last) > idlePeriod {
 			delete(i.probing, end) // the connection has ended, or has nothing left to ask
-		} else if now.Sub(asked.first) > quiet/2 {
+		} else if now.Sub(asked.first) > idlePeriod/2 {
 			return true
 		}
 	}

@@ -36,7 +36,7 @@ type machine struct {
 	restarts               int
 	stored                 []byte
 	paused, dead, finished bool
-	returns                bool // it is dead, and due to restart
+	willRestart            bool // it is dead, and due to restart
 
 	atBarrier parker
 	shared    [][]byte
@@ -65,7 +65,8 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 	return m
 }
 
-// gone reports whether the machine's tasks are being unwound, and must have no effect.
+// gone reports whether the machine has crashed or the run is over. Its tasks are then being unwound, and must
+// have no effect.
 func (m *machine) gone() bool { return m.dead || m.sim.over }
 
 func (m *machine) Now() sched.Time         { return m.sim.now }
@@ -152,10 +153,10 @@ func (m *machine) Send(frame []byte) {
 	if m.dead {
 		return
 	}
-	if s.now.Sub(s.idle.since) > lull {
+	if s.now.Sub(s.idle.since) > inspectAfter {
 		s.idle.sent(s.now, frame)
 	}
-	s.custody.take()
-	defer s.custody.release()
+	s.traceLock.lock()
+	defer s.traceLock.unlock()
 	s.fabric.SendPaced(s.now, m.index, frame)
 }

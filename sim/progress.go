@@ -19,12 +19,12 @@ func (s *simulation) checkProgress(next sched.Time) *node.Failure {
 	if next > limit && next != sched.Never {
 		s.now = limit // the wait until then counts towards a deadlock
 	}
-	idle := s.timed == 0 && (next == sched.Never || s.staysIdle(limit)) && !s.halting()
+	idle := s.timed == 0 && (next == sched.Never || s.staysIdle(limit)) && !s.awaitsHaltEnd()
 	if idle {
 		s.idle.stalledAt = s.now
 	}
 	switch {
-	case idle && (next == sched.Never || s.isCalm(limit)), next > limit && s.idle.stalledAt > s.idle.since:
+	case idle && (next == sched.Never || s.isStable(limit)), next > limit && s.idle.stalledAt > s.idle.since:
 		return &node.Failure{Kind: node.Deadlock, Detail: s.describeWaits()}
 	case next > limit:
 		s.now = limit
@@ -33,18 +33,18 @@ func (s *simulation) checkProgress(next sched.Time) *node.Failure {
 	return nil
 }
 
-// staysIdle reports whether connections have done nothing of late but stay alive,
-// and no rule will do anything new to them before limit.
+// staysIdle reports whether connections have only exchanged keepalives for idlePeriod, and no rule will do
+// anything new to them before limit.
 func (s *simulation) staysIdle(limit sched.Time) bool {
-	since := s.now.Add(-quiet)
-	return s.idle.since <= since && !s.settling && !s.fabric.Busy() && !s.idle.unanswered(s.now) &&
+	since := s.now.Add(-idlePeriod)
+	return s.idle.since <= since && !s.draining && !s.fabric.Busy() && !s.idle.unanswered(s.now) &&
 		s.fabric.NextRuleChange(s.idle.since, since) > limit
 }
 
-// isCalm reports whether an idle run can be ended at once. While rules come and go or
-// lose keepalives, a connection may yet break and wake a task, so only the timeout can tell.
-func (s *simulation) isCalm(limit sched.Time) bool {
-	since := s.now.Add(-quiet)
+// isStable reports whether an idle run can be failed as a deadlock at once. While rules start and stop or drop
+// keepalives, a connection may yet break and wake a task, so the run goes on to its timeout.
+func (s *simulation) isStable(limit sched.Time) bool {
+	since := s.now.Add(-idlePeriod)
 	return s.idle.probedAt <= since && s.fabric.NextRuleChange(since, since) > limit
 }
 

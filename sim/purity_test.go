@@ -19,7 +19,7 @@ var realTime = []string{
 	"internal/live", "internal/device/packet", "internal/device/ring", // used only by live nodes
 	"sched/real.go",
 	"sim/watchdog.go",
-	"sim/internal/gate", "sim/internal/stage", // serves viewers
+	"sim/internal/gate", // serves viewers
 }
 
 func usesRealTime(path string) bool {

@@ -20,7 +20,7 @@ import (
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"
-	"github.com/vianet/vianet/sim/internal/stage"
+	"github.com/vianet/vianet/sim/internal/gate"
 	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
@@ -48,8 +48,7 @@ type Config struct {
 // Counters says what became of the frames between nodes.
 type Counters = trace.Counters
 
-// Result is what came of a run. One that is stuck has no Digest and, unless it
-// is traced, nothing but its Failure.
+// Result is the outcome of a run. A stuck run has no Digest and, unless it is traced, nothing but its Failure.
 type Result struct {
 	node.Report
 	Frames Counters
@@ -73,26 +72,26 @@ type simulation struct {
 	machines []*machine
 	report   node.Report
 	digest   uint64
-	stage    *stage.Stage // nil unless somebody watches
+	gate     *gate.Gate // nil unless somebody watches
 
 	barrier  *barrier.Barrier
-	settling bool // the barrier is complete, and waits for the fabric
+	draining bool // the barrier is complete, and waits for the fabric
 
-	agenda  timers.Heap[*task]
-	tasks   []*task
-	current *task
-	timed   int        // tasks that will wake by themselves, upkeep apart
-	stirred sched.Time // when anything but a poll last happened
-	pollers []*task    // those that have polled since then
-	idle    idleness
-	over    bool
+	runQueue     timers.Heap[*task]
+	tasks        []*task
+	current      *task
+	timed        int        // tasks with a deadline, apart from idle background ones
+	lastActivity sched.Time // when anything but a poll last happened
+	pollers      []*task    // those that have polled since then
+	idle         idleness
+	over         bool
 
-	// The watchdog's view, from another goroutine:
+	// The watchdog reads these from another goroutine.
 	entered   atomic.Pointer[task]
 	loopID    atomic.Pointer[string]
 	abandoned atomic.Bool
 	logging   atomic.Bool // a task is in the Config's Log
-	custody   custody
+	traceLock traceLock
 }
 
 // Run runs program on every node until all have finished, or the first failure.
@@ -112,7 +111,7 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 	s := &simulation{config: config, program: program, network: network, barrier: barrier.New(len(network.Hosts))}
 	s.fabric = fabric.New(fabric.Config{Topology: network, Deliver: s.deliver})
 	s.fabric.Observer().Trace(config.Trace)
-	s.custody.kept = config.Trace != trace.Off
+	s.traceLock.enabled = config.Trace != trace.Off
 	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
 		return Result{}, err
 	}
@@ -148,32 +147,34 @@ func (s *simulation) result(report node.Report) Result {
 
 // step halts nodes, moves the fabric or runs one task, whichever is due first.
 func (s *simulation) step() {
-	if s.settling && s.fabric.Settled() {
+	if s.draining && s.fabric.Settled() {
 		s.releaseBarrier()
 	}
 	frameAt := s.fabric.Next()
-	next := min(s.haltAt, frameAt, s.agenda.Next())
+	next := min(s.haltAt, frameAt, s.runQueue.Next())
 	if next > s.now {
 		if s.report.Failure = s.checkProgress(next); s.report.Failure != nil {
 			return
 		}
 	}
-	if next = max(next, s.now); s.stage != nil && !s.admitted(next) {
+	next = max(next, s.now)
+	if s.gate != nil && !s.admitted(next) {
 		return
 	}
-	switch s.now = next; {
+	s.now = next
+	switch {
 	case s.haltAt <= s.now:
 		s.enforceHalts()
 	case frameAt <= s.now:
 		s.fabric.Advance(s.now)
 	default:
-		s.resume(s.agenda.Pop())
+		s.resume(s.runQueue.Pop())
 	}
 }
 
 func (s *simulation) deliver(at sched.Time, index int, frame []byte) {
 	s.note(at, mix.Pair(uint64(index)<<32|uint64(len(frame)), uint64(checksum(frame))))
-	if at.Sub(s.idle.since) > lull {
+	if at.Sub(s.idle.since) > inspectAfter {
 		s.idle.delivered(at, frame)
 	}
 	if lost := s.machines[index].nic.Deliver(frame); lost {
@@ -195,13 +196,13 @@ func (s *simulation) note(at sched.Time, what uint64) {
 }
 
 func (s *simulation) checkBarrier() {
-	if s.settling = s.barrier.Complete(); s.settling {
+	if s.draining = s.barrier.Complete(); s.draining {
 		s.fabric.Mark()
 	}
 }
 
 func (s *simulation) releaseBarrier() {
-	s.settling = false
+	s.draining = false
 	for _, m := range s.machines {
 		m.nic.Flush()
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// A fruitless poll takes a share of the time since anything happened, within these bounds.
+// A poll that finds nothing sleeps for an eighth of the time since the last activity, within these bounds.
 const (
 	minPoll = 100 * time.Nanosecond
 	maxPoll = time.Millisecond
@@ -24,9 +24,8 @@ type task struct {
 	slot    int // in simulation.tasks
 	timer   timers.Timer[*task]
 
-	// A task's rank among those due at one instant is a hash of its own identity
-	// and turns. No shared random stream is drawn on, so what happens to one
-	// task does not reshuffle the others.
+	// Tasks that are due at one instant run in the order of a hash of id and turns. No shared random stream is used,
+	// so a change to one task does not reorder the others.
 	id       uint64
 	turns    uint64
 	children uint64
@@ -48,7 +47,7 @@ func (s *simulation) spawn(m *machine, name string, id uint64, body func()) {
 	t := &task{machine: m, name: name, id: id, body: body, slot: len(s.tasks)}
 	t.timer.Owner = t
 	s.tasks = append(s.tasks, t)
-	s.agenda.Set(&t.timer, s.now, t.rank())
+	s.runQueue.Set(&t.timer, s.now, t.rank())
 }
 
 func (s *simulation) resume(t *task) {
@@ -67,15 +66,16 @@ func (s *simulation) resume(t *task) {
 		s.idle.since = s.now
 	}
 	if t.reason != polling {
-		s.stir()
+		s.wakePollers()
 	}
 	t.turns++
 	s.note(s.now, t.id)
 	s.current = t
 	s.entered.Store(t)
-	s.custody.release()
+	s.traceLock.unlock()
 	_, alive := t.resume()
-	if s.custody.take(); !alive {
+	s.traceLock.lock()
+	if !alive {
 		s.remove(t)
 	}
 }
@@ -84,7 +84,7 @@ func (s *simulation) remove(t *task) {
 	last := s.tasks[len(s.tasks)-1]
 	s.tasks[t.slot], last.slot = last, t.slot
 	s.tasks = s.tasks[:len(s.tasks)-1]
-	s.agenda.Set(&t.timer, sched.Never, 0)
+	s.runQueue.Set(&t.timer, sched.Never, 0)
 	if t.timed {
 		s.timed--
 	}
@@ -110,26 +110,27 @@ func (s *simulation) suspend(deadline sched.Time, reason string) {
 	if t.timed = deadline != sched.Never && reason != sched.Upkeep; t.timed {
 		s.timed++
 	}
-	s.agenda.Set(&t.timer, max(deadline, s.now), t.rank())
+	s.runQueue.Set(&t.timer, max(deadline, s.now), t.rank())
 	if !t.yield(struct{}{}) {
 		panic(sched.Unwind{})
 	}
 }
 
 func (s *simulation) poll() {
-	pause := min(max(s.now.Sub(s.stirred)/8, minPoll), maxPoll)
+	pause := min(max(s.now.Sub(s.lastActivity)/8, minPoll), maxPoll)
 	if t := s.current; !t.listed {
 		t.listed, s.pollers = true, append(s.pollers, t)
 	}
 	s.suspend(s.now.Add(pause), polling)
 }
 
-// stir has the pollers look again soon, since another task is about to run.
-func (s *simulation) stir() {
-	s.stirred = s.now
+// wakePollers makes the polling tasks run again soon, since another task is about to run and may change what
+// they poll.
+func (s *simulation) wakePollers() {
+	s.lastActivity = s.now
 	for _, t := range s.pollers {
-		if at := s.agenda.At(&t.timer); t.reason == polling && at != sched.Never {
-			s.agenda.Set(&t.timer, min(at, s.now.Add(minPoll)), t.rank())
+		if at := s.runQueue.At(&t.timer); t.reason == polling && at != sched.Never {
+			s.runQueue.Set(&t.timer, min(at, s.now.Add(minPoll)), t.rank())
 		}
 		t.listed = false
 	}
@@ -149,9 +150,9 @@ func (s *simulation) end(t *task) {
 	if t.stop != nil {
 		s.current = t
 		s.entered.Store(t)
-		s.custody.release()
+		s.traceLock.unlock()
 		t.stop()
-		s.custody.take()
+		s.traceLock.lock()
 	}
 }
 
@@ -171,7 +172,7 @@ func (p *parker) Park(deadline sched.Time, reason string) {
 
 func (p *parker) Unpark() {
 	if t := p.sleeper; t != nil && !p.woken && !t.machine.dead {
-		p.sim.agenda.Set(&t.timer, p.sim.now, t.rank())
+		p.sim.runQueue.Set(&t.timer, p.sim.now, t.rank())
 	}
 	p.woken = true
 }

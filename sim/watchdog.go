@@ -21,22 +21,22 @@ const (
 	busyTicks    = 120
 )
 
-// custody is held by whoever changes the account of a traced run: the loop, or a
-// task while it sends. So the watchdog can read the account of a stuck task that may
-// wake at any moment. A run with no trace is spared the cost.
-type custody struct {
-	kept bool
-	mu   sync.Mutex
+// traceLock guards the fabric's counters and trace. The loop holds it, except while a task runs, and a task
+// takes it to send. So the watchdog can read the trace of a run whose stuck task may wake at any moment. It is
+// disabled in a run with no trace.
+type traceLock struct {
+	enabled bool
+	mu      sync.Mutex
 }
 
-func (c *custody) take() {
-	if c.kept {
+func (c *traceLock) lock() {
+	if c.enabled {
 		c.mu.Lock()
 	}
 }
 
-func (c *custody) release() {
-	if c.kept {
+func (c *traceLock) unlock() {
+	if c.enabled {
 		c.mu.Unlock()
 	}
 }
@@ -62,8 +62,10 @@ func (s *simulation) runGuarded(ctx context.Context) (Result, error) {
 		if ctx.Err() != nil {
 			s.abandoned.Store(true)
 		}
-		// A reader of the log that is slow, such as a pager, is no fault of the task's.
-		if silent++; s.stage != nil && s.stage.Held() || s.logging.Load() && ctx.Err() == nil {
+		// Time spent waiting for a viewer or for a slow reader of the log, such as a pager, does not count against the
+		// task.
+		silent++
+		if s.gate != nil && s.gate.Held() || s.logging.Load() && ctx.Err() == nil {
 			silent = 0
 		}
 		if t := s.entered.Swap(nil); t != nil {
@@ -73,19 +75,19 @@ func (s *simulation) runGuarded(ctx context.Context) (Result, error) {
 			continue
 		}
 		stack, blocked := taskStack(*s.loopID.Load())
-		if (blocked || stack != "" && (silent >= busyTicks || ctx.Err() != nil)) && s.custody.mu.TryLock() {
-			defer s.custody.mu.Unlock()
+		if (blocked || stack != "" && (silent >= busyTicks || ctx.Err() != nil)) && s.traceLock.mu.TryLock() {
+			defer s.traceLock.mu.Unlock()
 			return s.giveUp(suspect, stack), ctx.Err()
 		}
 	}
 }
 
-// giveUp leaves the run to a task that is stuck. The caller has custody.
+// giveUp abandons the run to a stuck task, and returns the result so far. The caller holds traceLock.
 func (s *simulation) giveUp(t *task, stack string) Result {
 	s.abandoned.Store(true)
 	detail := fmt.Sprintf("%s does not return to the simulator; use package node's tasks, locks and clock\n%s", t.name, stack)
 	report := node.Report{Failure: &node.Failure{Kind: node.Stuck, Node: t.machine.name, Detail: detail}}
-	if !s.custody.kept {
+	if !s.traceLock.enabled {
 		return Result{Report: report}
 	}
 	report.Elapsed = s.now.Sub(0)
@@ -103,9 +105,9 @@ func (s *simulation) loop(done chan<- Result) {
 	}()
 	id := goroutineID()
 	s.loopID.Store(&id)
-	s.custody.take()
+	s.traceLock.lock()
 	result := s.run()
-	s.custody.release()
+	s.traceLock.unlock()
 	done <- result
 	finished = true
 }

@@ -137,7 +137,7 @@ func (vi *VI) dial(local string, remote Address, key string, timeout time.Durati
 		return transport.Dial{}, ErrInvalidParameter.because("%s is a group of hosts", remote.Host)
 	}
 	handshake := vi.handshake(local, key)
-	handshake.Patient = timeout < 0
+	handshake.Retries = timeout < 0
 	return transport.Dial{Remote: wire.Endpoint{Addr: remote.Host, Port: wire.AgentPort}, Handshake: handshake, Deadline: vi.nic.deadline(timeout)}, nil
 }
 

@@ -37,7 +37,7 @@ func TestAFloodOfRequestsHoldsBoundedMemory(t *testing.T) {
 				w.Sleep(10 * time.Microsecond)
 				w.forgeAll(flooder, 64, func(int) wire.Frame {
 					header.Conn = header.Conn.Requester() + 3
-					asking := wire.Handshake{Level: 2, MTU: 1500, Patience: time.Hour, Key: []byte("sbusy")}
+					asking := wire.Handshake{Level: 2, MTU: 1500, Timeout: time.Hour, Key: []byte("sbusy")}
 					return forge.Step{Type: wire.ConnectRequest, Body: asking.Append(nil)}.Frame(header)
 				})
 				for _, server := range servers {

@@ -46,7 +46,7 @@ func (vi *VI) ConnectPeer(local string, remote Address, timeout time.Duration) e
 	if err := n.listen(key); err != nil {
 		return err
 	}
-	dial.Handshake.Patient, dial.Invite = true, own.compare(remote) < 0
+	dial.Handshake.Retries, dial.Invite = true, own.compare(remote) < 0
 	a := vi.beginAttempt()
 	a.peer = &peerRequest{local: own, remote: remote, dial: dial}
 	a.conn = n.endpoint.Connect(dial, a)

@@ -74,7 +74,7 @@ func Samples() (steps []Step) {
 	} {
 		steps = append(steps, Fragment(0, m, 0, "12345678"[:m.Length]))
 	}
-	handshake := (&wire.Handshake{Level: 2, MaxTransfer: 16 << 20, MTU: 1500, Patience: time.Second, Key: []byte(key)}).Append(nil)
+	handshake := (&wire.Handshake{Level: 2, MaxTransfer: 16 << 20, MTU: 1500, Timeout: time.Second, Key: []byte(key)}).Append(nil)
 	ack := slices.Concat(wire.Feedback{Next: 1, Stamp: 5, Echo: 1}.Append(nil), bytes.Repeat([]byte{0xFA}, 16))
 	bodies := map[wire.Type][]byte{
 		wire.Ack: ack, wire.Probe: ack, wire.ConnectReject: {1}, wire.Disconnect: {4}, wire.Listen: []byte(key), wire.Unlisten: []byte(key),

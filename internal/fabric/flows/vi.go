@@ -73,7 +73,7 @@ func (h *handshake) update(frame wire.Frame) {
 	case kind == wire.ConnectRequest && opening:
 		h.state = trace.Connecting
 		if asked, ok := frame.Handshake(); ok && h.level == 0 {
-			h.level, h.discriminator, h.patient = asked.Level, faults.Discriminator(asked.Wanted()), asked.Patient
+			h.level, h.discriminator, h.patient = asked.Level, faults.Discriminator(asked.Wanted()), asked.Retries
 		}
 	case kind == wire.ConnectAccept && opening:
 		h.state = trace.Connected

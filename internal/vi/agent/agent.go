@@ -197,7 +197,7 @@ func (a *Agent) match(request wire.Frame, above uint16) (deliver, reply wire.Fra
 		request.Redirect(number)
 		return request, nil
 	}
-	if !handshake.Patient {
+	if !handshake.Retries {
 		a.routed.Put(request.Conn(), wire.AgentPort)
 	}
 	return nil, answer(request, wire.NoMatch, 0)

@@ -28,7 +28,7 @@ func local(t wire.Type, port uint16, body []byte) wire.Frame {
 
 // request is patient only on connection 1.
 func request(conn wire.ConnID, key string) wire.Frame {
-	return (&wire.Handshake{MTU: 1500, Patient: conn == 1, Key: []byte(key)}).Append(remote(wire.ConnectRequest, wire.AgentPort, conn)).Seal()
+	return (&wire.Handshake{MTU: 1500, Retries: conn == 1, Key: []byte(key)}).Append(remote(wire.ConnectRequest, wire.AgentPort, conn)).Seal()
 }
 
 func TestAgent(t *testing.T) {

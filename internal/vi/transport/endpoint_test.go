@@ -32,7 +32,7 @@ func TestRepeatOfAPassedRequestIsTakenOnlyIfItsSenderWaits(t *testing.T) {
 		waiting := false
 		e := transport.NewEndpoint(transport.Config{Local: local, MTU: 1500, Offer: func(string, *transport.Conn) bool { return waiting }})
 		for _, waiting = range []bool{false, true} {
-			e.Handle(0, (&wire.Handshake{MTU: 1500, Patience: time.Second, Patient: patient}).Append(frame(wire.ConnectRequest, 1)).Seal())
+			e.Handle(0, (&wire.Handshake{MTU: 1500, Timeout: time.Second, Retries: patient}).Append(frame(wire.ConnectRequest, 1)).Seal())
 		}
 		if got := drain(e); !slices.Equal(got, want) {
 			t.Errorf("patient %v: sent %v, want %v", patient, got, want)

@@ -44,7 +44,7 @@ type requestOutcome struct {
 // Dial says whom to connect to, and how.
 type Dial struct {
 	Remote wire.Endpoint
-	// Handshake's MTU and Patience are filled in by the transport.
+	// Handshake's MTU and Timeout are filled in by the transport.
 	Handshake wire.Handshake
 	Deadline  sched.Time
 	// Invite asks the other side for its request, in place of making one. The
@@ -106,7 +106,7 @@ func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
 	c := e.newConn(offered)
 	c.id = f.Conn()
 	c.recordPeer(f, peer)
-	c.exchange = exchange{retryAt: sched.Never, deadline: now.Add(peer.Patience)}
+	c.exchange = exchange{retryAt: sched.Never, deadline: now.Add(peer.Timeout)}
 	e.conns[c.id] = c
 	if e.config.Offer(string(peer.Key), c) {
 		c.wake()
@@ -115,7 +115,7 @@ func (e *Endpoint) handleRequest(now sched.Time, f wire.Frame) {
 	// Another process of this node may be waiting for it.
 	delete(e.conns, c.id)
 	e.reply(e.toAgent(wire.Pass), f...)
-	if !peer.Patient {
+	if !peer.Retries {
 		// The requester may get a final NoMatch, so a repeat that is on its way must not reach a later waiter.
 		e.settled.Put(c.id, requestOutcome{passed: true})
 	}
@@ -165,7 +165,7 @@ func (c *Conn) handleAnswer(now sched.Time, f wire.Frame) {
 			c.end(now, Rejected, reason)
 		}
 	case wire.NoMatch:
-		if !c.own.Patient {
+		if !c.own.Retries {
 			c.end(now, NoMatch, 0)
 			return
 		}
@@ -245,7 +245,7 @@ func (c *Conn) pollExchange(now sched.Time, buffer []byte) wire.Frame {
 		if x.invites {
 			return c.own.Append(c.begin(buffer, wire.Invite, 0, 0))
 		}
-		c.own.Patience = max(0, x.deadline.Sub(now))
+		c.own.Timeout = max(0, x.deadline.Sub(now))
 		return c.own.Append(c.begin(buffer, wire.ConnectRequest, config.FirstSeq, x.attempt))
 	case accepting:
 		return c.own.Append(c.begin(buffer, wire.ConnectAccept, config.FirstSeq, x.attempt))

@@ -112,7 +112,7 @@ func connected(t fataler, level uint8, config transport.Config) *pair {
 
 func (p *pair) dial(timeout time.Duration, retries bool) {
 	handshake := p.client.handshake()
-	handshake.Key, handshake.Patient = []byte(serviceKey), retries
+	handshake.Key, handshake.Retries = []byte(serviceKey), retries
 	remote := wire.Endpoint{Addr: p.server.local.Addr, Port: wire.AgentPort}
 	p.client.conn = p.client.Connect(transport.Dial{Remote: remote, Handshake: handshake, Deadline: p.now.Add(timeout)}, p.client)
 }

@@ -31,7 +31,7 @@ func FuzzDecode(f *testing.F) {
 		}
 		if h, ok := frame.Handshake(); ok {
 			again, _ := h.Append(wire.Begin(make([]byte, wire.HeaderSize), &header)).Handshake()
-			h.Patience = max(h.Patience, time.Millisecond)
+			h.Timeout = max(h.Timeout, time.Millisecond)
 			if !reflect.DeepEqual(h, again) || !bytes.Contains(h.Key, h.Wanted()) {
 				t.Errorf("%+v, which wants %q, became %+v", h, h.Wanted(), again)
 			}

@@ -14,11 +14,11 @@ type Handshake struct {
 	MaxTransfer uint32
 	// MTU is the largest frame that the sender can receive.
 	MTU uint16
-	// Patience is how much longer the requester will wait, rounded up to at least a millisecond. Captures show it as
+	// Timeout is how much longer the requester will wait, rounded up to at least a millisecond. Captures show it as
 	// "patience".
-	Patience time.Duration
-	// Patient says that the requester asks again after a NoMatch. Captures show it as "patient".
-	Patient bool
+	Timeout time.Duration
+	// Retries says that the requester asks again after a NoMatch. Captures show it as "patient".
+	Retries bool
 	// Key selects the waiter: the agent routes the request to a port that has sent a Listen for it.
 	Key []byte
 	// Discriminator is that of the sender's own address.
@@ -34,10 +34,10 @@ const (
 
 // Append adds h to f.
 func (h *Handshake) Append(f Frame) Frame {
-	f = append(f, h.Level, bit(h.RDMAWrite, flagRDMAWrite)|bit(h.RDMARead, flagRDMARead)|bit(h.Patient, flagPatient))
+	f = append(f, h.Level, bit(h.RDMAWrite, flagRDMAWrite)|bit(h.RDMARead, flagRDMARead)|bit(h.Retries, flagPatient))
 	f = be.AppendUint32(f, h.MaxTransfer)
 	f = be.AppendUint16(f, h.MTU)
-	f = be.AppendUint32(f, uint32(min((h.Patience-1).Milliseconds()+1, 1<<32-1)))
+	f = be.AppendUint32(f, uint32(min((h.Timeout-1).Milliseconds()+1, 1<<32-1)))
 	f = append(f, byte(len(h.Key)), byte(len(h.Discriminator)))
 	return append(append(f, h.Key...), h.Discriminator...)
 }
@@ -53,10 +53,10 @@ func (f Frame) Handshake() (Handshake, bool) {
 		Level:         b[0],
 		RDMAWrite:     b[1]&flagRDMAWrite != 0,
 		RDMARead:      b[1]&flagRDMARead != 0,
-		Patient:       b[1]&flagPatient != 0,
+		Retries:       b[1]&flagPatient != 0,
 		MaxTransfer:   be.Uint32(b[2:]),
 		MTU:           be.Uint16(b[6:]),
-		Patience:      time.Duration(be.Uint32(b[8:])) * time.Millisecond,
+		Timeout:       time.Duration(be.Uint32(b[8:])) * time.Millisecond,
 		Key:           b[handshakeFixed:keyEnd],
 		Discriminator: b[keyEnd:],
 	}

@@ -76,7 +76,7 @@ func TestDataSurvivesTheWire(t *testing.T) {
 
 func TestHandshakeSurvivesTheWire(t *testing.T) {
 	sent := wire.Handshake{
-		Level: 4, RDMARead: true, MaxTransfer: 1 << 24, MTU: 9000, Patience: 1500 * time.Millisecond,
+		Level: 4, RDMARead: true, MaxTransfer: 1 << 24, MTU: 9000, Timeout: 1500 * time.Millisecond,
 		Key: bytes.Repeat([]byte{0}, wire.MaxKey), Discriminator: []byte("me"),
 	}
 	if got, ok := sent.Append(wire.Begin(make([]byte, 64), &header)).Seal().Handshake(); !ok || !reflect.DeepEqual(got, sent) {

@@ -1,4 +1,4 @@
-package stage
+package gate
 
 import (
 	"slices"
@@ -16,16 +16,16 @@ import (
 const backlog = 16 * feed.Chunk
 
 // Watch starts a feed.
-func (s *Stage) Watch(options watch.Options) (watch.Feed, error) {
+func (g *Gate) Watch(options watch.Options) (watch.Feed, error) {
 	if err := feed.Check(options); err != nil {
 		return nil, err
 	}
-	f := &simFeed{stage: s, options: options, sampler: feed.NewSampler(options.Most)}
+	f := &simFeed{gate: g, options: options, sampler: feed.NewSampler(options.Most)}
 	f.viewer = observe.Viewer{Sink: f, Keep: options.Keep, Counts: options.Snapshots}
-	f.Reader = feed.NewReader(f, s.layout.Hosts, time.Unix(0, 0))
-	err := s.visit(func() error {
-		s.fabric.Observer().Attach(&f.viewer)
-		s.feeds, f.ended = append(s.feeds, f), s.finished
+	f.Reader = feed.NewReader(f, g.layout.Hosts, time.Unix(0, 0))
+	err := g.betweenSteps(func() error {
+		g.fabric.Observer().Attach(&f.viewer)
+		g.feeds, f.ended = append(g.feeds, f), g.finished
 		return nil
 	})
 	if err != nil {
@@ -36,11 +36,11 @@ func (s *Stage) Watch(options watch.Options) (watch.Feed, error) {
 
 type simFeed struct {
 	*feed.Reader
-	stage   *Stage
+	gate    *Gate
 	options watch.Options
 	viewer  observe.Viewer
 
-	mu      sync.Mutex // taken after the stage's
+	mu      sync.Mutex // taken after the gate's
 	sampler feed.Sampler
 	records []byte
 	skipped uint64
@@ -68,7 +68,7 @@ func (f *simFeed) Put(head, data []byte) {
 		f.Wake()
 	}
 	if f.options.Lossless && len(f.records) >= backlog {
-		f.stage.attention.Store(true)
+		f.gate.needsCheck.Store(true)
 	}
 }
 
@@ -85,7 +85,7 @@ func (f *simFeed) Take(b []byte) (more []byte, skipped uint64, ended bool) {
 	f.records, f.skipped = f.records[:0], 0
 	f.mu.Unlock()
 	if len(more) >= backlog {
-		f.stage.stir()
+		f.gate.recheck()
 	}
 	return more, skipped, ended
 }
@@ -98,22 +98,22 @@ func (f *simFeed) end() {
 }
 
 func (f *simFeed) Snapshot() (watch.Snapshot, error) {
-	s := f.stage
-	snapshot := watch.Snapshot{Status: feed.Describe(s.layout)}
-	snapshot.Seed = s.seed
-	err := s.visit(func() error {
-		feed.Snap(&snapshot, s.fabric, s.now)
+	g := f.gate
+	snapshot := watch.Snapshot{Status: feed.Describe(g.layout)}
+	snapshot.Seed = g.seed
+	err := g.betweenSteps(func() error {
+		feed.Snap(&snapshot, g.fabric, g.now)
 		return nil
 	})
 	return snapshot, err
 }
 
 func (f *simFeed) Close() error {
-	s := f.stage
-	_ = s.visit(func() error { // once the run is over, there is nothing to undo
-		if i := slices.Index(s.feeds, f); i >= 0 {
-			s.feeds = slices.Delete(s.feeds, i, i+1)
-			s.fabric.Observer().Detach(&f.viewer)
+	g := f.gate
+	_ = g.betweenSteps(func() error { // once the run is over, there is nothing to undo
+		if i := slices.Index(g.feeds, f); i >= 0 {
+			g.feeds = slices.Delete(g.feeds, i, i+1)
+			g.fabric.Observer().Detach(&f.viewer)
 		}
 		return nil
 	})

@@ -13,7 +13,7 @@ import (
 	"github.com/vianet/vianet/via"
 )
 
-// These test what a shell for another language needs.
+// These test what a binding for another language needs.
 
 func TestPeersKnowARegionByItsBase(t *testing.T) {
 	simulate(t, withRules(), func(w *world) {
