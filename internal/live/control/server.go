@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net"
@@ -23,6 +24,16 @@ type Call struct {
 	// Then, if set, runs after the answer, even if the client has gone. The
 	// connection is closed when it returns.
 	Then func()
+}
+
+// Context returns a context that ends when the client hangs up. It discards whatever else the client sends.
+func (c *Call) Context() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		defer cancel()
+		AwaitHangUp(c.Conn)
+	}()
+	return ctx
 }
 
 // Handle makes server answer op.

@@ -123,10 +123,17 @@ func (w *watchdog) endWaits(cause error) {
 }
 
 func (a *Address) stopped() bool {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", a.PID)) // a process that has gone is not stopped
-	// The state follows the name, which may hold anything.
-	state := stat[bytes.LastIndexByte(stat, ')')+1:]
-	return bytes.HasPrefix(state, []byte(" T")) || bytes.HasPrefix(state, []byte(" t"))
+	state, _ := ProcessState(a.PID)
+	return state == "T" || state == "t"
+}
+
+// ProcessState returns the state letter and the parent of a process, as in proc_pid_stat(5).
+// It returns zeros for a process that has gone.
+func ProcessState(pid int) (state string, parent int) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The name, which comes before these, may hold anything.
+	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
+	return state, parent
 }
 
 func (a *Address) stoppedError() error {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/internal/live/control"
 )
 
 // stopTimeout bounds the wait for a process that hangs in the kernel, and so does not stop.
@@ -27,13 +29,13 @@ func (n *Node) Pause() error {
 		}
 		var generation []int
 		for _, pid := range pids {
-			stopped, parent := processState(pid)
+			state, parent := control.ProcessState(pid)
 			if slices.Contains(pids, parent) {
 				continue
 			}
 			// A process that somebody else has stopped is left for them to resume.
 			seen[pid] = true
-			if !stopped {
+			if state != "T" {
 				_ = unix.Kill(pid, unix.SIGSTOP) // it may have exited
 				generation = append(generation, pid)
 			}
@@ -44,15 +46,6 @@ func (n *Node) Pause() error {
 			time.Sleep(100 * time.Microsecond)
 		}
 	}
-}
-
-// processState returns zeros for a process that has gone.
-func processState(pid int) (stopped bool, parent int) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	var state string
-	// The name, which comes before these, may hold anything.
-	_, _ = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent)
-	return state == "T", parent
 }
 
 // runnable reports whether any thread of a process is running or in a sleep that a signal ends.

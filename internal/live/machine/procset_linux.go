@@ -115,12 +115,13 @@ func (s *processSet) kill() error {
 	}
 	deadline := time.Now().Add(killTimeout)
 	for _, pidfd := range dying {
-		err = errors.Join(err, awaitExit(pidfd, deadline), unix.Close(pidfd))
+		err = errors.Join(err, AwaitExit(pidfd, deadline), unix.Close(pidfd))
 	}
 	return err
 }
 
-func awaitExit(pidfd int, deadline time.Time) error {
+// AwaitExit waits until the process behind a pidfd has exited, or the deadline.
+func AwaitExit(pidfd int, deadline time.Time) error {
 	for {
 		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(max(time.Until(deadline).Milliseconds(), 0)))
 		if ready == 0 && err == nil {

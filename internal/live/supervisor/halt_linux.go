@@ -51,12 +51,7 @@ func (s *supervisor) listening(_ *control.Call, request control.SocketQuery) (bo
 func (s *supervisor) watchHalts(call *control.Call, _ control.None) (watch.Halts, error) {
 	first, changed := s.halts.current()
 	call.Then = func() {
-		gone := make(chan struct{})
-		go func() {
-			control.AwaitHangUp(call.Conn)
-			close(gone)
-		}()
-		for {
+		for gone := call.Context().Done(); ; {
 			select {
 			case <-gone:
 				return

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 
@@ -114,10 +113,5 @@ func (s *supervisor) status(_ *control.Call, request control.StatusRequest) (con
 }
 
 func (s *supervisor) settle(call *control.Call, _ control.None) (control.None, error) {
-	ctx, cancel := context.WithCancel(context.Background())
-	go func() {
-		control.AwaitHangUp(call.Conn)
-		cancel()
-	}()
-	return control.None{}, s.loop.Settle(ctx)
+	return control.None{}, s.loop.Settle(call.Context())
 }

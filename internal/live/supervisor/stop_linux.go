@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vianet/vianet/internal/live/machine"
+
 	"github.com/vianet/vianet/internal/live/control"
 )
 
@@ -33,19 +35,9 @@ func Stop(address *control.Address) error {
 		if err := unix.PidfdSendSignal(process, step.signal, nil, 0); err != nil && !errors.Is(err, unix.ESRCH) {
 			return os.NewSyscallError("pidfd_send_signal", err)
 		}
-		if exits(process, step.timeout) {
+		if machine.AwaitExit(process, time.Now().Add(step.timeout)) == nil {
 			return nil
 		}
 	}
 	return fmt.Errorf("cluster %q does not die\n  hint: look for a process in state D below process %d", address.Name, address.PID)
-}
-
-func exits(process int, timeout time.Duration) bool {
-	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); {
-		left := unix.NsecToTimespec(int64(time.Until(deadline)))
-		if ready, _ := unix.Ppoll([]unix.PollFd{{Fd: int32(process), Events: unix.POLLIN}}, &left, nil); ready > 0 {
-			return true
-		}
-	}
-	return false
 }

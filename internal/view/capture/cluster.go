@@ -3,13 +3,11 @@ package capture
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/vianet/vianet/cluster"
-	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/topology"
 )
 
 // Cluster writes a cluster's frames to the target, until ctx or the capture ends.
@@ -66,8 +64,8 @@ func checkNodes(status cluster.Status, wanted []string) error {
 		names = append(names, n.Name)
 	}
 	for _, name := range wanted {
-		if !slices.Contains(names, name) {
-			return fmt.Errorf("cluster %q has no node %s\n  hint: %s", status.Name, text.Quote(name), text.Suggest(name, names))
+		if _, err := topology.FindNode(status.Name, names, name); err != nil {
+			return err
 		}
 	}
 	return nil
