@@ -16,7 +16,7 @@ import (
 func FuzzSupervisor(f *testing.F) {
 	// The fuzzer may not pick "detach", which would let the cluster outlive the test.
 	seeds := []struct{ op, question string }{
-		{"describe", `{}`}, {"seat", `null`}, {"status", `[]`}, {"trace", `{}`}, {"watch-halts", `{}`}, {"clear-rules", `{}`},
+		{"describe", `{}`}, {"fabric-cpu", `null`}, {"status", `[]`}, {"trace", `{}`}, {"watch-halts", `{}`}, {"clear-rules", `{}`},
 		{"open-port", `{"Node": "n2", "Frames": -1}`}, {"open-port", `{"Node": "n2", "Frames": 9223372036854775807}`},
 		{"open-port", `{"Node": "n1", "Frames": -9223372036854775808}`},
 		{"add-rule", `{"name": "a", "pause": ["n1"], "at": 1, "for": 1, "period": 2}`}, {"add-rule", `{"crash": ["n2"], "for": 1000}`},

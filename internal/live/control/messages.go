@@ -25,7 +25,7 @@ const (
 	OpStatus     Op[StatusRequest, Snapshot] = "status"
 	OpTrace      Op[None, *trace.Trace]      = "trace"
 	// OpFabricCPU answers with the file of a poll.FabricCPU.
-	OpFabricCPU Op[None, None] = "seat"
+	OpFabricCPU Op[None, None] = "fabric-cpu"
 	// OpOpenPort answers with a packet socket, or with the files of an emulated
 	// NIC's rings. The port is open until the client hangs up.
 	OpOpenPort Op[PortRequest, Port] = "open-port"
