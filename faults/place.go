@@ -4,22 +4,25 @@ import "github.com/vianet/vianet/units"
 
 // Outage reports whether the rule cuts traffic off, rather than picking frames.
 // A recording keeps such a rule as it is.
-func (r Rule) Outage() bool { return len(r.Partition) > 0 || r.Drop && (r.At != 0 || r.For != 0) }
+func (r Rule) Outage() bool { return r.Separates() || r.Drop && (r.At != 0 || r.For != 0) }
+
+// Separates reports whether the rule is a partition, in either form.
+func (r Rule) Separates() bool { return len(r.Partition)+len(r.Isolate) > 0 }
 
 // Recorded returns the part of the rule that a recording keeps: all but what it
 // does to single frames, which become rules of their own. It reports false if
 // no action is left.
 func (r Rule) Recorded() (Rule, bool) {
 	if !r.Outage() {
-		r.Loss, r.Drop, r.Reorder, r.Gap, r.Within, r.Duplicate, r.Corrupt, r.Hold = nil, false, nil, 0, 0, nil, nil, 0
+		r.Loss, r.Drop, r.Reset, r.Duplicate, r.Corrupt = nil, false, false, nil, nil
+		r.Reorder, r.Gap, r.Within, r.Hold = nil, 0, 0, 0
 	}
 	return r, r.Validate() == nil
 }
 
 // CutsOff reports whether the rule takes nodes or links out of reach, rather than picking frames.
 func (r Rule) CutsOff() bool {
-	return len(r.Partition)+len(r.Down)+len(r.Crash)+len(r.Pause) > 0 ||
-		r.Drop && r.Match == Match{} && r.Count == 0
+	return r.Separates() || len(r.Down)+len(r.Crash)+len(r.Pause) > 0 || r.Drop && r.Match.IsZero() && r.Count == 0
 }
 
 // Placed reports whether the rule picks out single frames, as those of a recording do.

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/vianet/vianet/units"
@@ -20,7 +21,7 @@ type Rule struct {
 	Between []string `json:"between,omitzero" file:"nonzero" help:"select both directions between two nodes: [n1, n2]"`
 	// Link selects the frames that cross the link between two endpoints.
 	Link  []string `json:"link,omitzero" file:"nonzero" help:"select the frames that cross a link: [n1, s1]"`
-	Match Match    `json:"match,omitzero" help:"select by {proto, type, opener, discriminator, conn, seq, attempt, nth, every, size, port}"`
+	Match Match    `json:"match,omitzero" help:"select by {proto, type, opener, discriminator, conn, seq, attempt, nth, every, size, port, from_port, to_port, contains}"`
 
 	// The rule starts At, lasts For and starts again every Period.
 	At     time.Duration `json:"at,omitzero" help:"start after this long: 10ms"`
@@ -33,6 +34,8 @@ type Rule struct {
 	// fair point of a sweep, from a rule with no action.
 	Loss *Loss `json:"loss,omitzero" help:"drop frames at random: 1%, or {rate: 1%, burst: 8}"`
 	Drop bool  `json:"drop,omitzero" help:"drop every selected frame"`
+	// Reset loses a TCP segment, and resets its connection at both ends.
+	Reset bool `json:"reset,omitzero" help:"lose a TCP segment, and reset its connection at both ends"`
 	// Delay, Jitter and Rate shape frames, and keep their order.
 	Delay  *time.Duration `json:"delay,omitzero" help:"delay frames, one way: 1ms"`
 	Jitter *time.Duration `json:"jitter,omitzero" help:"vary the delay, keeping the order: 100us"`
@@ -48,6 +51,8 @@ type Rule struct {
 	Hold time.Duration `json:"hold,omitzero" file:"nonzero" help:"make frames wait while later ones pass: 2ms"`
 	// Partition drops the frames between nodes of different groups.
 	Partition [][]string `json:"partition,omitzero" file:"nonzero" help:"cut groups of nodes off from each other: [[n1], [n2, n3]]"`
+	// Isolate is a partition of these nodes from all the others.
+	Isolate []string `json:"isolate,omitzero" file:"nonzero" help:"cut these nodes off from all the others: n2"`
 	// Down takes out the link between two endpoints.
 	Down []string `json:"down,omitzero" file:"nonzero" help:"take out a link: [n1, s1]"`
 	// Crash silences the nodes' links and kills their programs, and Pause stops
@@ -63,22 +68,31 @@ type Rule struct {
 // Match narrows a rule to some frames.
 type Match struct {
 	Proto Proto `json:"proto,omitzero" help:"the frame's protocol"`
-	Type  Type  `json:"type,omitzero" help:"the type of a VI frame"`
-	// Opener and Discriminator select VI connections by who asked for them, and by what name.
+	Type  Type  `json:"type,omitzero" help:"the type of a VI frame or, with proto: tcp, of a segment"`
+	// Opener and Discriminator select connections by who asked for them and, for VI, by what name.
 	Opener        string         `json:"opener,omitzero" help:"the node that asked for the connection"`
 	Discriminator *Discriminator `json:"discriminator,omitzero" help:"the discriminator that the connection was asked for by; %00 is a byte"`
-	// Conn counts the connections of a pair of nodes, from 1: with both Opener and
-	// Discriminator only those that they select, and otherwise all.
-	Conn    int  `json:"conn,omitzero" file:"nonzero" help:"which connection of a pair of nodes, from 1; with opener and discriminator, which of those"`
-	Seq     *Seq `json:"seq,omitzero" help:"the sequence number of a data frame"`
-	Attempt int  `json:"attempt,omitzero" file:"nonzero" help:"which sending of a frame, from 1"`
+	// Conn counts the connections of a pair of nodes, from 1: with Opener and either
+	// Discriminator or the server's Port only those that they select, and otherwise all.
+	Conn    int  `json:"conn,omitzero" file:"nonzero" help:"which connection of a pair of nodes, from 1; with opener and a discriminator or port, which of those"`
+	Seq     *Seq `json:"seq,omitzero" help:"a data frame's sequence number or, for TCP, a byte of the stream, from 0"`
+	Attempt int  `json:"attempt,omitzero" file:"nonzero" help:"which sending of that frame or byte, from 1"`
 	// Nth and Every count the frames that the other keys select, from 1.
 	Nth   int `json:"nth,omitzero" file:"nonzero" help:"only this one of the selected frames, from 1"`
 	Every int `json:"every,omitzero" file:"nonzero" help:"one in so many of the selected frames"`
 	// Size is the length of the Ethernet frame.
-	Size units.Size `json:"size,omitzero" file:"nonzero" help:"the length of the Ethernet frame"`
+	Size Ranges[units.Size] `json:"size,omitzero" file:"nonzero" help:"the length of the Ethernet frame: 1514, or 1000..1514"`
 	// Port is the TCP, UDP or VI port at either end.
-	Port int `json:"port,omitzero" file:"nonzero" help:"the TCP, UDP or VI port at either end"`
+	Port     Ranges[int] `json:"port,omitzero" file:"nonzero" help:"the TCP, UDP or VI port at either end: 80, [80, 443] or 8000..8099"`
+	FromPort Ranges[int] `json:"from_port,omitzero" file:"nonzero" help:"the port of the frame's sender"`
+	ToPort   Ranges[int] `json:"to_port,omitzero" file:"nonzero" help:"the port of the frame's receiver"`
+	// Contains is looked for in the payload of each frame by itself.
+	Contains string `json:"contains,omitzero" help:"text that the frame's payload has"`
+}
+
+// IsZero reports whether the match selects every frame.
+func (m Match) IsZero() bool {
+	return reflect.ValueOf(m).IsZero()
 }
 
 // Proto is the protocol of a frame.
@@ -90,11 +104,13 @@ const (
 	TCP  Proto = "tcp"
 	UDP  Proto = "udp"
 	ICMP Proto = "icmp"
-	ARP  Proto = "arp"
+	// IP is all of IPv4 and IPv6, but for neighbour discovery, which is ARP.
+	IP  Proto = "ip"
+	ARP Proto = "arp"
 )
 
 // Protos lists every protocol that a rule can select.
-func Protos() []Proto { return []Proto{VIA, TCP, UDP, ICMP, ARP} }
+func Protos() []Proto { return []Proto{VIA, TCP, UDP, ICMP, IP, ARP} }
 
 // Loss drops frames at random, in bursts of mean length Burst if that is above 1.
 type Loss struct {

@@ -17,7 +17,7 @@ func (r *Rule) tree() *yamldoc.Node { return yamldoc.Encode(&yamldoc.Codec{}, r)
 // actionKeys are the keys that do something. The first that a rule
 // has starts its default name.
 var actionKeys = []string{
-	"loss", "drop", "partition", "down", "crash", "pause", "corrupt", "duplicate", "reorder", "hold", "delay", "jitter", "rate",
+	"loss", "drop", "reset", "partition", "isolate", "down", "crash", "pause", "corrupt", "duplicate", "reorder", "hold", "delay", "jitter", "rate",
 }
 
 // Action returns the key of the rule's main action, such as "loss", or "" if it has none.
@@ -69,7 +69,7 @@ func (r *Rule) defaultName() string {
 	words := []string{r.Action()}
 	for _, entry := range r.tree().Entries {
 		switch {
-		case slices.Contains([]string{"partition", "down", "crash", "pause"}, entry.Key):
+		case slices.Contains([]string{"partition", "isolate", "down", "crash", "pause"}, entry.Key):
 			words = appendWords(words, entry.Value)
 		case slices.Contains([]string{"from", "to", "between", "link", "match", "at"}, entry.Key):
 			words = appendWords(words, &yamldoc.Node{Entries: []yamldoc.Entry{entry}})
@@ -77,7 +77,7 @@ func (r *Rule) defaultName() string {
 	}
 	// A dot would split the name in the path of an override.
 	name := strings.ReplaceAll(strings.Join(words, "-"), ".", "_")
-	if len(name) > longestDefaultName {
+	if len(name) > longestDefaultName || yamldoc.CheckName(name) != nil {
 		return words[0] + "-" + shortDigest(name)
 	}
 	return name

@@ -58,6 +58,10 @@ func (r *Rule) validateAction() error {
 		return yamldoc.Errorf("gap", `"gap" does nothing without "reorder"`).Hintf("add reorder: 5%%, or remove it")
 	case r.Within != 0 && r.Reorder == nil:
 		return yamldoc.Errorf("within", `"within" does nothing without "reorder"`).Hintf("add reorder: 5%%, or remove it")
+	case r.Reset && r.Match.Proto != TCP && (r.Match.Proto != "" || r.Match.connKey() != ""):
+		return yamldoc.Errorf("reset", "only a TCP connection can be reset").Hintf("add proto: tcp under match")
+	case len(r.Isolate) > 0 && len(r.Partition) > 0:
+		return yamldoc.Errorf("isolate", `a rule cannot have "isolate" as well as "partition"`).Hintf("make two rules of it")
 	case r.Action() == "":
 		return yamldoc.Errorf("", "the rule has no action").Hintf("add one of %s", strings.Join(actionKeys, ", "))
 	}
@@ -107,30 +111,57 @@ func (m *Match) validate() error {
 	never := func(key, reason string) error {
 		return yamldoc.Errorf(key, "no frame can match: %s", reason).Hintf("change or remove %q", key)
 	}
-	viaKey := m.viaKey()
+	connKey, proto := m.connKey(), m.Protocol()
+	sizes := slices.Clone(m.Size)
+	slices.SortFunc(sizes, func(a, b Range[units.Size]) int { return cmp.Compare(a.Last, b.Last) })
 	switch {
-	case viaKey != "" && m.Proto != "" && m.Proto != VIA:
-		return never(viaKey, "only via frames have this key, and proto is "+string(m.Proto))
-	case m.Port != 0 && (m.Proto == ICMP || m.Proto == ARP):
-		return never("port", string(m.Proto)+" has no ports")
-	case m.Type != 0 && !wire.Type(m.Type).OnConnection() && (m.Opener != "" || m.Discriminator != nil):
+	case connKey != "" && proto != VIA && proto != TCP:
+		return never(connKey, "only via and tcp frames have this key, and proto is "+string(proto))
+	case m.Type != 0 && !m.Type.Of(proto) && m.Proto == "":
+		return yamldoc.Errorf("type", "no frame can match: %s is a type of TCP segment, and the rule selects VI frames", m.Type).Hintf("add proto: tcp")
+	case m.Type != 0 && !m.Type.Of(proto):
+		return never("type", string(proto)+" has no such type")
+	case m.Discriminator != nil && proto != VIA:
+		return never("discriminator", "only via connections have one")
+	case proto == VIA && m.Type != 0 && !wire.Type(m.Type).OnConnection() && (m.Opener != "" || m.Discriminator != nil):
 		return never("type", "pings and invites are of no connection")
+	case proto == VIA && orZero(m.Seq) > math.MaxUint32:
+		return never("seq", "the sequence numbers of VI frames have 32 bits")
+	case proto == TCP && m.Seq != nil && m.Type != 0 && m.Type != Data:
+		return never("seq", "it is a byte of the stream, which only data holds")
+	case proto == TCP && m.Attempt != 0 && (m.Type == Ack || m.Type == Rst):
+		return never("attempt", `such a segment is never sent again; count them with "nth"`)
 	case m.Every != 0 && m.Nth%m.Every != 0:
 		return never("every", `"nth" is not a multiple of it`)
-	case m.Port > math.MaxUint16:
-		return never("port", "ports end at 65535")
 	case m.Attempt > math.MaxUint16:
 		return never("attempt", "attempts end at 65535")
-	case m.Size != 0 && m.Size < ethernetHeaderSize:
+	case len(sizes) > 0 && sizes[0].Last < ethernetHeaderSize:
 		return never("size", "it counts the whole frame, whose Ethernet header is 14 bytes")
-	case m.Size != 0 && m.Size < wire.HeaderSize && (viaKey != "" || m.Proto == VIA):
+	case len(sizes) > 0 && sizes[0].Last < wire.HeaderSize && proto == VIA:
 		return never("size", "it counts the whole frame, whose headers are "+units.Size(wire.HeaderSize).String()+" bytes")
+	}
+	for i, ports := range []Ranges[int]{m.Port, m.FromPort, m.ToPort} {
+		key := []string{"port", "from_port", "to_port"}[i]
+		if len(ports) > 0 && (proto == ICMP || proto == ARP) {
+			return never(key, string(proto)+" has no ports")
+		}
+		if slices.ContainsFunc(ports, func(r Range[int]) bool { return r.Last < 1 || r.Last > math.MaxUint16 }) {
+			return never(key, "ports go from 1 to 65535")
+		}
 	}
 	return nil
 }
 
-// viaKey returns a key of m that only VI frames have, or "".
-func (m *Match) viaKey() string {
+// Protocol returns Proto. With none, the keys of a connection select VI frames.
+func (m *Match) Protocol() Proto {
+	if m.Proto == "" && m.connKey() != "" {
+		return VIA
+	}
+	return m.Proto
+}
+
+// connKey returns a key of m that only the frames of connections have, or "".
+func (m *Match) connKey() string {
 	switch {
 	case m.Type != 0:
 		return "type"

@@ -86,7 +86,7 @@ func drawRule(t *rapid.T, a, b string) faults.Rule {
 		Name: anyName.Draw(t, "rule"), At: maybe(t, anyTime.Draw(t, "at")), Count: maybe(t, anyFew.Draw(t, "count")),
 		Match: maybe(t, faults.Match{
 			Proto: maybe(t, faults.VIA), Type: maybe(t, faults.Data), Conn: maybe(t, 2), Attempt: maybe(t, 1),
-			Seq: maybe(t, new(faults.Seq(rapid.Uint32().Draw(t, "seq")))), Every: maybe(t, 3), Size: maybe(t, units.KiB),
+			Seq: maybe(t, new(faults.Seq(rapid.Uint32().Draw(t, "seq")))), Every: maybe(t, 3), Size: maybe(t, faults.Ranges[units.Size]{{First: 100, Last: units.KiB}}),
 		}),
 		Link: maybe(t, []string{a, "s1"}),
 	}

@@ -17,7 +17,7 @@ type Counters struct {
 	Overflowed uint64 `json:"overflowed"`
 	// Unplanned frames were lost because the emulator or the kernel fell behind.
 	Unplanned uint64 `json:"unplanned"`
-	// Retransmitted frames are data and handshake frames past their first attempt.
+	// Retransmitted frames are the data and handshake frames of VI and TCP that are past their first attempt.
 	Retransmitted uint64 `json:"retransmitted"`
 	// Unroutable frames were addressed to no node, or are of a type that never
 	// leaves its own.

@@ -56,6 +56,8 @@ type Frame struct {
 	// Conn counts all the connections of the two nodes. Rule holds in other runs too.
 	Match faults.Match
 	Flow  Flow
+	// Transport is zero unless it is a TCP or UDP frame.
+	Transport Transport
 	// Number counts the frames of its conversation, in both directions, from 1.
 	Number int
 	Size   int
@@ -69,11 +71,14 @@ type Frame struct {
 }
 
 // A Flow names a frame's connection in a way that no race between two nodes can
-// change. It is zero if there is no connection, or its handshake was not seen.
+// change. Its Conn is zero if there is no connection, or its handshake was not seen.
 type Flow struct {
 	Opener        string
 	Discriminator faults.Discriminator
-	// Conn counts the connections with that opener, peer and discriminator, from 1.
+	// Port is a TCP connection's server's, or the one that names a UDP flow.
+	Port int
+	// Conn counts the connections with that opener, peer and discriminator or port,
+	// from 1. Ephemeral ports count as one, since the next run may have others.
 	Conn int
 	// Nth takes the place of that of the frame's Match. They differ after a refused request.
 	Nth int
@@ -114,7 +119,22 @@ const (
 func (f *Frame) Rule() faults.Rule {
 	m := f.Match
 	if flow := f.Flow; flow.Conn != 0 {
-		m.Opener, m.Discriminator, m.Conn, m.Nth = flow.Opener, new(flow.Discriminator), flow.Conn, flow.Nth
+		m.Opener, m.Conn, m.Nth = flow.Opener, flow.Conn, flow.Nth
+		switch {
+		case m.Proto != faults.TCP:
+			m.Discriminator = new(flow.Discriminator)
+		case faults.Ephemeral.Contains(flow.Port):
+			m.Port = faults.Ranges[int]{faults.Ephemeral}
+		default:
+			m.Port = faults.OneOf(flow.Port)
+		}
+	}
+	switch {
+	case m.Proto != faults.UDP || f.Flow.Port == 0:
+	case f.Flow.Port == int(f.Transport.ToPort):
+		m.ToPort = faults.OneOf(f.Flow.Port)
+	default:
+		m.FromPort = faults.OneOf(f.Flow.Port)
 	}
 	return faults.Rule{From: []string{f.From}, To: []string{f.To}, Match: m}
 }
@@ -126,8 +146,8 @@ func (f *Frame) Faulted() bool { return len(f.Hits) > 0 || f.Fate > Delivered ||
 func (f *Frame) Idle() bool { return f.Match.Type.Idle() }
 
 // With reports whether two frames are of one conversation: they have the same
-// two nodes, and the same VI connection or none.
+// two nodes, and the same connection or UDP flow, or none.
 func (f *Frame) With(other *Frame) bool {
-	return f.Match.Conn == other.Match.Conn &&
+	return f.Match.Conn == other.Match.Conn && f.Flow.Port == other.Flow.Port && f.Transport.Proto == other.Transport.Proto &&
 		(f.From == other.From && f.To == other.To || f.From == other.To && f.To == other.From)
 }

@@ -1,6 +1,10 @@
 package trace
 
-import "time"
+import (
+	"time"
+
+	"github.com/vianet/vianet/faults"
+)
 
 // A Pair counts what one node sent to another. Nodes are indices. What a node sends
 // to itself is not counted, so To is From for its frames that were lost without one
@@ -13,13 +17,17 @@ type Pair struct {
 	Lost, Arrived uint64
 }
 
-// A Connection is a pair of VIs, as far as their frames show it.
+// A Connection is a pair of VIs, a TCP connection or a UDP flow, as far as its frames show it.
 type Connection struct {
+	Proto faults.Proto
 	// Nodes and Ports are the requester's, and then the acceptor's. Nodes are indices.
+	// A UDP flow has first the node that sent first, and the ports of its latest datagram.
 	Nodes [2]int
 	Ports [2]uint16
-	// Number counts the connections of the two nodes, as a rule's conn does.
+	// Number counts the connections of the two nodes, as a rule's conn does. It is 0 for UDP.
 	Number uint32
+	// Port is the Flow's of its frames.
+	Port int
 	// Discriminator is the acceptor's, and may hold any bytes.
 	Discriminator string
 	// Level is a via.Reliability, or zero if the handshake was not seen.
@@ -29,6 +37,8 @@ type Connection struct {
 	RoundTrip time.Duration
 	// The counts are for both directions.
 	Frames, Bytes, Resent, Lost uint64
+	// Resets counts its reset frames and RST segments.
+	Resets uint64
 }
 
 // State is how far a Connection has come.

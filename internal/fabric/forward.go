@@ -13,17 +13,17 @@ import (
 // as that node's whatever source address it bears.
 func (f *Fabric) Send(now sched.Time, from int, frame []byte) {
 	f.Advance(now)
-	f.send(from, frame, false)
+	f.send(from, frame, route{})
 }
 
 // SendPaced is Send for a sender that has waited for Room. Such a frame queues
 // in its NIC, so its first link's limit does not apply to it.
 func (f *Fabric) SendPaced(now sched.Time, from int, frame []byte) {
 	f.Advance(now)
-	f.send(from, frame, true)
+	f.send(from, frame, route{paced: true})
 }
 
-func (f *Fabric) send(from int, data []byte, paced bool) {
+func (f *Fabric) send(from int, data []byte, how route) {
 	to, known, group := 0, false, false
 	if len(data) >= nic.HeaderSize {
 		to, known = f.topology.IndexOfMAC(nic.Addr(data))
@@ -42,13 +42,10 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 	p.Reset(data)
 	p.Serial, p.SentAt, p.Broadcast, p.Stray = f.serial, f.now, group, !known && !group
 	p.Frame.From, p.Frame.To = uint16(from), uint16(to)
-	p.route = route{pathKey: p.Frame.Describe(data), paced: paced, silencedBy: f.nodes[from].crash()}
+	p.route = how
+	p.pathKey, p.silencedBy = p.Frame.Describe(data), f.nodes[from].crash()
 	f.admit(p)
-	counters := &f.nodes[from].counters
-	counters.Sent++
-	if p.Frame.Resent() {
-		counters.Retransmitted++
-	}
+	f.nodes[from].counters.Sent++
 	// An agent would obey another node that forged its address on a local frame.
 	if wire.Type(p.Frame.Type).Local() || p.Stray {
 		f.finish(p, trace.Unroutable)
@@ -63,6 +60,9 @@ func (f *Fabric) send(from int, data []byte, paced bool) {
 // identify gives a packet that has its receiver the rest of its identity.
 func (f *Fabric) identify(p *packet) {
 	p.Place = f.flows.Identify(f.now, &p.Frame, p.Data)
+	if p.Frame.Resent() {
+		f.nodes[p.Frame.From].counters.Retransmitted++
+	}
 	if f.observer.Active() {
 		f.observer.Sent(f.now, &p.Packet)
 	}
@@ -115,9 +115,13 @@ func (f *Fabric) arrive(p *packet) {
 		return
 	}
 	cable := p.Hop.Cable()
-	if !p.Duplicate {
+	if p.Conn != nil && p.Conn.ResetBy != "" && !p.injected {
+		f.reset(p, f.engine.Named(p.Conn.ResetBy))
+		return
+	}
+	if !p.Duplicate && !p.injected {
 		first := p.Hop == f.topology.Uplink(int(p.Frame.From))
-		v := f.engine.Judge(f.now, &p.Frame, cable, first)
+		v := f.engine.Judge(f.now, &p.Frame, p.Data, cable, first)
 		if f.engine.NeedsPace() {
 			f.pace(p, v)
 		}
@@ -210,6 +214,6 @@ func (f *Fabric) handOver(node int, data []byte) {
 	case deliver != nil:
 		f.deliver(f.now, node, deliver)
 	case reply != nil:
-		f.send(node, reply, true)
+		f.send(node, reply, route{paced: true})
 	}
 }

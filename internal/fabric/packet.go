@@ -41,6 +41,8 @@ type route struct {
 	// silencedBy had crashed the sender when the frame was sent.
 	silencedBy    *rules.Instance
 	detour, paced bool
+	// injected is set on a reset that the fabric made, which no rule sees.
+	injected bool
 }
 
 const (

@@ -170,7 +170,7 @@ func TestLossFollowsNeitherConnectionIDsNorOtherTraffic(t *testing.T) {
 
 func TestRulesReadIPAndIgnoreAForgedSource(t *testing.T) {
 	r := newRig(t, instant(3),
-		faults.Rule{From: names("n1"), Match: faults.Match{Proto: faults.UDP, Port: 53}, Drop: true},
+		faults.Rule{From: names("n1"), Match: faults.Match{Proto: faults.UDP, Port: faults.OneOf(53)}, Drop: true},
 		faults.Rule{Match: faults.Match{Proto: faults.TCP}, Loss: &faults.Loss{Rate: 50 * units.Percent}})
 	send := func(protocol byte, fragment, port uint16) {
 		frame := make([]byte, 60)

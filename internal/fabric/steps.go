@@ -35,6 +35,11 @@ type shaperKey struct {
 // apply carries out the part of a verdict that takes no time, and gives the
 // packet the rest as its steps. It reports whether the packet lives.
 func (f *Fabric) apply(p *packet, v *rules.Verdict) bool {
+	if v.ResetBy != nil {
+		p.Conn.ResetBy = v.ResetBy.Name()
+		f.reset(p, nil)
+		return false
+	}
 	if v.DroppedBy != nil {
 		f.finish(p, trace.Dropped)
 		return false

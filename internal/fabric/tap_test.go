@@ -142,7 +142,7 @@ func TestALateViewerLearnsOfAConnection(t *testing.T) {
 	r.say(ms, 1, wire.Probe, padded(wire.Feedback{Stamp: 5000 * ms}))
 	r.say(ms+27*us, 0, wire.Ack, padded(wire.Feedback{Stamp: 1, Echo: 5000 * ms}))
 	want := trace.Connection{
-		Nodes: [2]int{1, 0}, Ports: [2]uint16{1, 1}, Number: 1, Discriminator: "shop", Level: 4, State: trace.Connected,
+		Proto: faults.VIA, Nodes: [2]int{1, 0}, Ports: [2]uint16{1, 1}, Number: 1, Discriminator: "shop", Level: 4, State: trace.Connected,
 		RoundTrip: 49 * time.Microsecond, Frames: 2, Bytes: 2 * frameSize,
 	}
 	if got := r.connections(); !slices.Equal(got, []trace.Connection{want}) {

@@ -140,7 +140,7 @@ func (c *Codec) decodeList(n *Node, v reflect.Value) error {
 	switch {
 	case n.Kind == Patch && v.Kind() == reflect.Slice && isRecord(element):
 		return c.patchList(n, v)
-	case n.Kind == Scalar && element.Kind() == reflect.String:
+	case n.Kind == Scalar && isText(element):
 		// One name is a list of one, and "n1,n2" is how a flag gives two.
 		for name := range strings.SplitSeq(n.Text, ",") {
 			items = append(items, &Node{Kind: Scalar, At: n.At, Text: strings.TrimSpace(name)})

@@ -47,7 +47,7 @@ func (c *Codec) encodeStruct(v reflect.Value) *Node {
 			continue
 		}
 		value := c.encode(field)
-		if value.Kind == List && len(value.Items) == 1 && field.Type() == reflect.TypeFor[[]string]() && isPlain(value.Items[0]) {
+		if value.Kind == List && len(value.Items) == 1 && (field.Type() == reflect.TypeFor[[]string]() && isPlain(value.Items[0]) || hasOwnText(field.Type().Elem())) {
 			value = value.Items[0]
 		}
 		result.Entries = append(result.Entries, Entry{Key: key.Name, Value: value})

@@ -15,6 +15,12 @@ import (
 // isRecord reports whether values of t are written as keys and values.
 func isRecord(t reflect.Type) bool { return t.Kind() == reflect.Struct && len(keysOf(t)) > 0 }
 
+func isText(t reflect.Type) bool { return t.Kind() == reflect.String || hasOwnText(t) }
+
+func hasOwnText(t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+}
+
 func decodeScalar(n *Node, v reflect.Value) error {
 	if n.Kind != Scalar {
 		return mismatch(n, "one value").Hintf(`quote text that starts with a bracket or holds ": "`)
@@ -68,6 +74,6 @@ func encodeScalar(v reflect.Value) *Node {
 	if d, ok := value.(time.Duration); ok {
 		value = units.FormatDuration(d)
 	}
-	isText := v.Kind() == reflect.String || v.Kind() == reflect.Pointer
-	return &Node{Kind: Scalar, Text: fmt.Sprint(value), bare: !isText}
+	quoted := v.Kind() == reflect.String || v.Kind() == reflect.Pointer
+	return &Node{Kind: Scalar, Text: fmt.Sprint(value), bare: !quoted}
 }

@@ -1,7 +1,6 @@
 package yamldoc
 
 import (
-	"encoding"
 	"reflect"
 	"time"
 )
@@ -63,7 +62,7 @@ func (d describer) describe(t reflect.Type, inList bool) *Schema {
 		s = d.record(t, inList)
 	case t.Kind() == reflect.Slice || t.Kind() == reflect.Array:
 		s = &Schema{Type: []string{"array"}, Items: d.describe(t.Elem(), true)}
-		if t.Elem().Kind() == reflect.String {
+		if isText(t.Elem()) {
 			s.Type = append(s.Type, textTypes()...)
 		}
 		if t.Kind() == reflect.Array {
@@ -117,7 +116,7 @@ func textTypes() []string { return []string{"string", "number", "boolean"} }
 
 func describeScalar(t reflect.Type) *Schema {
 	switch {
-	case t.Kind() == reflect.String, t == reflect.TypeFor[time.Duration](), reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+	case isText(t), t == reflect.TypeFor[time.Duration]():
 		return &Schema{Type: textTypes()}
 	case t.Kind() == reflect.Bool:
 		return &Schema{AnyOf: []*Schema{{Type: []string{"boolean"}}, {Enum: []string{"yes", "no", "on", "off"}}}}

@@ -1,9 +1,8 @@
 package flows
 
 import (
+	"cmp"
 	"slices"
-
-	"github.com/vianet/vianet/faults"
 )
 
 // A selection is the frames that one nth counts: those between two nodes or on
@@ -77,19 +76,50 @@ func (t *Counts) take(s selection, owner *[]tally) int {
 // those that a rule placed on it would select, on a cable or BetweenNodes.
 func (t *Counts) Nth(d *Frame, conn *Conn, cable int) int {
 	s := selection{place: uint64(d.From)<<48 | uint64(d.To)<<32 | uint64(uint32(cable))}
-	ofAll := t.next(s, nil)
+	ofAll, ofProtocol := 0, 0
+	if d.Protocol != ARP { // which a rule with no proto does not select
+		ofAll = t.next(s, nil)
+	}
+	if d.Selectable() && (d.Protocol != VIA || conn == nil) {
+		s.kind = uint64(d.Protocol) << 8 // a Protocol has 24 bits
+		if d.Protocol == VIA {
+			s.kind |= uint64(d.Type)
+		}
+		ofProtocol = t.next(s, nil)
+	}
 	switch {
-	case d.Type == faults.ConnectRequest: // each refused request of a flow has a first attempt
+	case !d.Selectable():
+		return ofAll
+	case conn == nil:
+		return ofProtocol
+	case d.Protocol == UDP:
+		return cmp.Or(t.nthOfPort(s, d), ofProtocol)
+	case d.Asks(): // each refused try of a flow has a first attempt
 		s.kind = uint64(d.Attempt) << 8
 	case d.Numbered():
 		return 0
-	case !d.Selectable():
-		return ofAll
+	default:
+		s.kind = 0
 	}
-	if conn == nil {
-		s.kind = uint64(d.Protocol)<<8 | uint64(d.Type) // a Protocol has 24 bits
-		return t.next(s, nil)
+	flow := conn.flow
+	if conn.tcp != nil && conn.tcp.pooled != nil {
+		flow = conn.tcp.pooled
 	}
-	s.kind |= uint64(conn.flow.serial)<<32 | uint64(d.Type)
-	return t.next(s, &conn.flow.evicted)
+	s.kind |= uint64(flow.serial)<<32 | uint64(d.Type)
+	return t.next(s, &flow.evicted)
+}
+
+// nthOfPort counts a datagram for a rule on its to_port and for one on its from_port.
+// It returns the count of the one that names its flow, or 0 if neither does.
+func (t *Counts) nthOfPort(s selection, d *Frame) (nth int) {
+	for side, port := range [2]uint16{d.FromPort, d.ToPort} {
+		if isEphemeral(port) || port == 0 {
+			continue
+		}
+		count := t.next(selection{s.place, s.kind | uint64(port)<<48 | uint64(side)}, nil)
+		if int(port) == d.Port() {
+			nth = count
+		}
+	}
+	return nth
 }

@@ -23,20 +23,21 @@ func (t *Table) hadConn(network *topology.Topology, rule *faults.Rule) bool {
 		return (from == nil || slices.Contains(from, a)) && (to == nil || slices.Contains(to, b))
 	}
 	joins := func(a, b uint16) bool { return selects(a, b) || selects(b, a) }
-	if m.Opener == "" || m.Discriminator == nil {
-		for nodes, opened := range t.opened {
-			if int(opened) >= m.Conn && joins(nodes[0], nodes[1]) {
+	protocol, service := ProtocolNamed(m.Protocol()), NamedService(m)
+	if service == 0 {
+		for key, opened := range t.opened {
+			if key.protocol == protocol && int(opened) >= m.Conn && joins(key.nodes[0], key.nodes[1]) {
 				return true
 			}
 		}
 		return false
 	}
-	opener, service := indices(network, []string{m.Opener})[0], ServiceOf(*m.Discriminator)
+	opener := indices(network, []string{m.Opener})[0]
 	for peer := range uint16(len(network.Hosts)) {
 		if !joins(opener, peer) {
 			continue
 		}
-		if s, known := t.services.byKey.Get(serviceKey{opener, peer, service}); known && int(s.opened) >= m.Conn {
+		if s, known := t.services.byKey.get(serviceKey{opener, peer, protocol, service}); known && int(s.opened) >= m.Conn {
 			return true
 		}
 	}

@@ -10,6 +10,8 @@ const (
 	// forgetAfter is how long an ended connection must be silent to be forgotten. An
 	// end that had missed the news would have sent many frames by then.
 	forgetAfter = 15 * time.Second
+	// forgetTCPAfter outlasts Linux's TIME-WAIT, during which an end may still answer.
+	forgetTCPAfter = 75 * time.Second
 	// resumeGrace is for a node that was paused, whose keepalives are all overdue.
 	resumeGrace = 2 * time.Second
 )
@@ -23,7 +25,7 @@ type endedConn struct {
 // retire queues a connection that has just ended, and forgets a few that ended
 // long ago, so that the memory of a cluster that stays up does not grow.
 func (t *Table) retire(now sched.Time, ended *Conn) {
-	if t.ended.Len() >= t.conns.Size {
+	if t.ended.Len() >= t.conns.confirmed.Size {
 		t.ended.Pop() // the bound of conns will evict that one
 	}
 	ended.listed = true
@@ -48,16 +50,18 @@ func (t *Table) maySend(now sched.Time, c *Conn) bool {
 			return true
 		}
 	}
-	return c.inside > 0 || now.Sub(c.activeAt) < forgetAfter
+	return c.inside > 0 || now.Sub(c.activeAt) < forgetAfter || c.tcp != nil && now.Sub(c.activeAt) < forgetTCPAfter
 }
 
 func (t *Table) forget(c *Conn) {
-	if known, _ := t.conns.Get(c.key); known != c { // evicted already, and perhaps back under a new number
+	if known, _ := t.conns.get(c.key); known != c { // evicted already, and perhaps back under a new number
 		return
 	}
-	t.conns.Delete(c.key)
+	t.conns.delete(c.key)
 	for _, node := range c.key.nodes {
 		t.latest[node] = cachedConn{}
-		t.nodes.Forget(node, c.key.id)
+		if c.key.protocol == VIA {
+			t.nodes.Forget(node, c.key.id)
+		}
 	}
 }

@@ -6,13 +6,12 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/mix"
-	"github.com/vianet/vianet/internal/base/recent"
 )
 
 // serviceTable numbers connections so that no race between two nodes changes a
 // number. It knows no protocol: the Table tells it what was opened and refused.
 type serviceTable struct {
-	byKey recent.Map[serviceKey, *service]
+	byKey guardedMap[serviceKey, *service]
 	draws map[pair]drawCounter
 	// phase counts the barriers of the run.
 	phase  uint32
@@ -22,10 +21,34 @@ type serviceTable struct {
 // A flow is one connection, together with the refused requests that went before it.
 type flow struct {
 	Flow
+	key           serviceKey
 	discriminator faults.Discriminator
 	// serial numbers all flows of a run, in the order that they began.
 	serial  uint32
 	evicted []tally // for Counts
+}
+
+// PortService returns a TCP or UDP port as a Flow has it.
+func PortService(port uint16) uint64 { return uint64(port)<<1 | 1 }
+
+// PoolService stands for any ephemeral port. See Frame.Pooled.
+const PoolService = 2
+
+// NamedService returns the service among whose connections a match's Conn counts,
+// or 0 if it counts all those of two nodes.
+func NamedService(m *faults.Match) uint64 {
+	ports := slices.Concat(m.Port, m.FromPort, m.ToPort)
+	port, single := ports.Single()
+	switch {
+	case m.Opener == "":
+	case m.Discriminator != nil:
+		return ServiceOf(*m.Discriminator)
+	case m.Proto == faults.TCP && single:
+		return PortService(uint16(port))
+	case m.Proto == faults.TCP && len(ports) == 1 && ports[0] == faults.Ephemeral:
+		return PoolService
+	}
+	return 0
 }
 
 // ServiceOf returns a discriminator as a Flow has it.
@@ -33,6 +56,7 @@ func ServiceOf(d faults.Discriminator) uint64 { return mix.String(1, string(d)) 
 
 type serviceKey struct {
 	opener, peer uint16
+	protocol     Protocol
 	service      uint64
 }
 
@@ -63,12 +87,11 @@ func (t *serviceTable) unnumbered(opener uint16) *flow {
 }
 
 // open returns the flow of a new connection.
-func (t *serviceTable) open(opener, peer uint16, discriminator faults.Discriminator) *flow {
-	key := serviceKey{opener, peer, ServiceOf(discriminator)}
-	s, known := t.byKey.Get(key)
+func (t *serviceTable) open(key serviceKey) *flow {
+	s, known := t.byKey.get(key)
 	if !known {
 		s = &service{}
-		t.byKey.Put(key, s)
+		t.byKey.put(key, s, key.protocol == VIA)
 	}
 	if len(s.refused) > 0 {
 		f := s.refused[0]
@@ -77,9 +100,11 @@ func (t *serviceTable) open(opener, peer uint16, discriminator faults.Discrimina
 		return f
 	}
 	s.opened++
-	f := t.unnumbered(opener)
-	f.discriminator, f.Service, f.Number = discriminator, key.service, s.opened
-	f.Draw = t.draw(opener, peer)
+	f := t.unnumbered(key.opener)
+	f.key, f.Service, f.Number = key, key.service, s.opened
+	if key.protocol == VIA {
+		f.Draw = t.draw(key.opener, key.peer)
+	}
 	return f
 }
 
@@ -99,8 +124,8 @@ func (t *serviceTable) draw(opener, peer uint16) uint32 {
 
 // refuse keeps a flow for its opener's next request, since how many requests
 // come before the server waits is a race.
-func (t *serviceTable) refuse(f *flow, peer uint16) {
-	if s, known := t.byKey.Get(serviceKey{f.Opener - 1, peer, f.Service}); known && len(s.refused) < maxRefused {
+func (t *serviceTable) refuse(f *flow) {
+	if s, known := t.byKey.get(f.key); known && len(s.refused) < maxRefused {
 		i, _ := slices.BinarySearchFunc(s.refused, f, func(a, b *flow) int { return cmp.Compare(a.Number, b.Number) })
 		s.refused = slices.Insert(s.refused, i, f)
 	}

@@ -26,13 +26,13 @@ type Nodes interface {
 // out the same in every run, as connection IDs and ports do not.
 type Table struct {
 	nodes Nodes
-	conns recent.Map[connKey, *Conn]
-	// earlier has those of the run before, some of which may go on in this one.
+	conns guardedMap[connKey, *Conn]
+	// earlier has the VI connections of the run before, some of which may go on in this one.
 	earlier recent.Map[connKey, *Conn]
 	// ended has the connections that wait to be forgotten.
 	ended queue.Queue[endedConn]
-	// opened counts the connections of each pair.
-	opened   map[pair]uint32
+	// opened counts the connections of each pair and protocol, by keys with no id.
+	opened   map[connKey]uint32
 	services serviceTable
 	// others counts the frames of no connection: by kind, and by pair.
 	others recent.Map[streamKey, uint32]
@@ -50,11 +50,13 @@ func pairOf(f *Frame) pair { return pair{min(f.From, f.To), max(f.From, f.To)} }
 func (p pair) other(node uint16) uint16 { return p[0] ^ p[1] ^ node }
 
 type connKey struct {
-	id    wire.ConnID
-	nodes pair
+	// id is a VI connection's own, a hash of a TCP connection's sockets, or a UDP flow's port.
+	id       wire.ConnID
+	nodes    pair
+	protocol Protocol
 }
 
-// A Conn is a connection, as far as its frames show it.
+// A Conn is a VI or TCP connection, or a UDP flow, as far as its frames show it.
 type Conn struct {
 	key connKey
 	// number is zero until it sends in this run.
@@ -66,7 +68,7 @@ type Conn struct {
 	// The first frame came from this node and port.
 	firstNode, firstPort uint16
 	// frames counts by direction and type.
-	frames [2][faults.Ping]uint32
+	frames [2][faults.Rst + 1]uint32
 	total  uint32
 	// inside counts its frames in the fabric, the last of which came or went at activeAt.
 	inside   int
@@ -74,6 +76,9 @@ type Conn struct {
 	// listed is set while it is in the table's ended.
 	listed bool
 	handshake
+	tcp *tcpState // nil for other protocols
+	// ResetBy names the rule that has reset the connection, if one has.
+	ResetBy string
 
 	// Traffic belongs to the observer, and is nil until a viewer wants it.
 	Traffic *Traffic
@@ -89,6 +94,15 @@ type Traffic struct {
 	Ahead [2]sched.Time
 	// Left is set for an end whose port has closed, which a killed program's does without a frame.
 	Left [2]bool
+	// Timed is the segment of each end whose acknowledgement will give TCP's round trip.
+	Timed [2]TimedSegment
+}
+
+// A TimedSegment is acknowledged by offsets from End on. The zero value is none.
+type TimedSegment struct {
+	End    faults.Seq
+	SentAt sched.Time
+	Set    bool
 }
 
 // Hold notes that a frame of the connection has entered the fabric or, with a
@@ -98,6 +112,9 @@ func (c *Conn) Hold(now sched.Time, change int) {
 		c.inside, c.activeAt = c.inside+change, now
 	}
 }
+
+// IsVI reports whether it is a VI connection.
+func (c *Conn) IsVI() bool { return c.key.protocol == VIA }
 
 // Discriminator returns that of the connection's flow. A nil Conn has none.
 func (c *Conn) Discriminator() faults.Discriminator {
@@ -110,6 +127,7 @@ func (c *Conn) Discriminator() faults.Discriminator {
 // Describe adds to d what the connection's control frames have said.
 func (c *Conn) Describe(d *trace.Connection) {
 	d.Number, d.Level, d.Discriminator, d.State = c.number, c.level, string(c.discriminator), cmp.Or(c.state, trace.Connected)
+	d.Proto, d.Port = protos[c.key.protocol], (&Frame{Protocol: c.key.protocol, Flow: c.flow.Flow}).Port()
 }
 
 // A Place is where a frame stands in its conversation: its connection, or else
@@ -142,8 +160,8 @@ type streamKey struct {
 func NewTable(count int, nodes Nodes) *Table {
 	const least, most = 1 << 14, 1 << 19
 	size := min(max(least, min(count, 1<<10)*count), most)
-	t := &Table{nodes: nodes, latest: make([]cachedConn, count), opened: map[pair]uint32{}}
-	t.conns.Size, t.others.Size, t.services.byKey.Size = size, 2*size, size
+	t := &Table{nodes: nodes, latest: make([]cachedConn, count), opened: map[connKey]uint32{}}
+	t.conns, t.services.byKey, t.others.Size = newGuardedMap[connKey, *Conn](size), newGuardedMap[serviceKey, *service](size), 2*size
 	t.services.draws = map[pair]drawCounter{}
 	return t
 }
@@ -153,18 +171,19 @@ func NewTable(count int, nodes Nodes) *Table {
 // others must not shift any flow's number.
 func (t *Table) NextRun() *Table {
 	next := NewTable(len(t.latest), t.nodes)
-	next.earlier = t.conns
+	next.earlier = t.conns.confirmed
 	var open []*Conn
-	for _, was := range t.conns.All() {
-		if was.flow.Number != 0 && !was.refused && was.goesOn() && t.nodes.PortIsOpen(was.firstNode, was.firstPort) {
+	for _, was := range t.conns.confirmed.All() {
+		if was.flow.Number != 0 && !was.refused && was.goesOn() && (was.tcp != nil || t.nodes.PortIsOpen(was.firstNode, was.firstPort)) {
 			open = append(open, was)
 		}
 	}
 	slices.SortFunc(open, func(a, b *Conn) int { return cmp.Compare(a.flow.serial, b.flow.serial) })
 	for _, was := range open {
-		is := &Conn{key: was.key, handshake: was.handshake, firstNode: was.firstNode, firstPort: was.firstPort}
+		is := &Conn{key: was.key, handshake: was.handshake, tcp: was.tcp, firstNode: was.firstNode, firstPort: was.firstPort}
 		next.open(is, was.flow.Opener-1)
-		next.conns.Put(is.key, is)
+		next.conns.put(is.key, is, true)
+		next.confirm(is)
 	}
 	next.Barrier()
 	return next
@@ -176,8 +195,13 @@ func (t *Table) Barrier() { t.services.phase++ }
 // Identify sets the frame's Flow, Conn and Ordinal, and counts it as inside the
 // fabric. It must see a frame once, before any corruption.
 func (t *Table) Identify(now sched.Time, f *Frame, data []byte) Place {
-	if wire.Type(f.Type).OnConnection() {
+	switch {
+	case f.Protocol == VIA && wire.Type(f.Type).OnConnection():
 		return t.identifyVI(now, f, data)
+	case f.Protocol == TCP && f.layout.transport != 0:
+		return t.identifyTCP(now, f, data)
+	case f.Protocol == UDP && f.layout.transport != 0:
+		return t.identifyUDP(now, f)
 	}
 	f.Ordinal = t.count(streamKey{from: f.From, to: f.To, protocol: f.Protocol, kind: f.Type})
 	return Place{Number: t.NumberInPair(f)}
@@ -203,24 +227,78 @@ func (t *Table) find(from uint16, key connKey) *Conn {
 		return cached.conn
 	}
 	t.lookups++
-	found, known := t.conns.Get(key)
+	found, known := t.conns.get(key)
 	if !known {
 		found = &Conn{key: key}
-		if old, goesOn := t.earlier.Get(key); goesOn {
-			found.handshake = old.handshake
+		switch key.protocol {
+		case TCP:
+			found.tcp = &tcpState{}
+		case VIA:
+			if old, goesOn := t.earlier.Get(key); goesOn {
+				found.handshake = old.handshake
+			}
 		}
-		t.conns.Put(key, found)
+		t.conns.put(key, found, key.protocol == VIA)
 	}
-	if found.number == 0 {
-		t.opened[key.nodes]++
-		found.number = t.opened[key.nodes]
-	}
-	*cached = cachedConn{key, found, t.lookups + t.conns.Size/2}
+	*cached = cachedConn{key, found, t.lookups + t.conns.confirmed.Size/2}
 	return found
+}
+
+// place counts a frame of a connection that has its flow.
+func (t *Table) place(now sched.Time, c *Conn, f *Frame, fromOpener bool) Place {
+	if c.number == 0 && f.Protocol != UDP {
+		key := connKey{nodes: c.key.nodes, protocol: f.Protocol}
+		t.opened[key]++
+		c.number = t.opened[key]
+	}
+	frames := &c.frames[f.side()][f.Type]
+	f.Conn, f.Ordinal, f.Flow = c.number, *frames, c.flow.Flow
+	f.Flow.Refusals = c.refusals
+	*frames++
+	c.total++
+	c.inside++
+	if !c.listed && c.over() {
+		t.retire(now, c)
+	}
+	return Place{c, c.total, fromOpener}
 }
 
 // open gives its flow to a connection whose handshake has been seen.
 func (t *Table) open(c *Conn, opener uint16) {
-	c.flow = t.services.open(opener, c.key.nodes.other(opener), c.discriminator)
-	c.refusals = c.flow.Refusals
+	key := serviceKey{opener: opener, peer: c.key.nodes.other(opener), protocol: c.key.protocol}
+	if c.tcp == nil {
+		key.service = ServiceOf(c.discriminator)
+	} else {
+		if isEphemeral(c.tcp.serverPort) {
+			key.service = PoolService
+			c.tcp.pooled = t.services.open(key)
+		}
+		key.service = PortService(c.tcp.serverPort)
+	}
+	c.flow = t.services.open(key)
+	c.flow.discriminator, c.refusals = c.discriminator, c.flow.Refusals
+}
+
+// refuse gives a connection's numbers back, for its opener's next try.
+func (t *Table) refuse(c *Conn) {
+	c.refused = true
+	t.services.refuse(c.flow)
+	if c.tcp == nil {
+		return
+	}
+	if c.tcp.pooled != nil {
+		t.services.refuse(c.tcp.pooled)
+	}
+	if key := (connKey{nodes: c.key.nodes, protocol: TCP}); t.opened[key] == c.number {
+		t.opened[key]--
+	}
+}
+
+// confirm protects a connection that both ends take part in, and its service, from floods.
+func (t *Table) confirm(c *Conn) {
+	t.conns.confirm(c.key)
+	t.services.byKey.confirm(c.flow.key)
+	if c.tcp != nil && c.tcp.pooled != nil {
+		t.services.byKey.confirm(c.tcp.pooled.key)
+	}
 }

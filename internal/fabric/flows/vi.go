@@ -10,15 +10,7 @@ import (
 // identifyVI is Identify for a frame of a VI connection.
 func (t *Table) identifyVI(now sched.Time, f *Frame, data []byte) Place {
 	id := wire.Frame(data).Conn()
-	c := t.find(f.From, connKey{id.Requester(), pairOf(f)})
-	frames := &c.frames[0]
-	if f.From > f.To {
-		frames = &c.frames[1]
-	}
-	f.Conn, f.Ordinal = c.number, frames[f.Type]
-	frames[f.Type]++
-	c.total++
-	c.inside++
+	c := t.find(f.From, connKey{id.Requester(), pairOf(f), VIA})
 	fromOpener := id != c.key.id
 	if wire.Type(f.Type).ChangesState() {
 		frame, _ := wire.Parse(data)
@@ -27,16 +19,10 @@ func (t *Table) identifyVI(now sched.Time, f *Frame, data []byte) Place {
 	if c.flow == nil {
 		t.assignFlow(c, f, fromOpener)
 	}
-	f.Flow = c.flow.Flow
-	f.Flow.Refusals = c.refusals
-	if f.Type == faults.NoMatch && f.Flow.Number != 0 && !c.refused && !c.goesOn() {
-		c.refused = true
-		t.services.refuse(c.flow, c.key.nodes.other(f.Flow.Opener-1))
+	if f.Type == faults.NoMatch && c.flow.Number != 0 && !c.refused && !c.goesOn() {
+		t.refuse(c)
 	}
-	if !c.listed && c.over() {
-		t.retire(now, c)
-	}
-	return Place{c, c.total, fromOpener}
+	return t.place(now, c, f, fromOpener)
 }
 
 // assignFlow takes the first frame of a connection.

@@ -33,6 +33,7 @@ type journal struct {
 // An entry is what a trace.Frame is made from. Few ever become one.
 type entry struct {
 	frame         flows.Frame
+	conn          conversation
 	discriminator faults.Discriminator
 	// serial lets a packet find its own entry. It rises over all runs.
 	serial      uint64
@@ -43,13 +44,27 @@ type entry struct {
 	hits        []trace.Hit
 }
 
+// A conversation tells the connections and UDP flows of two nodes apart. It is zero for other frames.
+type conversation struct {
+	protocol flows.Protocol
+	conn     uint32
+	port     int
+}
+
+func conversationOf(p *Packet) conversation {
+	if p.Conn == nil {
+		return conversation{}
+	}
+	return conversation{p.Frame.Protocol, p.Frame.Conn, p.Frame.Port()}
+}
+
 func (e *entry) Faulted() bool { return len(e.hits) > 0 || e.fate > trace.Delivered || e.late }
 
 func (e *entry) Idle() bool { return e.frame.Type.Idle() }
 
 func (e *entry) With(other *entry) bool {
 	a, b := &e.frame, &other.frame
-	return a.Conn == b.Conn && (a.From == b.From && a.To == b.To || a.From == b.To && a.To == b.From)
+	return e.conn == other.conn && (a.From == b.From && a.To == b.To || a.From == b.To && a.To == b.From)
 }
 
 // A mark is a packet's place in the journal.
@@ -94,7 +109,7 @@ func (o *Observer) enter(now sched.Time, p *Packet) *entry {
 	}
 	o.entries++
 	j.entries = append(j.entries, entry{
-		frame: p.Frame, discriminator: p.Conn.Discriminator(),
+		frame: p.Frame, conn: conversationOf(p), discriminator: p.Conn.Discriminator(),
 		serial: o.entries, nth: p.nth, number: int(p.Number), at: now.Sub(o.origin),
 	})
 	return &j.entries[len(j.entries)-1]
@@ -140,9 +155,9 @@ func (o *Observer) noteHit(now sched.Time, p *Packet, step rules.Step, action tr
 	case trace.Copy:
 		placed.Duplicate = &faults.Duplicate{Rate: units.Always, After: step.Wait}
 	default:
-		placed.Drop = true
+		placed.Drop, placed.Reset = !rule.Reset, rule.Reset
 	}
-	if !placed.Drop {
+	if action != trace.Drop {
 		o.bucket(now).Disturbed++
 	}
 	if !rule.Outage() {

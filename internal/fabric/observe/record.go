@@ -26,7 +26,7 @@ const (
 	atTo         = 26
 	atProtocol   = 28
 	atConn       = 32
-	atSeq        = 36
+	atPooled     = 36
 	atOrdinal    = 40
 	atNumber     = 44
 	atSize       = 48
@@ -38,7 +38,14 @@ const (
 	atFlowNumber = 59
 	atRefusals   = 63
 	atNameLength = 67
-	fixedHead    = 68
+	atSeq        = 68
+	atAcked      = 76
+	atService    = 84
+	atFromPort   = 92
+	atToPort     = 94
+	atLength     = 96
+	atTCPFlags   = 98
+	fixedHead    = 99
 
 	hitHead = 5
 
@@ -62,7 +69,14 @@ func (o *Observer) appendHead(head []byte, now sched.Time, p *Packet, fate trace
 	le.PutUint16(h[atTo:], d.To)
 	le.PutUint32(h[atProtocol:], uint32(d.Protocol))
 	le.PutUint32(h[atConn:], d.Conn)
-	le.PutUint32(h[atSeq:], uint32(d.Seq))
+	le.PutUint64(h[atSeq:], uint64(d.Seq))
+	le.PutUint64(h[atAcked:], uint64(d.Acked))
+	le.PutUint64(h[atService:], d.Flow.Service)
+	le.PutUint32(h[atPooled:], d.Pooled)
+	le.PutUint16(h[atFromPort:], d.FromPort)
+	le.PutUint16(h[atToPort:], d.ToPort)
+	le.PutUint16(h[atLength:], d.Length)
+	h[atTCPFlags] = byte(d.Flags)
 	le.PutUint32(h[atOrdinal:], d.Ordinal)
 	le.PutUint32(h[atNumber:], p.Number)
 	le.PutUint32(h[atSize:], uint32(d.Size))
@@ -127,9 +141,11 @@ func (d *Decoder) decodeHead(h []byte, frame *trace.Frame) (ok bool) {
 	}
 	f := flows.Frame{
 		From: uint16(from), Protocol: flows.Protocol(le.Uint32(h[atProtocol:])), Conn: le.Uint32(h[atConn:]),
-		Flow: flows.Flow{Opener: le.Uint16(h[atOpener:]), Number: le.Uint32(h[atFlowNumber:])},
-		Seq:  faults.Seq(le.Uint32(h[atSeq:])), Attempt: le.Uint16(h[atAttempt:]), Type: faults.Type(h[atType]),
-		Ordinal: le.Uint32(h[atOrdinal:]), Size: int(le.Uint32(h[atSize:])),
+		Flow: flows.Flow{Opener: le.Uint16(h[atOpener:]), Number: le.Uint32(h[atFlowNumber:]), Service: le.Uint64(h[atService:])},
+		Seq:  faults.Seq(le.Uint64(h[atSeq:])), Attempt: le.Uint16(h[atAttempt:]), Type: faults.Type(h[atType]),
+		Ordinal: le.Uint32(h[atOrdinal:]), Size: int(le.Uint32(h[atSize:])), Pooled: le.Uint32(h[atPooled:]),
+		FromPort: le.Uint16(h[atFromPort:]), ToPort: le.Uint16(h[atToPort:]), Length: le.Uint16(h[atLength:]),
+		Flags: trace.Flags(h[atTCPFlags]), Acked: faults.Seq(le.Uint64(h[atAcked:])),
 	}
 	hitsAt := fixedHead + int(h[atNameLength])
 	if hitsAt > len(h) || f.Flow.Number != 0 && (f.Flow.Opener == 0 || int(f.Flow.Opener) > len(d.Hosts)) {
@@ -139,7 +155,7 @@ func (d *Decoder) decodeHead(h []byte, frame *trace.Frame) (ok bool) {
 	if f.Numbered() {
 		nth = 0
 	}
-	if f.Type == faults.ConnectRequest || f.Type == faults.NoMatch {
+	if f.Refusable() {
 		// This is exact unless a refused request was also sent again.
 		nth = int(le.Uint32(h[atRefusals:])) + max(nth, 1)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/sched"
@@ -95,7 +96,7 @@ func countOn(r *flows.Traffic, now sched.Time, p *Packet, lost bool) {
 		from, to = 0, 1
 	}
 	r.Nodes[from], r.Nodes[to] = int(d.From), int(d.To)
-	// An agent's port, which is 0, stands in until the acceptor's is known.
+	// A VI agent's port, which is 0, stands in until the acceptor's is known.
 	r.Ports[from], r.Ports[to] = cmp.Or(d.FromPort, r.Ports[from]), cmp.Or(d.ToPort, r.Ports[to])
 	r.Frames++
 	r.Bytes += uint64(d.Size)
@@ -108,6 +109,13 @@ func countOn(r *flows.Traffic, now sched.Time, p *Packet, lost bool) {
 	if d.Resent() {
 		r.Resent++
 	}
+	if d.Type == faults.Reset || d.Protocol == flows.TCP && d.Type == faults.Rst {
+		r.Resets++
+	}
+	if d.Protocol == flows.TCP {
+		timeTCP(r, from, now, p, lost)
+		return
+	}
 	if !wire.Type(d.Type).HasFeedback() || p.Corrupted {
 		return
 	}
@@ -119,6 +127,21 @@ func countOn(r *flows.Traffic, now sched.Time, p *Packet, lost bool) {
 	}
 }
 
+// timeTCP measures from the sending of one segment to the arrival of its acknowledgement.
+// As in Karn's algorithm, a retransmission spoils the sample.
+func timeTCP(r *flows.Traffic, from int, now sched.Time, p *Packet, lost bool) {
+	d, own, peer := &p.Frame, &r.Timed[from], &r.Timed[1-from]
+	if peer.Set && !lost && d.Flags&trace.ACK != 0 && d.Acked >= peer.End {
+		r.RoundTrip, peer.Set = max(1, now.Sub(peer.SentAt)), false
+	}
+	switch {
+	case d.Resent() || lost:
+		own.Set = false
+	case !own.Set && d.Numbered():
+		*own = flows.TimedSegment{End: d.Seq + faults.Seq(d.Length), SentAt: p.SentAt, Set: true}
+	}
+}
+
 // PortClosed notes that a VI port has closed.
 func (o *Observer) PortClosed(node int, port uint16) {
 	if o.traffic == nil {
@@ -126,6 +149,9 @@ func (o *Observer) PortClosed(node int, port uint16) {
 	}
 	for _, c := range o.traffic.conns {
 		r := c.Traffic
+		if !c.IsVI() {
+			continue
+		}
 		for side := range r.Left {
 			r.Left[side] = r.Left[side] || r.Nodes[side] == node && r.Ports[side] == port
 		}

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ func compile(t *topology.Topology, rule faults.Rule, now sched.Time, seed uint64
 		halts:  append(c.nodes(rule.Crash, "crash"), c.nodes(rule.Pause, "pause")...),
 		shapes: rule.Delay != nil || rule.Jitter != nil || rule.Rate != 0,
 	}
-	selects := r.filter.mask != key{} || r.filter.rest != nil || rule.Match != faults.Match{} || rule.Count != 0
+	selects := r.filter.mask != key{} || r.filter.rest != nil || !rule.Match.IsZero() || rule.Count != 0
 	if r.downs != noCable && (selects || r.actsOnFrames()) {
 		c.refuse(`to lose only some of a link's frames, use "link" and "drop"`,
 			`"down" takes out the link for every frame, so it goes only with "at", "for" and "period"`, "down")
@@ -58,7 +59,7 @@ func compile(t *topology.Topology, rule faults.Rule, now sched.Time, seed uint64
 
 func (r *Instance) actsOnFrames() bool {
 	rule := &r.rule
-	return r.shapes || rule.Drop || rule.Loss != nil || rule.Reorder != nil || rule.Duplicate != nil ||
+	return r.shapes || rule.Drop || rule.Reset || rule.Loss != nil || rule.Reorder != nil || rule.Duplicate != nil ||
 		rule.Corrupt != nil || rule.Hold != 0
 }
 
@@ -97,7 +98,7 @@ func (c *compiler) checkRanges(r *faults.Rule) {
 	within(c, math.MaxInt, r.Match.Nth, "match", "nth")
 	within(c, math.MaxInt, r.Match.Every, "match", "every")
 	within(c, math.MaxInt32, r.Match.Conn, "match", "conn")
-	within(c, math.MaxUint32, orZero(r.Match.Seq), "match", "seq")
+	within(c, 1<<48, orZero(r.Match.Seq), "match", "seq")
 	within(c, math.MaxUint16, r.Match.Attempt, "match", "attempt")
 }
 
@@ -115,10 +116,21 @@ func orZero[T any](p *T) (value T) {
 }
 
 func (c *compiler) filter(r *faults.Rule) filter {
-	want, mask := c.pinned(&r.Match)
+	m := r.Match
+	if r.Reset && m.Proto == "" {
+		m.Proto = faults.TCP
+	}
+	var want, mask flows.Frame
 	rest := conditions{
 		from: c.nodes(r.From, "from"), to: c.nodes(r.To, "to"), between: c.nodes(r.Between, "between"),
-		groups: c.groups(r.Partition), size: int(r.Match.Size), port: r.Match.Port,
+		isolated: c.nodes(r.Isolate, "isolate"), groups: c.groups(r.Partition),
+		size: m.Size, port: m.Port, fromPort: m.FromPort, toPort: m.ToPort,
+	}
+	if len(rest.isolated) > 0 && len(slices.Compact(slices.Clone(rest.isolated))) == len(c.topology.Hosts) {
+		c.refuse("name only the nodes of one side", "isolating every node together cuts nothing off", "isolate")
+	}
+	if m.Contains != "" {
+		rest.contains = []byte(m.Contains)
 	}
 	if len(rest.from) == 1 {
 		want.From, mask.From, rest.from = rest.from[0], math.MaxUint16, nil
@@ -126,23 +138,38 @@ func (c *compiler) filter(r *faults.Rule) filter {
 	if len(rest.to) == 1 {
 		want.To, mask.To, rest.to = rest.to[0], math.MaxUint16, nil
 	}
-	s, cableMask := filter{cable: c.cable("link", r.Link)}, 0
+	if port, single := m.FromPort.Single(); single {
+		want.FromPort, mask.FromPort, rest.fromPort = uint16(port), math.MaxUint16, nil
+	}
+	if port, single := m.ToPort.Single(); single {
+		want.ToPort, mask.ToPort, rest.toPort = uint16(port), math.MaxUint16, nil
+	}
+	c.pinFlow(&m, &want, &mask, &rest)
+	pinPlace(&m, &want, &mask, &rest)
+
+	// Address resolution would make a one-way cut two-way, and take the blame for a program's failures.
+	s := filter{cable: c.cable("link", r.Link), resolution: m.Proto == faults.ARP || r.Separates(), separates: r.Separates()}
+	cableMask := 0
 	if s.cable != noCable {
 		cableMask = ^0
 	}
 	s.mask = keyOf(&mask, cableMask)
 	s.want = keyOf(&want, s.cable).and(s.mask)
-	if len(rest.from)+len(rest.to)+len(rest.between)+len(rest.groups) > 0 || rest.size != 0 || rest.port != 0 {
+	if !reflect.ValueOf(&rest).Elem().IsZero() {
 		s.rest = new(rest)
 	}
 	return s
 }
 
-// pinned returns the values that m asks for, and all ones in those fields.
-func (c *compiler) pinned(m *faults.Match) (want, mask flows.Frame) {
-	want = flows.Frame{Type: m.Type, Seq: orZero(m.Seq), Attempt: uint16(m.Attempt)}
-	if m.Type != 0 {
-		mask.Type = math.MaxUint8
+// pinFlow sets in want the protocol and connection that m asks for, and all ones in those fields of mask.
+func (c *compiler) pinFlow(m *faults.Match, want, mask *flows.Frame, rest *conditions) {
+	if proto := m.Protocol(); proto != "" {
+		want.Protocol, mask.Protocol = flows.ProtocolNamed(proto), math.MaxUint32
+		if proto == faults.IP {
+			mask.Protocol &^= math.MaxUint8
+		} else if want.Protocol == 0 {
+			c.refuse(fmt.Sprint("choose from ", faults.Protos()), "there is no protocol "+text.Quote(string(proto)), "match", "proto")
+		}
 	}
 	if m.Opener != "" {
 		want.Flow.Opener, mask.Flow.Opener = c.nodes([]string{m.Opener}, "match", "opener")[0]+1, math.MaxUint16
@@ -150,12 +177,30 @@ func (c *compiler) pinned(m *faults.Match) (want, mask flows.Frame) {
 	if m.Discriminator != nil {
 		want.Flow.Service, mask.Flow.Service = flows.ServiceOf(*m.Discriminator), math.MaxUint64
 	}
-	switch {
+	switch service := flows.NamedService(m); {
 	case m.Conn == 0:
-	case m.Opener != "" && m.Discriminator != nil:
-		want.Flow.Number, mask.Flow.Number = uint32(m.Conn), math.MaxUint32
-	default:
+	case service == 0:
 		want.Conn, mask.Conn = uint32(m.Conn), math.MaxUint32
+	case service == flows.PoolService:
+		want.Pooled, mask.Pooled, rest.port = uint32(m.Conn), math.MaxUint32, nil
+	default:
+		want.Flow.Number, mask.Flow.Number = uint32(m.Conn), math.MaxUint32
+		want.Flow.Service, mask.Flow.Service = service, math.MaxUint64
+		if m.Proto == faults.TCP {
+			rest.port = nil // the service says it
+		}
+	}
+}
+
+// pinPlace is pinFlow for the frame's place in its flow.
+func pinPlace(m *faults.Match, want, mask *flows.Frame, rest *conditions) {
+	if m.Proto == faults.TCP && (m.Seq != nil || m.Type == faults.Fin) {
+		rest.byte, rest.fin, rest.attempt = m.Seq, m.Type == faults.Fin, uint16(m.Attempt)
+		return
+	}
+	want.Type, want.Seq, want.Attempt = m.Type, orZero(m.Seq), uint16(m.Attempt)
+	if m.Type != 0 {
+		mask.Type = math.MaxUint8
 	}
 	if m.Seq != nil {
 		mask.Seq = math.MaxUint32
@@ -163,17 +208,6 @@ func (c *compiler) pinned(m *faults.Match) (want, mask flows.Frame) {
 	if m.Attempt != 0 {
 		mask.Attempt = math.MaxUint16
 	}
-	proto := m.Proto
-	if proto == "" && mask != (flows.Frame{}) {
-		proto = faults.VIA // or "seq: 0" would select every IP frame
-	}
-	if proto != "" {
-		want.Protocol, mask.Protocol = flows.ProtocolNamed(proto), math.MaxUint32
-		if want.Protocol == 0 {
-			c.refuse(fmt.Sprint("choose from ", faults.Protos()), "there is no protocol "+text.Quote(string(proto)), "match", "proto")
-		}
-	}
-	return want, mask
 }
 
 func (c *compiler) nodes(names []string, path ...string) []uint16 {

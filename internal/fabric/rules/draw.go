@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 
@@ -21,20 +22,53 @@ type identity struct {
 // faults.Rule.LegacyDraws for byConn.
 func identityOf(f *flows.Frame, seed uint64, byConn bool) identity {
 	conn := f.Conn
-	if f.Flow.Number != 0 && !byConn {
+	switch {
+	case f.Protocol != flows.VIA:
+		seed, conn = ipFlow(f, seed)
+	case f.Flow.Number != 0 && !byConn:
 		conn = f.Flow.Draw
-		// A request that is made again must not meet the fate of the refused one.
-		if f.Flow.Refusals != 0 && (f.Type == faults.ConnectRequest || f.Type == faults.NoMatch) {
-			seed = mix.Pair(seed, uint64(f.Flow.Refusals))
-		}
+	}
+	// A request that is made again must not meet the fate of the refused one.
+	if f.Flow.Refusals != 0 && f.Refusable() && !byConn {
+		seed = mix.Pair(seed, uint64(f.Flow.Refusals))
 	}
 	position, attempt := f.Ordinal, uint16(0)
 	if f.Numbered() {
 		position, attempt = uint32(f.Seq), f.Attempt
+		if f.Type == faults.Fin {
+			position = 0 // it is the same FIN however much was sent before it
+		}
 	}
 	path := uint64(f.From)<<48 | uint64(f.To)<<32 | uint64(f.Protocol)
 	kind := uint64(conn)<<32 | uint64(f.Type)<<16 | uint64(attempt)
 	return identity{mix.Pair(mix.Pair(seed, path), kind), position}
+}
+
+// ipFlow returns what tells a TCP or UDP frame's flow from others, leaving out ephemeral ports.
+func ipFlow(f *flows.Frame, seed uint64) (flowSeed uint64, conn uint32) {
+	service, conn := f.Flow.Service, cmp.Or(f.Flow.Number, f.Conn)
+	if f.Pooled != 0 {
+		service, conn = flows.PoolService, f.Pooled
+	}
+	if service == 0 {
+		return seed, conn
+	}
+	flowSeed = mix.Pair(seed, service<<16|uint64(f.Flow.Opener))
+	if f.Type == faults.Data {
+		flowSeed = mix.Pair(flowSeed, uint64(f.Seq>>32)) // a position has only the low half
+	}
+	return flowSeed, conn
+}
+
+// burstIdentity returns an identity whose position rises by one from frame to
+// frame, which the offsets of TCP's segments do not.
+func burstIdentity(f *flows.Frame, id identity, seed uint64) identity {
+	if f.Protocol != flows.TCP || f.Type != faults.Data {
+		return id
+	}
+	counted := *f
+	counted.Seq, counted.Attempt = 0, 0
+	return identityOf(&counted, seed, false)
 }
 
 // A purpose keeps the draws of a rule with several actions independent. The

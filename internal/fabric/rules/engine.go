@@ -154,6 +154,9 @@ func (e *Engine) insert(r *Instance) {
 	}
 }
 
+// Named returns the rule in force that has the name, or nil.
+func (e *Engine) Named(name string) *Instance { return e.names[name] }
+
 // Remove takes out the rule with the given name.
 func (e *Engine) Remove(name string) error {
 	if e.names[name] == nil {

@@ -36,7 +36,7 @@ func data(seq int) flows.Frame {
 }
 
 func judge(e *rules.Engine, now sched.Time, f flows.Frame) rules.Verdict {
-	if v := e.Judge(now, &f, int(f.From), true); v != nil {
+	if v := e.Judge(now, &f, nil, int(f.From), true); v != nil {
 		return *v
 	}
 	return rules.Verdict{}
@@ -60,7 +60,8 @@ func TestSelection(t *testing.T) {
 		3: {From: 2, To: 1, Protocol: flows.TCP, ToPort: 7},
 		4: {From: 3, Protocol: flows.UDP},
 		5: {From: 1, To: 3, Protocol: flows.ICMP},
-		6: {From: 2, To: 3, Protocol: flows.ARP},
+		6: {From: 2, To: 3, Protocol: flows.IP | 112},
+		7: {From: 2, To: 3, Protocol: flows.ARP},
 	}
 	names := strings.Fields
 	for _, c := range []struct {
@@ -78,13 +79,21 @@ func TestSelection(t *testing.T) {
 		{faults.Rule{Match: faults.Match{Proto: faults.TCP}}, []int{3}},
 		{faults.Rule{Match: faults.Match{Proto: faults.UDP}}, []int{4}},
 		{faults.Rule{Match: faults.Match{Proto: faults.ICMP}}, []int{5}},
-		{faults.Rule{Match: faults.Match{Proto: faults.ARP}}, []int{6}},
+		{faults.Rule{Match: faults.Match{Proto: faults.ARP}}, []int{7}},
+		{faults.Rule{Match: faults.Match{Proto: faults.IP}}, []int{3, 4, 5, 6}},
+		{faults.Rule{Partition: [][]string{names("n3"), names("n4")}}, []int{6, 7}},
+		{faults.Rule{Isolate: names("n4")}, []int{4, 5, 6, 7}},
+		{faults.Rule{Isolate: names("n3 n4")}, []int{2, 3, 4, 5}},
+		{faults.Rule{Match: faults.Match{FromPort: faults.OneOf(7)}}, []int{1}},
+		{faults.Rule{Match: faults.Match{ToPort: faults.OneOf(5, 7)}}, []int{3}},
+		{faults.Rule{Match: faults.Match{Port: faults.Ranges[int]{{Last: 1023}}}}, []int{1, 3}},
+		{faults.Rule{Match: faults.Match{Size: faults.Ranges[units.Size]{{First: 61, Last: 1514}}}}, []int{0}},
 		{faults.Rule{Match: faults.Match{Type: faults.Data}}, []int{0, 2}},
 		{faults.Rule{Match: faults.Match{Conn: 1}}, []int{0, 1}},
 		{faults.Rule{Match: faults.Match{Seq: new(faults.Seq(0))}}, []int{0}},
 		{faults.Rule{Match: faults.Match{Attempt: 2}}, []int{2}},
-		{faults.Rule{Match: faults.Match{Size: 60}}, []int{1, 2}},
-		{faults.Rule{Match: faults.Match{Port: 7}}, []int{1, 3}},
+		{faults.Rule{Match: faults.Match{Size: faults.OneOf[units.Size](60)}}, []int{1, 2}},
+		{faults.Rule{Match: faults.Match{Port: faults.OneOf(7)}}, []int{1, 3}},
 		{faults.Rule{From: names("n3"), Match: faults.Match{Nth: 2}}, []int{6}},
 		{faults.Rule{Match: faults.Match{Every: 3}}, []int{2, 5}},
 		{faults.Rule{Count: 2}, []int{0, 1}},
@@ -93,7 +102,7 @@ func TestSelection(t *testing.T) {
 		{faults.Rule{At: 1, For: 2, Period: 3}, []int{1, 2, 4, 5}},
 		{faults.Rule{At: 3, Match: faults.Match{Nth: 2}}, []int{4}},
 	} {
-		c.rule.Drop = c.rule.Partition == nil
+		c.rule.Drop = !c.rule.Separates()
 		e := start(t, 1, c.rule)
 		var got []int
 		for i, f := range frames {
@@ -197,8 +206,8 @@ func TestARuleMatchesInACrowdWhatItMatchesAlone(t *testing.T) {
 			f := data(small.Draw(t, "seq"))
 			f.From, f.To, f.Conn = uint16(now%2), uint16(1-now%2), uint32(1+small.Draw(t, "conn"))
 			for _, e := range engines {
-				e.Judge(now, &f, int(f.From), true)
-				e.Judge(now, &f, int(f.To), false)
+				e.Judge(now, &f, nil, int(f.From), true)
+				e.Judge(now, &f, nil, int(f.To), false)
 			}
 			if now%25 == 7 { // rebuilds the index
 				if _, err := engines[0].Add(now, faults.Rule{Drop: true}); err != nil {
@@ -219,7 +228,7 @@ func ExampleEngine() {
 	engine, _ := rules.NewEngine(network, 0, 1, []faults.Rule{{Name: "third", Match: faults.Match{Every: 3}, Drop: true}})
 	for seq := range faults.Seq(7) {
 		frame := flows.Frame{From: 0, To: 1, Protocol: flows.VIA, Type: faults.Data, Conn: 1, Seq: seq, Attempt: 1}
-		if v := engine.Judge(0, &frame, network.Uplink(0).Cable(), true); v != nil && v.DroppedBy != nil {
+		if v := engine.Judge(0, &frame, nil, network.Uplink(0).Cable(), true); v != nil && v.DroppedBy != nil {
 			fmt.Println("dropped", seq)
 		}
 	}

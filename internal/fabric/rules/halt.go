@@ -18,7 +18,8 @@ func (r *Instance) Health() faults.Health {
 	return faults.Crashed
 }
 
-// CountSilenced counts a frame that was lost because the rule had crashed its sender or its receiver.
+// CountSilenced counts a frame that was lost because the rule had crashed its sender
+// or its receiver, or reset its connection.
 func (r *Instance) CountSilenced() {
 	r.matched++
 	r.applied++

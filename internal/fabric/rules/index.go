@@ -1,14 +1,20 @@
 package rules
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/mix"
+	"github.com/vianet/vianet/internal/fabric/flows"
 )
 
 // fewRules is how many rules are quicker to try one by one than to look up.
 const fewRules = 8
+
+// pageBits gives pages so large that a segment touches at most two.
+const pageBits = 16
 
 // An index finds the rules that may select a frame. It has a hash table for each
 // set of pinned fields, so the thousands of placed rules of a recording cost a
@@ -22,8 +28,10 @@ type index struct {
 }
 
 type table struct {
-	mask    key
-	onLink  bool
+	mask   key
+	onLink bool
+	// paged is set if its rules name a byte of a TCP stream. Their keys then have the byte's page.
+	paged   bool
 	buckets map[key]*bucket
 	// bloom is a one-bit Bloom filter over the buckets. It answers for most frames,
 	// and stays in the cache.
@@ -46,7 +54,7 @@ func newIndex(rules []*Instance) *index {
 		x.needsPace = x.needsPace || r.rule.Reorder != nil && r.rule.Within == 0
 		switch {
 		case r.downs != noCable || len(r.halts) > 0:
-		case len(rules) <= fewRules || r.filter.mask == key{}:
+		case len(rules) <= fewRules || r.filter.mask == key{} || r.rule.Separates():
 			x.plain = append(x.plain, r)
 		default:
 			x.tableFor(&r.filter).add(r)
@@ -63,21 +71,26 @@ func newIndex(rules []*Instance) *index {
 }
 
 func (x *index) tableFor(s *filter) *table {
+	paged := s.rest != nil && s.rest.byte != nil
 	for _, t := range x.tables {
-		if t.mask == s.mask {
+		if t.mask == s.mask && t.paged == paged {
 			return t
 		}
 	}
-	t := &table{mask: s.mask, onLink: s.cable != noCable, buckets: map[key]*bucket{}}
+	t := &table{mask: s.mask, onLink: s.cable != noCable, paged: paged, buckets: map[key]*bucket{}}
 	x.tables = append(x.tables, t)
 	return t
 }
 
 func (t *table) add(r *Instance) {
-	b := t.buckets[r.filter.want]
+	want := r.filter.want
+	if t.paged {
+		want.place |= uint64(uint32(*r.filter.rest.byte >> pageBits))
+	}
+	b := t.buckets[want]
 	if b == nil {
 		b = &bucket{}
-		t.buckets[r.filter.want] = b
+		t.buckets[want] = b
 	}
 	nth := uint64(r.rule.Match.Nth)
 	switch {
@@ -92,20 +105,24 @@ func (t *table) add(r *Instance) {
 }
 
 func (t *table) bloomBit(k key) (word *uint64, bit uint64) {
-	hash := mix.Pair(mix.Pair(k.path^k.service, k.kind), k.place^bits.RotateLeft64(k.flow, 40))
+	hash := mix.Pair(mix.Pair(k.path^k.service, k.kind^k.ports<<8), k.place^bits.RotateLeft64(k.flow, 40))
 	return &t.bloom[hash>>6&uint64(len(t.bloom)-1)], 1 << (hash & 63)
 }
 
 // candidates returns rules in their order, in a slice that holds until the next call.
-func (x *index) candidates(k *key, first bool) []*Instance {
+func (x *index) candidates(f *flows.Frame, k *key, first bool) []*Instance {
 	x.found = x.found[:0]
 	for _, t := range x.tables {
-		pinned := k.and(t.mask)
-		if word, bit := t.bloomBit(pinned); *word&bit == 0 || !first && !t.onLink {
-			continue
-		}
-		if b := t.buckets[pinned]; b != nil {
-			x.found = b.count(append(x.found, b.rules...))
+		switch {
+		case !first && !t.onLink:
+		case t.paged:
+			for page := f.Seq >> pageBits; page <= (f.Seq+faults.Seq(f.Length))>>pageBits; page++ {
+				pinned := k.and(t.mask)
+				pinned.place |= uint64(uint32(page))
+				x.lookUp(t, pinned)
+			}
+		case f.Protocol != flows.ARP || t.mask.path&math.MaxUint32 != 0: // only a rule that names ARP counts it
+			x.lookUp(t, k.and(t.mask))
 		}
 	}
 	if len(x.found) == 0 {
@@ -114,6 +131,15 @@ func (x *index) candidates(k *key, first bool) []*Instance {
 	x.found = append(x.found, x.plain...)
 	slices.SortFunc(x.found, func(a, b *Instance) int { return a.position - b.position })
 	return x.found
+}
+
+func (x *index) lookUp(t *table, pinned key) {
+	if word, bit := t.bloomBit(pinned); *word&bit == 0 {
+		return
+	}
+	if b := t.buckets[pinned]; b != nil {
+		x.found = b.count(append(x.found, b.rules...))
+	}
 }
 
 // count counts a frame, and appends the rules whose nth it is.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/mix"
 	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/nic"
@@ -18,6 +19,8 @@ const defaultGap = 3
 type Verdict struct {
 	// DroppedBy is the first rule that drops the frame. If it is set, nothing else is.
 	DroppedBy *Instance
+	// ResetBy is the first rule that also resets the frame's TCP connection.
+	ResetBy *Instance
 	// FlipBit is the bit that CorruptedBy flips, counted from the start of the frame, or 0 for none.
 	FlipBit     int
 	CorruptedBy *Instance
@@ -53,7 +56,7 @@ const (
 // Judge shows the rules a frame that has just crossed a cable. The rules on that
 // link see it and, if it is the frame's first, so do the rules between nodes.
 // The verdict holds until the next call, and is nil if there is nothing to do.
-func (e *Engine) Judge(now sched.Time, f *flows.Frame, cable int, first bool) *Verdict {
+func (e *Engine) Judge(now sched.Time, f *flows.Frame, data []byte, cable int, first bool) *Verdict {
 	if len(e.rules) == 0 || !first && e.linkRules == 0 {
 		return nil
 	}
@@ -61,10 +64,10 @@ func (e *Engine) Judge(now sched.Time, f *flows.Frame, cable int, first bool) *V
 		e.index = newIndex(e.rules)
 	}
 	v, k := &e.verdict, keyOf(f, cable)
-	v.DroppedBy, v.FlipBit, v.Steps, e.acting = nil, 0, v.Steps[:0], e.acting[:0]
-	for _, r := range e.index.candidates(&k, first) {
+	v.DroppedBy, v.ResetBy, v.FlipBit, v.Steps, e.acting = nil, nil, 0, v.Steps[:0], e.acting[:0]
+	for _, r := range e.index.candidates(f, &k, first) {
 		switch {
-		case !r.filter.passes(f, &k, first):
+		case !r.filter.passes(f, data, &k, first):
 		case r.matches(now) && (r.rule.Count == 0 || r.spent < r.rule.Count):
 			if e.decide(r, f, cable) {
 				// Even if another rule drops the frame, or removing that one
@@ -85,6 +88,7 @@ func (e *Engine) NeedsPace() bool { return e.index != nil && e.index.needsPace }
 func (e *Engine) conclude() *Verdict {
 	v := &e.verdict
 	if v.DroppedBy != nil {
+		v.DroppedBy = cmp.Or(v.ResetBy, v.DroppedBy)
 		v.DroppedBy.applied++
 		v.FlipBit, v.Steps = 0, v.Steps[:0]
 		return v
@@ -120,7 +124,13 @@ func (r *Instance) matches(now sched.Time) bool {
 // decide adds what r does to the verdict, and reports whether that is anything.
 func (e *Engine) decide(r *Instance, f *flows.Frame, cable int) (acts bool) {
 	v, rule, id := &e.verdict, &r.rule, identityOf(f, r.seed, r.rule.LegacyDraws)
-	if r.drops(id) {
+	if rule.Reset {
+		if f.Conn == 0 || f.Type == faults.Rst {
+			return false // it has no connection, or ends it anyway
+		}
+		v.ResetBy = cmp.Or(v.ResetBy, r)
+	}
+	if r.drops(f, id) {
 		v.DroppedBy = cmp.Or(v.DroppedBy, r)
 		return true
 	}
@@ -142,16 +152,19 @@ func (e *Engine) decide(r *Instance, f *flows.Frame, cable int) (acts bool) {
 		// same one as the random rule that it stands for.
 		bit := identityOf(f, mix.Pair(e.seed, uint64(cable)), rule.LegacyDraws).below(8*uint64(f.Size-nic.HeaderSize), forBit)
 		v.FlipBit, v.CorruptedBy, acts = 8*nic.HeaderSize+int(bit), r, true
+		if !f.ChecksumCovers(v.FlipBit / 8) {
+			v.DroppedBy = cmp.Or(v.DroppedBy, r) // as a NIC would, by the Ethernet checksum
+		}
 	}
 	return acts
 }
 
-func (r *Instance) drops(id identity) bool {
+func (r *Instance) drops(f *flows.Frame, id identity) bool {
 	switch {
-	case r.rule.Drop || len(r.rule.Partition) > 0:
+	case r.rule.Drop || r.rule.Reset || r.filter.separates:
 		return true
 	case r.bursts != nil:
-		return r.bursts.loses(id)
+		return r.bursts.loses(burstIdentity(f, id, r.seed))
 	}
 	return r.rule.Loss != nil && id.wins(r.rule.Loss.Rate, forLoss)
 }

@@ -1,0 +1,42 @@
+package trace
+
+import (
+	"strings"
+
+	"github.com/vianet/vianet/faults"
+)
+
+// Transport is what the header of a TCP segment or a UDP datagram says.
+type Transport struct {
+	Proto            faults.Proto
+	FromPort, ToPort uint16
+	// Length is that of the payload.
+	Length int
+	// The rest is TCP's. Offset is the place of the first byte in its stream, and
+	// Acked that of the next byte that the sender expects.
+	Flags         Flags
+	Offset, Acked faults.Seq
+}
+
+// Flags are the control bits of a TCP segment.
+type Flags uint8
+
+// The flags, as in the header.
+const (
+	FIN Flags = 1 << iota
+	SYN
+	RST
+	PSH
+	ACK
+)
+
+// String names the flags that are set, as in "SYN,ACK".
+func (f Flags) String() string {
+	var set []string
+	for bit, name := range []string{"FIN", "SYN", "RST", "PSH", "ACK", "URG", "ECE", "CWR"} {
+		if f>>bit&1 != 0 {
+			set = append(set, name)
+		}
+	}
+	return strings.Join(set, ",")
+}
