@@ -20,11 +20,11 @@ func TestCrashDoesNotWaitForOtherNodesFrames(t *testing.T) {
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(3))
 		from, to := open(t, c, "n2"), open(t, c, "n3")
-		_, err := c.AddRule(faults.Rule{Delay: new(testenv.Patience)})
+		_, err := c.AddRule(faults.Rule{Delay: new(testenv.Timeout)})
 		must(t, err)
 		testenv.Send(t, from, testenv.Frames(from.Info(), to.Info(), 1))
 		// A crash that waited would give up after a second, so these would outlast the frame.
-		for range testenv.Patience/time.Second + 1 {
+		for range testenv.Timeout/time.Second + 1 {
 			rule, err := c.AddRule(faults.Rule{Crash: []string{"n1"}})
 			must(t, err)
 			must(t, c.RemoveRule(rule))
@@ -38,7 +38,7 @@ func TestCrashDoesNotWaitForOtherNodesFrames(t *testing.T) {
 func TestStatusTellsOfACrashThatWentWrong(t *testing.T) {
 	t.Parallel()
 	c := testenv.Cluster(t, testenv.Nodes(2))
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Timeout)
 	defer cancel()
 	changes := make(chan cluster.Halts)
 	go func() {

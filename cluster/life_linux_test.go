@@ -70,7 +70,7 @@ var roles = map[string]func(args []string) error{
 
 func ready[T any](message T) error {
 	err := json.NewEncoder(os.Stdout).Encode(message)
-	time.Sleep(2 * testenv.Patience)
+	time.Sleep(2 * testenv.Timeout)
 	return err
 }
 

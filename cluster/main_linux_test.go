@@ -57,7 +57,7 @@ func open(t *testing.T, c *cluster.Cluster, node string) nic.Device {
 // settled returns the status once all that was sent has arrived.
 func settled(t *testing.T, c *cluster.Cluster) cluster.Status {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Timeout)
 	defer cancel()
 	must(t, c.Settle(ctx))
 	status, err := c.Status()

@@ -173,7 +173,7 @@ func TestRuleChangesAndSettleReturnUnderLoad(t *testing.T) {
 	eachKind(t, func(t *testing.T, nodes func(int) cluster.Config) {
 		c := testenv.Cluster(t, nodes(2))
 		from, to := open(t, c, "n1"), open(t, c, "n2")
-		ctx, stop := context.WithTimeout(t.Context(), testenv.Patience)
+		ctx, stop := context.WithTimeout(t.Context(), testenv.Timeout)
 		var flood sync.WaitGroup
 		defer flood.Wait()
 		defer stop()
@@ -219,7 +219,7 @@ func TestThousandNodesCarryTraffic(t *testing.T) {
 
 func answerAll(t *testing.T, c *cluster.Cluster, from string, pairs int) {
 	t.Helper()
-	echoes, err := c.Ping(from, "", testenv.Patience)
+	echoes, err := c.Ping(from, "", testenv.Timeout)
 	must(t, err)
 	answered := map[string]bool{}
 	for _, echo := range echoes {

@@ -86,7 +86,7 @@ func TestASnapshotGivesUpOnAStoppedSupervisor(t *testing.T) {
 		}
 	})
 	// The reply that was given up on must not stand in for a later one.
-	cluster.SetSnapshotTimeout(feed, testenv.Patience)
+	cluster.SetSnapshotTimeout(feed, testenv.Timeout)
 	for rules := 1; rules <= 2; rules++ {
 		_, err := c.AddRule(faults.Rule{Drop: true})
 		must(t, err)

@@ -102,7 +102,7 @@ func checkTables(t *testing.T, s watch.Snapshot) {
 	}
 	c := s.Connections[0]
 	if c.Level != uint8(via.ReliableDelivery) || c.Resent == 0 || c.Lost != 1 || c.Ports[0] == 0 || c.Ports[1] == 0 ||
-		c.Discriminator == "" || c.RoundTrip < 200*time.Microsecond || c.RoundTrip > testenv.Patience {
+		c.Discriminator == "" || c.RoundTrip < 200*time.Microsecond || c.RoundTrip > testenv.Timeout {
 		t.Errorf("the connection is %+v", c)
 	}
 	if seq := s.Rules[1].Rule.Match.Seq; seq == nil || *seq != 0 {

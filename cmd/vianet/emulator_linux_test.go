@@ -110,7 +110,7 @@ func (c *display) Write(b []byte) (int, error) {
 
 func (c *display) until(what string, holds func(screen string) bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(testenv.Timeout); ; time.Sleep(10 * time.Millisecond) {
 		c.mu.Lock()
 		screen := c.emulator.String()
 		done := holds(screen)
@@ -149,7 +149,7 @@ func (c *display) quit(key string, status int) {
 	c.t.Helper()
 	c.until("the alternate screen", func(string) bool { return c.emulator.IsAltScreen() })
 	c.press(key)
-	defer time.AfterFunc(testenv.Patience, func() { _ = c.command.Process.Kill() }).Stop()
+	defer time.AfterFunc(testenv.Timeout, func() { _ = c.command.Process.Kill() }).Stop()
 	if _ = c.command.Wait(); c.command.ProcessState.ExitCode() != status {
 		c.t.Errorf("%v, want %d", c.command.ProcessState, status)
 	}

@@ -19,7 +19,7 @@ func TestMPIExampleCrossesTheFabric(t *testing.T) {
 	example := exec.Command("../../examples/mpi/run")
 	example.Env = append(os.Environ(), key+"="+scope, "GORACE=atexit_sleep_ms=0")
 	// Taking the cluster down also ends a job that hangs.
-	defer time.AfterFunc(3*testenv.Patience, func() { downAll(example.Env) }).Stop()
+	defer time.AfterFunc(3*testenv.Timeout, func() { downAll(example.Env) }).Stop()
 	output, err := example.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)

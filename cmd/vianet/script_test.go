@@ -40,7 +40,7 @@ func TestScripts(t *testing.T) {
 			vars := env.Vars
 			// A script that hangs on a node's pipe would otherwise outlast the
 			// test binary, and leave its cluster up.
-			watchdog := time.AfterFunc(3*testenv.Patience, func() { downAll(vars) })
+			watchdog := time.AfterFunc(3*testenv.Timeout, func() { downAll(vars) })
 			env.Defer(func() {
 				watchdog.Stop()
 				downAll(vars)

@@ -59,7 +59,7 @@ func (s *screen) send(keys string, texts ...string) {
 			select {
 			case more := <-s.shown:
 				s.unread = append(s.unread, more...)
-			case <-time.After(testenv.Patience):
+			case <-time.After(testenv.Timeout):
 				s.t.Fatalf("after %q, waited for %q and saw %q", keys, text, s.unread)
 			}
 		}

@@ -28,12 +28,12 @@ func TestAFloodOfRequestsSparesOthers(t *testing.T) {
 	for range 20 {
 		testenv.Must(t, server.PostRecv(&via.Descriptor{}))
 		testenv.Must(t, client.PostSend(&via.Descriptor{}))
-		_, err := server.RecvWait(testenv.Patience)
+		_, err := server.RecvWait(testenv.Timeout)
 		testenv.Must(t, err)
 	}
 
 	testenv.Must(t, server.Disconnect())
-	testenv.Must(t, server.ConnectPeer("", via.Address{Discriminator: strconv.Itoa(requests - 1)}, testenv.Patience))
+	testenv.Must(t, server.ConnectPeer("", via.Address{Discriminator: strconv.Itoa(requests - 1)}, testenv.Timeout))
 	_, err := server.PeerWait()
 	testenv.Must(t, err)
 }

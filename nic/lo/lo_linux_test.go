@@ -28,7 +28,7 @@ func open(t *testing.T, scope string) (*via.NIC, *via.VI) {
 }
 
 func connect(vi *via.VI) error {
-	_, err := vi.Connect("", via.Address{Discriminator: "server"}, testenv.Patience)
+	_, err := vi.Connect("", via.Address{Discriminator: "server"}, testenv.Timeout)
 	return err
 }
 
@@ -38,7 +38,7 @@ func serve(t *testing.T, n *via.NIC, vi *via.VI) <-chan error {
 	testenv.Must(t, err)
 	accepted := make(chan error, 1)
 	go func() {
-		request, err := waiter.Wait(testenv.Patience)
+		request, err := waiter.Wait(testenv.Timeout)
 		if err == nil {
 			err = request.Accept(vi)
 		}
@@ -82,7 +82,7 @@ func TestABurstLargerThanTheSocketIsNotLost(t *testing.T) {
 		testenv.Must(t, client.PostSend(&via.Descriptor{}))
 	}
 	for range messages {
-		_, err := server.RecvWait(testenv.Patience)
+		_, err := server.RecvWait(testenv.Timeout)
 		testenv.Must(t, err)
 	}
 }

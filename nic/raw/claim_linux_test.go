@@ -45,23 +45,23 @@ func TestClaimedInterfacesTalkWithNoCluster(t *testing.T) {
 		receiver, receive := end(t, server, received)
 		testenv.Must(t, receiver.PostRecv(receive))
 		address := via.Address{Host: server.Addr(), Discriminator: "greeter"}
-		if _, err := sender.Connect("", address, testenv.Patience); !errors.Is(err, via.ErrNoMatch) {
+		if _, err := sender.Connect("", address, testenv.Timeout); !errors.Is(err, via.ErrNoMatch) {
 			t.Fatalf("with nobody waiting: %v", err)
 		}
 		var serving errgroup.Group
 		serving.Go(func() error {
-			request, err := server.ConnectWait("greeter", testenv.Patience)
+			request, err := server.ConnectWait("greeter", testenv.Timeout)
 			if err != nil {
 				return err
 			}
 			return request.Accept(receiver)
 		})
 		testenv.Eventually(t, "the server waits", func() bool {
-			_, err := sender.Connect("", address, testenv.Patience)
+			_, err := sender.Connect("", address, testenv.Timeout)
 			return err == nil
 		})
 		testenv.Must(t, errors.Join(serving.Wait(), sender.PostSend(send)))
-		if _, err := receiver.RecvWait(testenv.Patience); err != nil || !bytes.Equal(received, sent) {
+		if _, err := receiver.RecvWait(testenv.Timeout); err != nil || !bytes.Equal(received, sent) {
 			t.Errorf("the message to %s did not arrive intact: %v", server.Addr(), err)
 		}
 	}

@@ -99,7 +99,7 @@ func TestWaitEndsOnFrameWakeOrDeadline(t *testing.T) {
 		trigger()
 		select {
 		case <-ended:
-		case <-time.After(testenv.Patience):
+		case <-time.After(testenv.Timeout):
 			t.Fatal("Wait did not end on", cause)
 		}
 	}

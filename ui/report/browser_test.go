@@ -52,7 +52,7 @@ func browse(t *testing.T, page string, selectors []string) (seen findings) {
 	if os.Geteuid() == 0 {
 		flags = append(flags, "--no-sandbox")
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 3*testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*testenv.Timeout)
 	defer cancel()
 	var complaints strings.Builder
 	chromium := exec.CommandContext(ctx, "chromium", flags...)

@@ -59,7 +59,7 @@ func TestLogIsShownAsTextAndPassedOnOnceTheScreenHasClosed(t *testing.T) {
 	}
 	s, err := scenarios.Load("multivisend", scenarios.Overrides{Case: "clean"})
 	testenv.Must(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Timeout)
 	defer cancel()
 	result, err := Screen{Terminal: tty, Stderr: io.Discard}.Run(ctx, s, options,
 		func(ctx context.Context, s *scenarios.Scenario, options scenarios.Options) (scenarios.Result, error) {

@@ -82,7 +82,7 @@ const collectOften = "GOGC=1"
 // onHost runs commands side by side, with a loopback NIC of their own.
 func onHost(t *testing.T, commands ...[]string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Timeout)
 	defer cancel()
 	key, scope := testenv.PrivateScope()
 	folder := t.TempDir()
@@ -90,7 +90,7 @@ func onHost(t *testing.T, commands ...[]string) {
 	for _, args := range commands {
 		running.Go(func() {
 			command := exec.CommandContext(ctx, args[0], args[1:]...)
-			command.Dir, command.WaitDelay = folder, testenv.Patience
+			command.Dir, command.WaitDelay = folder, testenv.Timeout
 			command.Env = append(os.Environ(), key+"="+scope, "VIANET_CLUSTER=", collectOften)
 			if printed, err := command.CombinedOutput(); err != nil {
 				t.Errorf("%s: %v\n%s", args[1:], err, printed)
@@ -104,7 +104,7 @@ func onHost(t *testing.T, commands ...[]string) {
 // inNodes runs a command in n1 and one in n2, and returns what the first printed.
 func inNodes(t testing.TB, c *cluster.Cluster, first, second []string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Timeout)
 	defer cancel()
 	var printed [2][]byte
 	var running sync.WaitGroup

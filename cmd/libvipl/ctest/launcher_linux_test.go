@@ -24,7 +24,7 @@ func TestUnderMPICHEachRankHasItsOwnNodesNIC(t *testing.T) {
 
 	run := func(args ...string) string {
 		// Taking the cluster down also ends a job that hangs.
-		defer time.AfterFunc(2*testenv.Patience, func() { _ = c.Down() }).Stop()
+		defer time.AfterFunc(2*testenv.Timeout, func() { _ = c.Down() }).Stop()
 		printed, exit := testenv.Output(t, c, cluster.Command{Node: "n1", Args: args})
 		if exit.Status() != 0 {
 			t.Fatalf("%s: status %d\n%s", args, exit.Status(), printed)

@@ -67,7 +67,7 @@ func TestScopeFromSetenv(t *testing.T) {
 func TestUnderGDB(t *testing.T) {
 	testenv.Programs(t, "gdb")
 	key, scope := testenv.PrivateScope()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Timeout)
 	defer cancel()
 	args := append([]string{"-nx", "-batch", "-ex", "run", "--args"}, cTest(t, "threads", "via_lo", via.ReliableDelivery, 0, "localhost")...)
 	gdb := exec.CommandContext(ctx, "gdb", args...)

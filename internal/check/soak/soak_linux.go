@@ -21,7 +21,7 @@ import (
 
 const (
 	// waitTimeout is much longer than any rule or crash delays traffic.
-	waitTimeout   = testenv.Patience
+	waitTimeout   = testenv.Timeout
 	progressEvery = 30 * time.Second
 )
 

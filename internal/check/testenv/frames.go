@@ -30,7 +30,7 @@ func Frames(from, to nic.Info, count int) [][]byte {
 // Send sends all the frames.
 func Send(t testing.TB, device nic.Device, frames [][]byte) {
 	t.Helper()
-	for deadline := sched.Real().Now().Add(Patience); ; device.Wait(deadline) {
+	for deadline := sched.Real().Now().Add(Timeout); ; device.Wait(deadline) {
 		sent, err := device.Send(frames)
 		Must(t, err)
 		frames = frames[sent:]
@@ -46,7 +46,7 @@ func Send(t testing.TB, device nic.Device, frames [][]byte) {
 // Receive waits for at least so many frames, and returns all that have come.
 func Receive(t testing.TB, device nic.Device, least int) (frames [][]byte) {
 	t.Helper()
-	for deadline := sched.Real().Now().Add(Patience); ; {
+	for deadline := sched.Real().Now().Add(Timeout); ; {
 		buffer := [][]byte{make([]byte, nic.HeaderSize+device.Info().MTU)}
 		received, err := device.Receive(buffer)
 		Must(t, err)

@@ -79,14 +79,14 @@ func PrivateScope() (key, value string) { return control.EnvScope, "test-" + ran
 // sample, so that all tests finish within three minutes from a cold cache.
 func Thorough() bool { return os.Getenv("VIANET_THOROUGH") != "" }
 
-// Patience is how long a test waits for what must happen. It bounds a failure,
+// Timeout is how long a test waits for what must happen. It bounds a failure,
 // and says nothing of speed.
-const Patience = 30 * time.Second
+const Timeout = 30 * time.Second
 
 // Eventually waits until the condition holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting until", what)
 		}

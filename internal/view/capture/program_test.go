@@ -44,14 +44,14 @@ func repertoire(idle time.Duration) node.Program {
 		var remote via.RemoteAddress
 		must.Do(json.Unmarshal(n.Exchange(must.Get(json.Marshal(region.Remote(8))))[1], &remote))
 		must.Do(vi.PostRecv(&via.Descriptor{Segments: []via.Segment{region.Segment(0, 8192)}}))
-		must.Do(vi.ConnectPeer(escapes, via.Address{Host: other, Discriminator: escapes}, testenv.Patience))
+		must.Do(vi.ConnectPeer(escapes, via.Address{Host: other, Discriminator: escapes}, testenv.Timeout))
 		must.Get(vi.PeerWait())
 		waiter := must.Get(nic.PostConnectWait("grumpy"))
 		if n.Barrier(); n.Index() == 0 {
 			transfer(vi, region, remote)
 			for name, want := range []error{via.ErrRejected, via.ErrNoMatch} {
 				to := via.Address{Host: other, Discriminator: []string{"grumpy", "nobody"}[name]}
-				if _, err := must.Get(nic.NewVI(attributes, nil, nil)).Connect("me", to, testenv.Patience); !errors.Is(err, want) {
+				if _, err := must.Get(nic.NewVI(attributes, nil, nil)).Connect("me", to, testenv.Timeout); !errors.Is(err, want) {
 					return err
 				}
 			}

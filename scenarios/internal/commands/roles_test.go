@@ -49,13 +49,13 @@ func playRole(role string) {
 		conn := connect()
 		waitFor("crashed")
 		want(hear(conn, silence), os.ErrDeadlineExceeded)
-		want(ask(conn, testenv.Patience), syscall.ECONNRESET)
+		want(ask(conn, testenv.Timeout), syscall.ECONNRESET)
 	case "patient":
 		conn := connect()
 		waitFor("paused")
 		want(ask(conn, silence), os.ErrDeadlineExceeded)
 		touch("unanswered")
-		want(hear(conn, testenv.Patience), nil)
+		want(hear(conn, testenv.Timeout), nil)
 	default:
 		log.Fatal("there is no role ", role)
 	}
@@ -84,7 +84,7 @@ func waitFor(name string) {
 
 func connect() net.Conn {
 	conn := must.Get(net.Dial("tcp", server))
-	want(ask(conn, testenv.Patience), nil)
+	want(ask(conn, testenv.Timeout), nil)
 	touch("connected")
 	return conn
 }
