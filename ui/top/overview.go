@@ -11,9 +11,8 @@ import (
 // overview shows throughput, loss, nodes and links and, given room, a little of the other views.
 type overview struct {
 	*viewData
-	nodeTable table[*nodeRow]
-	linkTable table[*linkRow]
-	onLinks   bool
+	nodeTable, linkTable table[*trafficRow]
+	onLinks              bool
 
 	heat   heatView
 	faults *faultsView
@@ -21,25 +20,28 @@ type overview struct {
 }
 
 func newOverview(s *viewData) *overview {
-	v := &overview{viewData: s, heat: heatView{viewData: s}, faults: newFaultsView(s), recent: newFramesView(s)}
-	v.nodeTable.words = func(n *nodeRow) string { return n.Name + " " + n.IP.String() + " " + s.marked([2]string{n.Name}) }
-	v.nodeTable.orders = []order[*nodeRow]{
-		{"traffic", func(n *nodeRow) float64 { return s.rate(&n.sent) + s.rate(&n.received) }},
-		{"loss", func(n *nodeRow) float64 { return float64(n.Frames.Lost()) }},
+	newTable := func(loss string) table[*trafficRow] {
+		return table[*trafficRow]{
+			words: func(r *trafficRow) string { return r.Name + " " + r.address + " " + s.marked(r.ends) },
+			orders: []order[*trafficRow]{
+				{"traffic", func(r *trafficRow) float64 { return s.rate(&r.out) + s.rate(&r.back) }},
+				{loss, func(r *trafficRow) float64 { return float64(r.lost) }},
+			},
+		}
 	}
-	v.linkTable.words = func(l *linkRow) string { return l.name() + " " + s.marked(l.key()) }
-	v.linkTable.orders = []order[*linkRow]{
-		{"traffic", func(l *linkRow) float64 { return s.rate(&l.from[0]) + s.rate(&l.from[1]) }},
-		{"overflow", func(l *linkRow) float64 { return float64(l.overflowed()) }},
+	return &overview{
+		viewData: s, nodeTable: newTable("loss"), linkTable: newTable("overflow"),
+		heat: heatView{viewData: s}, faults: newFaultsView(s), recent: newFramesView(s),
 	}
-	return v
 }
 
-func (l *linkRow) name() string { return text.Printable(l.Endpoints[0] + " ─ " + l.Endpoints[1]) }
-
-func (l *linkRow) key() [2]string { return linkKey(l.Endpoints[0], l.Endpoints[1]) }
-
-func (l *linkRow) overflowed() uint64 { return l.From[0].Overflowed + l.From[1].Overflowed }
+// focused returns the table that takes the keys.
+func (v *overview) focused() *table[*trafficRow] {
+	if v.onLinks {
+		return &v.linkTable
+	}
+	return &v.nodeTable
+}
 
 func (v *overview) name() string { return "Overview" }
 
@@ -57,30 +59,23 @@ func (v *overview) press(key string) bool {
 		v.onLinks, links.at = true, 0
 	case v.onLinks && (key == "up" || key == "k") && links.at == 0:
 		v.onLinks = false
-	case v.onLinks:
-		return links.press(key)
 	default:
-		return nodes.press(key)
+		return v.focused().press(key)
 	}
 	return true
 }
 
-func (v *overview) filtered() *filter {
-	if v.onLinks {
-		return &v.linkTable.filter
-	}
-	return &v.nodeTable.filter
-}
+func (v *overview) filtered() *filter { return &v.focused().filter }
 
 func (v *overview) target() (target, bool) {
-	if v.onLinks {
-		if link, ok := v.linkTable.choose(); ok {
-			return linkTarget(link.Endpoints), true
-		}
-	} else if node, ok := v.nodeTable.choose(); ok {
-		return v.groupTarget([]string{node.Name}, nil), true
+	switch row, ok := v.focused().choose(); {
+	case !ok:
+		return target{}, false
+	case v.onLinks:
+		return linkTarget(row.ends), true
+	default:
+		return v.groupTarget([]string{row.Name}, nil), true
 	}
-	return target{}, false
 }
 
 func (v *overview) hints() []key.Binding {
@@ -130,7 +125,8 @@ func (v *overview) tables(a area) string {
 		links = min(links, max(a.height-nodes, a.height/2))
 		nodes = a.height - links
 	}
-	nodeColumns, linkColumns := v.columns()
+	nodeColumns := v.columns(v.nodes, headings{"NODE", "INTERFACE", "SENDS", "RECEIVES", "LOST"})
+	linkColumns := v.columns(v.links, headings{"LINK", "SETTINGS", "──▶", "◀──", "OVERFLOW"})
 	upper, lower := area{a.width, nodes}, area{a.width, links}
 	tables := stack(
 		v.box(v.nodeTable.pane(v.theme, "Nodes", nodeColumns, upper, !v.onLinks), upper),
@@ -140,4 +136,35 @@ func (v *overview) tables(a area) string {
 		tables = stack(tables, v.box(v.recent.listPane(rest, false), rest))
 	}
 	return tables
+}
+
+// headings are the titles in which the tables of nodes and links differ.
+type headings struct{ name, settings, out, back, lost string }
+
+// columns gives both tables the same widths, so that they line up. The charts of
+// a table are scaled to one peak, so that they can be compared.
+func (v *overview) columns(rows []*trafficRow, h headings) []column[*trafficRow] {
+	const longestName, longestMarks = 24, 15
+	names, marks, peak := max(v.nameWidth, len("NODE")), len("FAULTS"), 0.0
+	for _, l := range v.links {
+		names = min(max(names, len(l.ends[0])+len(l.ends[1])+3), longestName)
+	}
+	for key := range v.marks {
+		marks = min(max(marks, len(v.marked(key))), longestMarks)
+	}
+	for _, r := range rows {
+		peak = max(peak, v.peak(&r.out), v.peak(&r.back))
+	}
+	type row = *trafficRow
+	return []column[row]{
+		{title: h.name, width: names, cell: func(r row, _ int) string { return text.Printable(r.Name) }},
+		{title: h.settings, width: 17, from: 115, cell: func(r row, _ int) string { return v.dim.Render(r.settings) }},
+		{title: h.out, width: 9, right: true, cell: func(r row, _ int) string { return v.speed(v.rate(&r.out)) }},
+		{grow: 1, cell: func(r row, width int) string { return spark(v.rates(width, &r.out), peak, v.accent) }},
+		{title: h.back, width: 9, right: true, cell: func(r row, _ int) string { return v.speed(v.rate(&r.back)) }},
+		{grow: 1, cell: func(r row, width int) string { return spark(v.rates(width, &r.back), peak, v.second) }},
+		{title: "FRAMES", width: 6, right: true, from: 95, cell: func(r row, _ int) string { return v.figure(r.frames, unstyled) }},
+		{title: h.lost, width: 8, right: true, cell: func(r row, _ int) string { return v.figure(r.lost, v.bad) }},
+		{title: "FAULTS", width: marks, from: 60, cell: func(r row, _ int) string { return v.warn.Render(v.marked(r.ends)) }},
+	}
 }

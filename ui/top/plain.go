@@ -141,7 +141,7 @@ func (s *stats) lastLine() line {
 		Connections: s.openConnections(), Frames: s.latest.Frames, Rules: append([]faults.Status{}, s.latest.Rules...),
 	}
 	for _, n := range s.nodes {
-		l.Nodes = append(l.Nodes, nodeLine{n.Name, s.over(&n.sent, 1), s.over(&n.received, 1), n.Frames.Lost()})
+		l.Nodes = append(l.Nodes, nodeLine{n.Name, s.over(&n.out, 1), s.over(&n.back, 1), n.lost})
 	}
 	return l
 }

@@ -1,11 +1,15 @@
 package top
 
 import (
+	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/watch"
 )
 
@@ -18,18 +22,15 @@ type stats struct {
 	bytes, frames, resent meter
 	losses                [len(causes)]meter
 
-	nodes       []*nodeRow
-	links       []*linkRow
-	connections []*connectionRow
-	rules       []*ruleRow
+	nodes, links []*trafficRow
+	connections  []*connectionRow
+	rules        []*ruleRow
 	// pairs is by sender and receiver. A node that has sent nothing has no entries.
 	pairs [][]pairRow
 	// marks names the actions of the rules that name each node or link.
 	marks map[[2]string][]string
 	// nameWidth is that of the longest name of a node, up to a limit.
 	nameWidth int
-
-	knownConnections map[connectionKey]*connectionRow
 }
 
 // causes are the reasons why a frame is lost.
@@ -44,14 +45,18 @@ var causes = [...]struct {
 	{"over MTU", func(s *watch.Status) uint64 { return s.Frames.Oversized }},
 }
 
-type nodeRow struct {
-	watch.NodeStatus
-	sent, received meter
-}
-
-type linkRow struct {
-	watch.LinkStatus
-	from [2]meter
+// A trafficRow is a node or a link.
+type trafficRow struct {
+	// Name is a node's own, or has both ends of a link.
+	Name string
+	// ends are those of a link. A node has only the first, which is itself.
+	ends [2]string
+	// settings describe a node's interface or a link. Only a node has an address.
+	settings, address string
+	// A link's lost frames are those that overflowed its queues.
+	frames, lost uint64
+	// out and back are the bytes that a node sends and receives, or that leave a link's first and second end.
+	out, back meter
 }
 
 type connectionKey struct {
@@ -62,8 +67,6 @@ type connectionKey struct {
 type connectionRow struct {
 	trace.Connection
 	bytes meter
-	// listed is set while a snapshot that has the connection is being read.
-	listed bool
 }
 
 type ruleRow struct {
@@ -96,10 +99,10 @@ func (s *stats) add(snapshot watch.Snapshot, atLeast time.Duration) {
 		s.read(&s.losses[i], cause.count(&snapshot.Status), history)
 	}
 	for i, link := range s.links {
-		link.LinkStatus = snapshot.Links[i]
-		for side := range link.from {
-			s.read(&link.from[side], link.From[side].Bytes, history)
-		}
+		out, back := snapshot.Links[i].From[0], snapshot.Links[i].From[1]
+		link.frames, link.lost = out.Frames+back.Frames, out.Overflowed+back.Overflowed
+		s.read(&link.out, out.Bytes, history)
+		s.read(&link.back, back.Bytes, history)
 	}
 	s.addPairs()
 	s.addConnections()
@@ -109,14 +112,29 @@ func (s *stats) add(snapshot watch.Snapshot, atLeast time.Duration) {
 func (s *stats) createRows(status *watch.Status) {
 	const longestName = 16
 	for _, node := range status.Nodes {
-		s.nodes = append(s.nodes, &nodeRow{})
+		row := &trafficRow{Name: node.Name, ends: [2]string{node.Name}, address: node.IP.String(), settings: "remote"}
+		if !node.Remote {
+			row.settings = text.Printable(string(node.NIC)) + " " + row.address
+		}
+		s.nodes = append(s.nodes, row)
 		s.nameWidth = min(max(s.nameWidth, len(node.Name)), longestName)
 	}
-	for range status.Links {
-		s.links = append(s.links, &linkRow{})
+	for _, link := range status.Links {
+		name := text.Printable(link.Endpoints[0] + " ─ " + link.Endpoints[1])
+		s.links = append(s.links, &trafficRow{Name: name, ends: link.Endpoints, settings: linkSettings(link)})
 	}
 	s.pairs = make([][]pairRow, len(s.nodes))
-	s.knownConnections = map[connectionKey]*connectionRow{}
+}
+
+func linkSettings(l watch.LinkStatus) string {
+	var words []string
+	if l.Rate > 0 {
+		words = append(words, l.Rate.String())
+	}
+	if l.Delay > 0 {
+		words = append(words, units.FormatDuration(l.Delay))
+	}
+	return cmp.Or(strings.Join(words, " "), "-")
 }
 
 func (s *stats) addPairs() {
@@ -141,9 +159,9 @@ func (s *stats) addPairs() {
 	s.read(&s.bytes, bytes, history)
 	s.read(&s.frames, frames, history)
 	for i, node := range s.nodes {
-		node.NodeStatus = s.latest.Nodes[i]
-		s.read(&node.sent, sent[i], history)
-		s.read(&node.received, received[i], history)
+		node.frames, node.lost = s.latest.Nodes[i].Frames.Sent, s.latest.Nodes[i].Frames.Lost()
+		s.read(&node.out, sent[i], history)
+		s.read(&node.back, received[i], history)
 	}
 }
 
@@ -161,24 +179,26 @@ func (s *stats) agePairs(slot int) {
 }
 
 func (s *stats) addConnections() {
+	known := make(map[connectionKey]*connectionRow, len(s.connections))
+	for _, row := range s.connections {
+		known[connectionKey{row.Nodes, row.Number}] = row
+	}
 	s.connections = s.connections[:0]
 	for _, c := range s.latest.Connections {
-		key := connectionKey{c.Nodes, c.Number}
-		row := s.knownConnections[key]
-		if row == nil || row.listed {
-			row = &connectionRow{}
-			s.knownConnections[key] = row
-		}
-		row.Connection, row.listed = c, true
+		row := takeRow(known, connectionKey{c.Nodes, c.Number})
+		row.Connection = c
 		s.read(&row.bytes, c.Bytes, briefHistory)
 		s.connections = append(s.connections, row)
 	}
-	for key, row := range s.knownConnections {
-		if !row.listed {
-			delete(s.knownConnections, key)
-		}
-		row.listed = false
+}
+
+// takeRow removes and returns the row of a key, so that no two items share it, or else makes a new row.
+func takeRow[K comparable, R any](known map[K]*R, key K) *R {
+	if row, ok := known[key]; ok {
+		delete(known, key)
+		return row
 	}
+	return new(R)
 }
 
 func (s *stats) addRules() {
@@ -188,10 +208,7 @@ func (s *stats) addRules() {
 	}
 	s.rules, s.marks = s.rules[:0], map[[2]string][]string{}
 	for _, status := range s.latest.Rules {
-		row := known[status.Name]
-		if row == nil {
-			row = &ruleRow{}
-		}
+		row := takeRow(known, status.Name)
 		row.Status = status
 		s.read(&row.applied, status.Applied, briefHistory)
 		s.rules = append(s.rules, row)
@@ -213,3 +230,43 @@ func (s *stats) openConnections() (n int) {
 }
 
 func (c *connectionRow) open() bool { return c.State == trace.Connected || c.State == trace.Connecting }
+
+// markedRules bounds the work on a recording, which may have a rule for each of many thousand frames.
+const markedRules = 200
+
+// mark records a rule's action for the FAULTS column of each node and link that the rule names.
+func (s *stats) mark(rule *faults.Rule) {
+	var keys [][2]string
+	for _, name := range slices.Concat(rule.From, rule.To, rule.Between, rule.Crash, rule.Pause, smallest(rule.Partition)) {
+		keys = append(keys, linkKey(name, ""))
+	}
+	for _, ends := range [][]string{rule.Link, rule.Down} {
+		if len(ends) == 2 {
+			keys = append(keys, linkKey(ends[0], ends[1]))
+		}
+	}
+	if len(keys) == 0 {
+		return
+	}
+	action := rule.Action()
+	for _, key := range keys {
+		if !slices.Contains(s.marks[key], action) {
+			s.marks[key] = append(s.marks[key], action)
+		}
+	}
+}
+
+// smallest returns a partition's smallest group, which is the one shown as cut off.
+func smallest(groups [][]string) []string {
+	if len(groups) == 0 {
+		return nil
+	}
+	return slices.MinFunc(groups, func(a, b []string) int { return len(a) - len(b) })
+}
+
+// linkKey is the same for both directions. A node's key has "" for its other end.
+func linkKey(a, b string) [2]string { return [2]string{min(a, b), max(a, b)} }
+
+func (s *stats) marked(ends [2]string) string {
+	return strings.Join(s.marks[linkKey(ends[0], ends[1])], " ")
+}
