@@ -1,8 +1,6 @@
 package conform
 
 import (
-	"time"
-
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
 )
@@ -15,17 +13,16 @@ var basicCompletions = []test{
 		d := e.recv(t.buffer(small))
 		is(errOf(e.RecvDone()), via.ErrNotDone)
 		is(errOf(e.RecvWait(0)), via.ErrTimeout)
-		t.timesOut(func(timeout time.Duration) error { return errOf(e.RecvWait(timeout)) })
+		t.timesOut(onlyErr(e.RecvWait))
 		t.sync()
-		e.do(t.message(pattern(1, small)))
-		e.expect(d, pattern(1, small))
+		e.exchange(d, pattern(1, small))
 	}},
 	{name: "CQWaitTO", run: func(t *fixture) {
 		cq := t.newCQ()
 		e := t.idleOn(nil, cq).connect()
 		d := e.recv(t.buffer(small))
 		is(errOf(cq.Wait(0)), via.ErrTimeout)
-		t.timesOut(func(timeout time.Duration) error { return errOf(cq.Wait(timeout)) })
+		t.timesOut(onlyErr(cq.Wait))
 		t.sync()
 		e.do(t.message(pattern(1, small)))
 		e.completedRecv(must(cq.Wait(waitTimeout)), d, nil)

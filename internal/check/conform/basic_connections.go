@@ -46,8 +46,7 @@ var basicConnections = []test{
 		d := e.recv(t.buffer(small))
 		t.requested(e, via.ErrRejected, func(r *via.Request) { ok(r.Reject()) })
 		e.in(via.Idle)
-		e.connect().do(t.message(pattern(1, small)))
-		e.expect(d, pattern(1, small))
+		e.connect().exchange(d, pattern(1, small))
 	}},
 	// A request with no timeout waits for a server that comes later.
 	{name: "ConnectRequestINF", run: func(t *fixture) {

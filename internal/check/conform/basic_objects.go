@@ -72,8 +72,7 @@ var basicObjects = []test{
 			equal("the region's attributes", must(region.Attributes()), via.MemAttributes{Tag: t.tag})
 			d := e.recv(&via.Descriptor{Segments: []via.Segment{region.Segment(0, size)}})
 			t.sync()
-			e.do(t.message(pattern(size, size)))
-			e.expect(d, pattern(size, size))
+			e.exchange(d, pattern(size, size))
 			ok(region.Deregister())
 		}
 	}},

@@ -64,8 +64,7 @@ var basicTransfers = []test{
 			e.recv(d)
 			t.sync()
 		}
-		e.do(t.message(pattern(2, large)))
-		e.expect(d, pattern(2, large))
+		e.exchange(d, pattern(2, large))
 		equal("a plain message has immediate data", d.HasImmediate, false)
 	}},
 	{name: "SendSelf", run: func(t *fixture) {

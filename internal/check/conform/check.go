@@ -69,6 +69,11 @@ func must[T any](value T, err error) T {
 
 func errOf[T any](_ T, err error) error { return err }
 
+// onlyErr is errOf for a call that is yet to be made.
+func onlyErr[A, T any](call func(A) (T, error)) func(A) error {
+	return func(argument A) error { return errOf(call(argument)) }
+}
+
 func equal[T comparable](what string, got, want T) {
 	if got != want {
 		failf("%s: expected %+v, got %+v", what, want, got)

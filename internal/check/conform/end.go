@@ -153,6 +153,12 @@ func (e *end) expect(d *via.Descriptor, data []byte) {
 	sameBytes("the message", contents(d), data)
 }
 
+// exchange has both ends send the same data, which each gets in its receive d.
+func (e *end) exchange(d *via.Descriptor, data []byte) {
+	e.do(e.t.message(data))
+	e.expect(d, data)
+}
+
 // stillWaiting checks that no receive completes.
 func (e *end) stillWaiting() { is(errOf(e.RecvWait(moment)), via.ErrTimeout) }
 
@@ -182,4 +188,10 @@ func (e *end) reaches(state via.State) {
 func (e *end) lost() {
 	e.t.reported(via.ConnectionLost, e.VI)
 	e.in(via.Broken)
+}
+
+// breaksOn checks that the send d fails, and that the connection goes with it.
+func (e *end) breaksOn(d *via.Descriptor, want error) {
+	e.sent(d, want)
+	e.lost()
 }

@@ -47,7 +47,7 @@ var connectionErrors = []test{
 	{name: "ConnAcceptViHanErr", run: func(t *fixture) {
 		e := t.idle()
 		t.requested(e, nil, func(r *via.Request) {
-			t.refusesDeadVIs(r.Accept)
+			refusesAll(t.deadVIs(), r.Accept)
 			is(r.Accept(nil), via.ErrInvalidParameter)
 			is(r.Accept(t.loopback().idle().VI), via.ErrInvalidParameter)
 			ok(r.Accept(e.VI))
@@ -99,7 +99,7 @@ func (t *fixture) refusesAnsweredRequests(call func(*via.Request) error) {
 
 // refusesRequests checks the arguments of Connect or ConnectPeer.
 func (t *fixture) refusesRequests(request func(*via.VI, string, via.Address, time.Duration) error) {
-	t.refusesDeadVIs(func(vi *via.VI) error { return request(vi, "", t.peer(service), waitTimeout) })
+	refusesAll(t.deadVIs(), func(vi *via.VI) error { return request(vi, "", t.peer(service), waitTimeout) })
 	e := t.idle()
 	is(request(e.VI, "", t.peer(service), 0), via.ErrInvalidParameter)
 	is(request(e.VI, overlongDiscriminator, t.peer(service), waitTimeout), via.ErrInvalidParameter)

@@ -26,11 +26,7 @@ var objectErrors = []test{
 		is(closed.OnError(nil), via.ErrInvalidParameter)
 	}},
 	{name: "CreatePtagErr", run: func(t *fixture) { is(errOf(t.closed().nic.NewTag()), via.ErrInvalidParameter) }},
-	{name: "DestroyPtagErr", run: func(t *fixture) {
-		for _, tag := range t.deadTags() {
-			is(tag.Destroy(), via.ErrInvalidParameter)
-		}
-	}},
+	{name: "DestroyPtagErr", run: func(t *fixture) { refusesAll(t.deadTags(), (*via.Tag).Destroy) }},
 	// A tag is in use for as long as any VI or region has it, however it came by it.
 	{name: "DestroyPtagUseErr", run: func(t *fixture) {
 		tag, e, region := must(t.nic.NewTag()), t.idle(), t.register(make([]byte, small))
@@ -52,20 +48,10 @@ var objectErrors = []test{
 			is(errOf(t.nic.Register(make([]byte, small), via.MemAttributes{Tag: tag})), via.ErrInvalidTag)
 		}
 	}},
-	{name: "DeregisterMemErr", run: func(t *fixture) {
-		for _, region := range t.deadRegions() {
-			is(region.Deregister(), via.ErrInvalidParameter)
-		}
-	}},
-	{name: "QueryMemErr", run: func(t *fixture) {
-		for _, region := range t.deadRegions() {
-			is(errOf(region.Attributes()), via.ErrInvalidParameter)
-		}
-	}},
+	{name: "DeregisterMemErr", run: func(t *fixture) { refusesAll(t.deadRegions(), (*via.Region).Deregister) }},
+	{name: "QueryMemErr", run: func(t *fixture) { refusesAll(t.deadRegions(), onlyErr((*via.Region).Attributes)) }},
 	{name: "SetMemAttrErr", run: func(t *fixture) {
-		for _, region := range t.deadRegions() {
-			is(region.SetAttributes(via.MemAttributes{}), via.ErrInvalidParameter)
-		}
+		refusesAll(t.deadRegions(), func(region *via.Region) error { return region.SetAttributes(via.MemAttributes{}) })
 		region := t.register(make([]byte, small))
 		for _, tag := range t.unusableTags() {
 			is(region.SetAttributes(via.MemAttributes{Tag: tag, RDMAWrite: true}), via.ErrInvalidTag)
@@ -88,19 +74,17 @@ var objectErrors = []test{
 		equal("the VI's attributes", must(e.Query()).Attributes, t.attributes())
 	}},
 	{name: "SetViAttrErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return vi.SetAttributes(via.VIAttributes{Reliability: t.level}) })
+		refusesAll(t.deadVIs(), func(vi *via.VI) error { return vi.SetAttributes(via.VIAttributes{Reliability: t.level}) })
 		e := t.connected()
 		is(e.change(func(a *via.VIAttributes) { a.Reliability = via.ReliableReception }), via.ErrInvalidState)
 		is(e.change(func(a *via.VIAttributes) { a.MaxTransferSize = small }), via.ErrInvalidState)
 		equal("the VI's attributes", must(e.Query()).Attributes, t.attributes())
 	}},
-	{name: "QueryViErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.Query()) })
-	}},
-	{name: "DisconnectErr", run: func(t *fixture) { t.refusesDeadVIs((*via.VI).Disconnect) }},
+	{name: "QueryViErr", run: func(t *fixture) { refusesAll(t.deadVIs(), onlyErr((*via.VI).Query)) }},
+	{name: "DisconnectErr", run: func(t *fixture) { refusesAll(t.deadVIs(), (*via.VI).Disconnect) }},
 	// A VI must exist and be idle.
 	{name: "DestroyViParamErr", run: func(t *fixture) {
-		t.refusesDeadVIs((*via.VI).Destroy)
+		refusesAll(t.deadVIs(), (*via.VI).Destroy)
 		e := t.connected()
 		is(e.Destroy(), via.ErrInvalidState)
 		t.sync()
@@ -172,15 +156,14 @@ func (t *fixture) deadRegions() []*via.Region {
 
 func (t *fixture) deadCQs() []*via.CQ { return dead(t, (*fixture).newCQ, (*via.CQ).Destroy) }
 
-func (t *fixture) refusesDeadVIs(call func(*via.VI) error) {
-	for _, e := range dead(t, (*fixture).idle, (*end).Destroy) {
-		is(call(e.VI), via.ErrInvalidParameter)
-	}
+func (t *fixture) deadVIs() []*via.VI {
+	return dead(t, func(on *fixture) *via.VI { return on.idle().VI }, (*via.VI).Destroy)
 }
 
-func (t *fixture) refusesDeadCQs(call func(*via.CQ) error) {
-	for _, cq := range t.deadCQs() {
-		is(call(cq), via.ErrInvalidParameter)
+// refusesAll checks that a call takes each of the handles for an invalid parameter.
+func refusesAll[T any](handles []T, call func(T) error) {
+	for _, handle := range handles {
+		is(call(handle), via.ErrInvalidParameter)
 	}
 }
 

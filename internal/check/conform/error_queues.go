@@ -5,7 +5,7 @@ import "github.com/vianet/vianet/via"
 var queueErrors = []test{
 	// Before a connection, a send fails at once and a receive stays posted.
 	{name: "PostSendErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return vi.PostSend(&via.Descriptor{}) })
+		refusesAll(t.deadVIs(), func(vi *via.VI) error { return vi.PostSend(&via.Descriptor{}) })
 		e := t.idle()
 		is(e.PostSend(nil), via.ErrInvalidParameter)
 		d := e.send(t.message(pattern(1, small)))
@@ -14,37 +14,25 @@ var queueErrors = []test{
 		e.in(via.Idle)
 	}},
 	{name: "PostRecvErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return vi.PostRecv(&via.Descriptor{}) })
+		refusesAll(t.deadVIs(), func(vi *via.VI) error { return vi.PostRecv(&via.Descriptor{}) })
 		e := t.idle()
 		is(e.PostRecv(nil), via.ErrInvalidParameter)
 		is(errOf(e.RecvDone()), via.ErrEmpty)
 	}},
-	{name: "SendDoneViHanErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.SendDone()) })
-	}},
-	{name: "RecvDoneViHanErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.RecvDone()) })
-	}},
+	{name: "SendDoneViHanErr", run: func(t *fixture) { refusesAll(t.deadVIs(), onlyErr((*via.VI).SendDone)) }},
+	{name: "RecvDoneViHanErr", run: func(t *fixture) { refusesAll(t.deadVIs(), onlyErr((*via.VI).RecvDone)) }},
 	{name: "SendWaitViHanErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.SendWait(waitTimeout)) })
+		refusesAll(t.deadVIs(), func(vi *via.VI) error { return errOf(vi.SendWait(waitTimeout)) })
 	}},
 	// The NIC may also close during the wait.
 	{name: "RecvWaitViHanErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.RecvWait(waitTimeout)) })
+		refusesAll(t.deadVIs(), func(vi *via.VI) error { return errOf(vi.RecvWait(waitTimeout)) })
 		e := t.loopback().idle()
 		e.recv(&via.Descriptor{})
 		t.interrupts(e.t.nic.Close, func() error { return errOf(e.RecvWait(via.Forever)) }, via.ErrInvalidParameter)
 	}},
-	{name: "SendNotifyViHanErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return vi.SendNotify(ignore) })
-		is(t.idle().SendNotify(nil), via.ErrInvalidParameter)
-		is(t.idle().SendNotify(ignore), via.ErrEmpty)
-	}},
-	{name: "RecvNotifyViHanErr", run: func(t *fixture) {
-		t.refusesDeadVIs(func(vi *via.VI) error { return vi.RecvNotify(ignore) })
-		is(t.idle().RecvNotify(nil), via.ErrInvalidParameter)
-		is(t.idle().RecvNotify(ignore), via.ErrEmpty)
-	}},
+	{name: "SendNotifyViHanErr", run: func(t *fixture) { t.refusesNotify((*via.VI).SendNotify) }},
+	{name: "RecvNotifyViHanErr", run: func(t *fixture) { t.refusesNotify((*via.VI).RecvNotify) }},
 	// Only the queue that has the CQ refuses a wait.
 	{name: "RecvWaitCQErr", run: func(t *fixture) {
 		recvHasCQ, sendHasCQ := t.idleOn(nil, t.newCQ()), t.idleOn(t.newCQ(), nil)
@@ -78,7 +66,7 @@ var queueErrors = []test{
 		is(errOf(t.nic.NewCQ(-1)), via.ErrInvalidParameter)
 	}},
 	{name: "DestroyCQErr", run: func(t *fixture) {
-		t.refusesDeadCQs((*via.CQ).Destroy)
+		refusesAll(t.deadCQs(), (*via.CQ).Destroy)
 		cq := t.newCQ()
 		for _, queues := range [][2]*via.CQ{{cq, nil}, {nil, cq}, {cq, cq}} {
 			e := t.idleOn(queues[0], queues[1])
@@ -88,7 +76,7 @@ var queueErrors = []test{
 		ok(cq.Destroy())
 	}},
 	{name: "ResizeCQErr", run: func(t *fixture) {
-		t.refusesDeadCQs(func(cq *via.CQ) error { return cq.Resize(1) })
+		refusesAll(t.deadCQs(), func(cq *via.CQ) error { return cq.Resize(1) })
 		cq := t.newCQ()
 		is(cq.Resize(0), via.ErrInvalidParameter)
 		is(cq.Resize(t.limits().CQEntries+1), via.ErrResource)
@@ -98,22 +86,26 @@ var queueErrors = []test{
 		ok(cq.Resize(5))
 		e.drainCQ(cq, 5)
 	}},
-	{name: "CQDoneHanErr", run: func(t *fixture) {
-		t.refusesDeadCQs(func(cq *via.CQ) error { return errOf(cq.Done()) })
-	}},
+	{name: "CQDoneHanErr", run: func(t *fixture) { refusesAll(t.deadCQs(), onlyErr((*via.CQ).Done)) }},
 	// The CQ may also be destroyed during the wait.
 	{name: "CQWaitHanErr", run: func(t *fixture) {
-		t.refusesDeadCQs(func(cq *via.CQ) error { return errOf(cq.Wait(waitTimeout)) })
+		refusesAll(t.deadCQs(), func(cq *via.CQ) error { return errOf(cq.Wait(waitTimeout)) })
 		cq := t.newCQ()
 		t.interrupts(cq.Destroy, func() error { return errOf(cq.Wait(via.Forever)) }, via.ErrInvalidParameter)
 	}},
 	{name: "CQNotifyHanErr", run: func(t *fixture) {
-		t.refusesDeadCQs(func(cq *via.CQ) error { return cq.Notify(ignore) })
+		refusesAll(t.deadCQs(), func(cq *via.CQ) error { return cq.Notify(ignore) })
 		is(t.newCQ().Notify(nil), via.ErrInvalidParameter)
 	}},
 }
 
 func ignore[T any](T) {}
+
+func (t *fixture) refusesNotify(notify func(*via.VI, func(*via.Descriptor)) error) {
+	refusesAll(t.deadVIs(), func(vi *via.VI) error { return notify(vi, ignore) })
+	is(notify(t.idle().VI, nil), via.ErrInvalidParameter)
+	is(notify(t.idle().VI, ignore), via.ErrEmpty)
+}
 
 // interrupts checks that an action ends a call that blocks, with the given error.
 func (t *fixture) interrupts(action, blocks func() error, want error) {

@@ -95,8 +95,7 @@ func (e *end) survived(sentinel *via.Descriptor) {
 	}
 	e.t.sync()
 	e.in(via.Connected)
-	e.do(e.t.message(pattern(2, small)))
-	e.expect(sentinel, pattern(2, small))
+	e.exchange(sentinel, pattern(2, small))
 }
 
 // broke checks that the VI is broken and flushes its descriptors. Unless it saw the cause, its error

@@ -25,8 +25,7 @@ var peerRequests = []test{
 		d := e.ready(small)
 		must(poll(t, e.askPeer("", waitTimeout).PeerDone))
 		is(errOf(e.PeerDone()), via.ErrInvalidState)
-		e.do(t.message(pattern(1, small)))
-		e.expect(d, pattern(1, small))
+		e.exchange(d, pattern(1, small))
 	}},
 	{name: "OneDiscriminator", run: func(t *fixture) {
 		e := t.idle()
@@ -48,8 +47,7 @@ var peerRequests = []test{
 		t.sync()
 		for i, e := range ends {
 			must(e.PeerWait())
-			e.do(t.message(pattern(i, small)))
-			e.expect(receives[i], pattern(i, small))
+			e.exchange(receives[i], pattern(i, small))
 		}
 	}},
 	{name: "Timeout", run: func(t *fixture) {
@@ -108,8 +106,8 @@ var peerRequests = []test{
 	}},
 	{name: "RequestErr", run: func(t *fixture) {
 		t.refusesRequests((*via.VI).ConnectPeer)
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.PeerDone()) })
-		t.refusesDeadVIs(func(vi *via.VI) error { return errOf(vi.PeerWait()) })
+		refusesAll(t.deadVIs(), onlyErr((*via.VI).PeerDone))
+		refusesAll(t.deadVIs(), onlyErr((*via.VI).PeerWait))
 		is(errOf(t.idle().PeerWait()), via.ErrInvalidState)
 	}},
 	{name: "Self", run: func(t *fixture) { t.peersLocally(t.idle(), t.idle()) }},
@@ -147,8 +145,7 @@ var sharedNIC = []test{
 			} else {
 				ok(must(waiters[i].Wait(waitTimeout)).Accept(e.VI))
 			}
-			e.do(e.t.message(pattern(1, small)))
-			e.expect(d, pattern(1, small))
+			e.exchange(d, pattern(1, small))
 		})
 		t.client(func() { is(errOf(t.idle().Connect("", t.peer(service), waitTimeout)), via.ErrNoMatch) })
 	}},
@@ -168,10 +165,7 @@ var sharedNIC = []test{
 		window := must(t.nic.Register(make([]byte, large), via.MemAttributes{RDMAWrite: true}))
 		e := t.another(via.Config{}).connected()
 		e.remote = t.shareAddress(window.Remote(0))
-		t.both(func() {
-			e.sent(e.send(plainWrite(e)), via.ErrRDMAProtection)
-			e.lost()
-		}, func() { e.t.reported(via.WriteRefused, e.VI) })
+		t.both(func() { e.breaksOn(e.send(plainWrite(e)), via.ErrRDMAProtection) }, func() { e.t.reported(via.WriteRefused, e.VI) })
 		untouched("the other handle's region", window.Bytes())
 	}},
 }

@@ -96,10 +96,7 @@ var reads = []test{
 		e := t.readable(large)
 		var d *via.Descriptor
 		t.client(func() { d = e.stalledRead() })
-		t.both(func() {
-			e.sent(d, via.ErrPartial)
-			e.lost()
-		}, func() { ok(e.Disconnect()) })
+		t.both(func() { e.breaksOn(d, via.ErrPartial) }, func() { ok(e.Disconnect()) })
 	}},
 }
 

@@ -138,10 +138,7 @@ var incomingWrites = []test{
 		e := t.connected()
 		in := e.ready(large)
 		out := e.stalled(plainSend)
-		t.both(func() {
-			e.sent(out, via.ErrRemoteDescriptor)
-			e.lost()
-		}, func() {
+		t.both(func() { e.breaksOn(out, via.ErrRemoteDescriptor) }, func() {
 			ok(regionOf(in).Deregister())
 			clear(regionOf(in).Bytes())
 			t.tap.heal()
@@ -185,10 +182,7 @@ func (e *end) cutOff(d *via.Descriptor) {
 func (t *fixture) closesDuringWrite(closeWindow func(*end)) {
 	e := t.blank(large)
 	d := e.stalled(plainWrite)
-	t.both(func() {
-		e.sent(d, via.ErrRDMAProtection)
-		e.lost()
-	}, func() {
+	t.both(func() { e.breaksOn(d, via.ErrRDMAProtection) }, func() {
 		closeWindow(e)
 		sameBytes("the start of the write", e.window.Bytes()[:small], pattern(1, small))
 		clear(e.window.Bytes())

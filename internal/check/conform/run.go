@@ -8,8 +8,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
@@ -56,22 +57,15 @@ func (s suite) run(ctx context.Context, options Options) (Result, error) {
 	if options.Live {
 		workers = liveClusters
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	r := &runner{program: s.program, options: options, tests: tests, results: make([]TestResult, len(tests))}
-	var running sync.WaitGroup
+	running, untilError := errgroup.WithContext(ctx)
 	for _, queue := range r.queues() {
 		for range min(workers, len(queue)) {
-			running.Go(func() {
-				if err := r.work(ctx, queue); err != nil {
-					stop(err)
-				}
-			})
+			running.Go(func() error { return r.work(untilError, queue) })
 		}
 	}
-	running.Wait()
-	if err := context.Cause(ctx); err != nil {
-		return Result{}, err
+	if err := running.Wait(); err != nil || ctx.Err() != nil {
+		return Result{}, context.Cause(untilError)
 	}
 	return summarise(options, r.results), nil
 }

@@ -2,6 +2,7 @@ package conform
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/via"
@@ -59,15 +60,13 @@ func (t *fixture) threads(count int, task func(i int)) {
 
 // besideConnection runs each test of refused calls beside a connection, which must work afterwards.
 func besideConnection(tests []test) []test {
-	var wrapped []test
-	for _, inner := range tests {
-		outer := inner
-		outer.run = func(t *fixture) {
+	wrapped := slices.Clone(tests)
+	for i, inner := range tests {
+		wrapped[i].run = func(t *fixture) {
 			bystander := t.connected()
 			inner.run(t)
 			bystander.works()
 		}
-		wrapped = append(wrapped, outer)
 	}
 	return wrapped
 }
