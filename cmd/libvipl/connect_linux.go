@@ -89,22 +89,14 @@ func goConnectPeerWait(handle C.word, out *C.VIP_VI_ATTRIBUTES) C.VIP_RETURN {
 
 // connected makes a call that gives the attributes of the VI at the other end.
 func connected(handle C.word, out *C.VIP_VI_ATTRIBUTES, call func(*via.VI) (via.VIAttributes, error)) C.VIP_RETURN {
-	vi, _ := vis.get(handle)
-	if vi == nil {
-		return invalid
-	}
-	attributes, err := call(vi.VI)
-	if err == nil {
-		putVIAttributes(out, attributes)
-	}
-	return code(err)
+	return vis.with(handle, func(vi *openVI) error {
+		attributes, err := call(vi.VI)
+		if err == nil {
+			putVIAttributes(out, attributes)
+		}
+		return err
+	})
 }
 
 //export goDisconnect
-func goDisconnect(handle C.word) C.VIP_RETURN {
-	vi, _ := vis.get(handle)
-	if vi == nil {
-		return invalid
-	}
-	return code(vi.Disconnect())
-}
+func goDisconnect(handle C.word) C.VIP_RETURN { return vis.with(handle, (*openVI).Disconnect) }

@@ -4,6 +4,7 @@ package main
 import "C"
 
 import (
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -81,28 +82,29 @@ func (t *table[T]) remove(handle C.word) {
 	t.latest.Store(nil)
 }
 
-// destroy calls end with a handle's object, and forgets the handle if that succeeds.
-func (t *table[T]) destroy(handle C.word, end func(T) error) C.VIP_RETURN {
+// with calls use with a handle's object, and returns the code of its error. It refuses a bad handle.
+func (t *table[T]) with(handle C.word, use func(T) error) C.VIP_RETURN {
 	object, owner := t.get(handle)
 	if owner == nil {
 		return invalid
 	}
-	err := end(object)
-	if err == nil {
+	return code(use(object))
+}
+
+// destroy calls end with a handle's object, and forgets the handle if that succeeds.
+func (t *table[T]) destroy(handle C.word, end func(T) error) C.VIP_RETURN {
+	result := t.with(handle, end)
+	if result == success {
 		t.remove(handle)
 	}
-	return code(err)
+	return result
 }
 
 func (t *table[T]) removeAllOf(owner *openNIC) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.latest.Store(nil)
-	for handle, e := range t.entries {
-		if e.owner == owner {
-			delete(t.entries, handle)
-		}
-	}
+	maps.DeleteFunc(t.entries, func(_ C.word, e *entry[T]) bool { return e.owner == owner })
 }
 
 func (t *table[T]) all() (objects []T) {

@@ -75,15 +75,13 @@ func (n *openNIC) segment(address uint64, length int, handle C.VIP_MEM_HANDLE) v
 
 // withRegion calls use with the region that has both that start and that handle.
 func withRegion(nic, start C.word, handle C.VIP_MEM_HANDLE, use func(*openNIC, *via.Region) error) C.VIP_RETURN {
-	n, _ := nics.get(nic)
-	if n == nil {
-		return invalid
-	}
-	s := n.segment(uint64(start), 0, handle)
-	if s.Region == nil || s.Offset != 0 {
-		return invalid
-	}
-	return code(use(n, s.Region))
+	return nics.with(nic, func(n *openNIC) error {
+		s := n.segment(uint64(start), 0, handle)
+		if s.Region == nil || s.Offset != 0 {
+			return via.ErrInvalidParameter
+		}
+		return use(n, s.Region)
+	})
 }
 
 //export goDeregisterMem

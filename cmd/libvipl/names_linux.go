@@ -109,15 +109,13 @@ func readHosts(path string) (hosts []via.Host, err error) {
 
 // withNames calls use with a NIC's name service, if that has been started.
 func withNames(handle C.word, use func(*openNIC, *via.NameService) error) C.VIP_RETURN {
-	n, _ := nics.get(handle)
-	if n == nil {
-		return invalid
-	}
-	names := n.names.Load()
-	if names == nil {
-		return C.VIP_ERROR_NAMESERVICE
-	}
-	return code(use(n, names))
+	return nics.with(handle, func(n *openNIC) error {
+		names := n.names.Load()
+		if names == nil {
+			return via.ErrNameService
+		}
+		return use(n, names)
+	})
 }
 
 //export goNSGetHostByName

@@ -147,14 +147,12 @@ func goQueryNic(handle C.word, out *C.VIP_NIC_ATTRIBUTES) C.VIP_RETURN {
 
 //export goErrorCallback
 func goErrorCallback(handle, context C.word, handler C.VIP_ERROR_HANDLER) C.VIP_RETURN {
-	n, _ := nics.get(handle)
-	switch {
-	case n == nil:
-		return invalid
-	case handler == nil:
-		return code(n.OnError(nil))
-	}
-	return code(n.OnError(func(e *via.AsyncError) { callErrorHandler(handler, context, handle, e) }))
+	return nics.with(handle, func(n *openNIC) error {
+		if handler == nil {
+			return n.OnError(nil)
+		}
+		return n.OnError(func(e *via.AsyncError) { callErrorHandler(handler, context, handle, e) })
+	})
 }
 
 func callErrorHandler(handler C.VIP_ERROR_HANDLER, context, nic C.word, e *via.AsyncError) {

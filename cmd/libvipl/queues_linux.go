@@ -113,11 +113,7 @@ func goCreateCQ(handle C.word, entries C.VIP_ULONG, out *C.word) C.VIP_RETURN {
 
 //export goResizeCQ
 func goResizeCQ(handle C.word, entries C.VIP_ULONG) C.VIP_RETURN {
-	cq, _ := cqs.get(handle)
-	if cq == nil {
-		return invalid
-	}
-	return code(cq.Resize(count(entries)))
+	return cqs.with(handle, func(cq *via.CQ) error { return cq.Resize(count(entries)) })
 }
 
 //export goDestroyCQ

@@ -54,15 +54,13 @@ func goQueryVi(handle C.word, state *C.VIP_VI_STATE, out *C.VIP_VI_ATTRIBUTES, s
 
 //export goSetViAttributes
 func goSetViAttributes(handle C.word, in *C.VIP_VI_ATTRIBUTES) C.VIP_RETURN {
-	vi, _ := vis.get(handle)
-	if vi == nil {
-		return invalid
-	}
-	attributes, err := viAttributesOf(in)
-	if err != nil {
-		return code(err)
-	}
-	return code(vi.SetAttributes(attributes))
+	return vis.with(handle, func(vi *openVI) error {
+		attributes, err := viAttributesOf(in)
+		if err != nil {
+			return err
+		}
+		return vi.SetAttributes(attributes)
+	})
 }
 
 //export goSetUserData
