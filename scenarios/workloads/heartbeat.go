@@ -55,13 +55,11 @@ func (o heartbeat) run(r *run) error {
 		own.add(beats[i].outages)
 	}
 	all, err := r.sumOutages(own)
-	if err != nil {
+	if err != nil || r.node.Index() != 0 {
 		return err
 	}
-	if r.node.Index() == 0 {
-		r.node.Metric("longest_wait_ns", float64(all.LongestWait))
-	}
-	if all.Broken > 0 && r.node.Index() == 0 {
+	r.node.Metric("longest_wait_ns", float64(all.LongestWait))
+	if all.Broken > 0 {
 		return node.Failf(node.ConnectionLost, "%d of %d ends were told of a break and the rest finished; the longest wait was %v, of %v allowed",
 			all.Broken, 2*flows, all.LongestWait.Round(time.Millisecond), o.maxWait())
 	}

@@ -17,28 +17,38 @@ func (r *run) connectPair(prepareClient, prepareServer func(*via.VI) error) (p p
 		return pair{}, err
 	}
 	server := min(1, r.last)
-	var connect, serve func() error
+	var waiter *via.ConnectWaiter
 	if r.node.Index() == 0 {
 		if p.client, err = r.preparedVI(prepareClient); err != nil {
 			return pair{}, err
 		}
-		connect = func() error { return r.connect(p.client, server, r.workload) }
 	}
 	if r.node.Index() == server {
 		if p.server, err = r.preparedVI(prepareServer); err != nil {
 			return pair{}, err
 		}
-		waiter, err := r.nic.PostConnectWait(r.workload)
-		if err != nil {
+		if waiter, err = r.nic.PostConnectWait(r.workload); err != nil {
 			return pair{}, err
 		}
-		serve = func() error { return r.acceptClient(waiter, p.server) }
 	}
 	r.node.Barrier()
-	r.together(connect, serve)
+	r.together(p,
+		func() error { return r.connect(p.client, server, r.workload) },
+		func() error { return r.acceptClient(waiter, p.server) })
 	// Nothing is sent until both ends are connected, so data cannot crowd out the handshake.
 	r.node.Barrier()
 	return p, nil
+}
+
+// together runs concurrently the roles of those ends of p that are on this node.
+func (r *run) together(p pair, client, server func() error) {
+	ends, roles := [pairSize]*via.VI{p.client, p.server}, [pairSize]func() error{client, server}
+	r.node.Parallel("role", pairSize, func(i int) error {
+		if ends[i] == nil {
+			return nil
+		}
+		return roles[i]()
+	})
 }
 
 // standBy is the program of a node outside the pair. The third node joins the pair's

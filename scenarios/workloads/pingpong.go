@@ -36,14 +36,9 @@ func (o pingpong) run(r *run) error {
 	if err != nil {
 		return err
 	}
-	var ping, pong func() error
-	if p.client != nil {
-		ping = func() error { return o.ping(r, p.client) }
-	}
-	if p.server != nil {
-		pong = func() error { return o.pong(r, p.server) }
-	}
-	r.together(ping, pong)
+	r.together(p,
+		func() error { return o.ping(r, p.client) },
+		func() error { return o.pong(r, p.server) })
 	r.finish(0)
 	return nil
 }

@@ -151,16 +151,6 @@ func contents(d *via.Descriptor) []byte {
 	return d.Segments[0].Region.Bytes()[d.Segments[0].Offset:][:d.Length]
 }
 
-// together runs this node's roles concurrently, and skips those that are nil.
-func (r *run) together(roles ...func() error) {
-	r.node.Parallel("role", len(roles), func(i int) error {
-		if roles[i] == nil {
-			return nil
-		}
-		return roles[i]()
-	})
-}
-
 // finish is the closing barrier. It returns the longest time that any node has
 // taken since its own start.
 func (r *run) finish(start time.Duration) time.Duration {
