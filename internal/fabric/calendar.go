@@ -6,6 +6,10 @@ import "github.com/vianet/vianet/sched"
 // to wait first. Of a line it holds only the head, so its size follows the links
 // that are busy and not the frames on them. It is not container/heap, whose
 // calls through an interface would cost more than the rest of a hop.
+//
+// Nor is it timers.Heap, which lets any entry be moved, and so writes to an entry's
+// owner at every level of a sift. Only held packets need that here, and a frame
+// that merely crosses a link would pay for it on every hop.
 type calendar struct {
 	events  []event
 	tickets uint64

@@ -1,6 +1,7 @@
-// Package memnic has the NICs whose frames move through rings in memory. A NIC
-// keeps its rings on the heap, for the simulator and for loopback. In a live
-// cluster they are shared with the supervisor, and Adopt makes the device.
+// Package memnic implements NICs that pass frames through rings in memory.
+//
+// New makes a NIC whose rings are on the heap, for the simulator and for loopback.
+// Adopt makes a device whose rings are shared with a live cluster's supervisor.
 package memnic
 
 import (
@@ -19,20 +20,21 @@ import (
 // no rate limit, so nothing else would stop them from overflowing the ring.
 const ringFrames = 1024
 
-// Interrupt moderation applies only to a stream: a run of at least streamFrames frames of longFrame bytes or
-// more, with gaps of at most Moderation/streamGaps. A longer gap halves the count rather than resetting it.
+// Interrupt moderation applies only to bulk traffic, here called a stream. A handle receives a stream once
+// streamFrames frames, each of longFrame bytes or more, have come with gaps of at most Moderation/streamGaps.
+// A longer gap halves the count of frames rather than resetting it.
 const (
 	streamGaps   = 5
 	streamFrames = 16
 	longFrame    = 1024
 )
 
-// A Backend is what a NIC is plugged into. It has the node's agent, and calls the
-// NIC's Deliver with the frames for open ports.
+// A Backend is the network that a NIC is plugged into. It allocates ports, takes the
+// frames that the NIC sends, and passes incoming frames to the NIC's Deliver.
 type Backend interface {
 	OpenPort() (uint16, error)
 	ClosePort(port uint16)
-	// Room returns how many frames the backend takes now and, if none, when to ask again.
+	// Room returns how many frames the backend can take now. If that is none, retry is when to ask again.
 	Room() (frames int, retry sched.Time)
 	// Send may overwrite the frame.
 	Send(frame []byte)
@@ -124,7 +126,7 @@ func (n *NIC) Flush() {
 	}
 }
 
-// consumed frees a frame's slot, and wakes blocked senders once the ring is half empty.
+// consumed recycles a frame that has left a ring. It wakes blocked senders when the unread frames fall to half the limit.
 func (n *NIC) consumed(frame []byte) {
 	buffers.Put(frame)
 	if n.unread--; n.unread == ringFrames/2 {

@@ -17,13 +17,14 @@ type port struct {
 	// Guarded by nic.mu:
 	ring  queue.Queue[arrival]
 	retry sched.Time // when the backend will take the frames that it refused
-	// arrivedAt is when the latest long frame came, and streak counts those in close succession.
+	// arrivedAt is when the latest long frame came, and streak counts the long frames that came close together.
 	arrivedAt sched.Time
 	streak    int
 	// coalesceUntil is when moderation next wakes the handle. It is 0 unless the latest Wait began during a stream.
 	coalesceUntil sched.Time
 }
 
+// An arrival is a frame in a ring, which Receive returns once the time due has come.
 type arrival struct {
 	frame []byte
 	due   sched.Time
@@ -35,14 +36,15 @@ func (p *port) coalesces(now sched.Time, size int) bool {
 		return false
 	}
 	p.streak = min(p.streak+1, 2*streamFrames)
-	if p.paused(now) {
+	if p.inGap(now) {
 		p.streak /= 2
 	}
 	p.arrivedAt = now
 	return now < p.coalesceUntil
 }
 
-func (p *port) paused(now sched.Time) bool {
+// inGap reports whether too long has passed since the latest long frame for a stream to continue.
+func (p *port) inGap(now sched.Time) bool {
 	return now.Sub(p.arrivedAt) > p.nic.config.Moderation/streamGaps
 }
 
@@ -104,7 +106,7 @@ func (p *port) Wait(deadline sched.Time) {
 	p.coalesceUntil = 0
 	if p.ring.Len() > 0 {
 		deadline = min(deadline, p.ring.At(0).due)
-	} else if n.config.Moderation > 0 && p.streak >= streamFrames && !p.paused(now) {
+	} else if n.config.Moderation > 0 && p.streak >= streamFrames && !p.inGap(now) {
 		p.coalesceUntil = now.Add(n.config.Moderation)
 		deadline = min(deadline, p.coalesceUntil)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/vianet/vianet/sched"
 )
 
-// streamBatch is the batch size that shows a stream. A request and its answer make fewer frames.
+// streamBatch is the smallest batch that counts as bulk traffic. A request and its reply have fewer frames.
 const streamBatch = 8
 
 // shared is a handle whose rings lead to the fabric of a live cluster.
@@ -42,14 +42,14 @@ func (s *shared) Info() nic.Info { return s.info }
 
 func (s *shared) Send(frames [][]byte) (int, error) {
 	defer s.rings.Flush()
-	s.note(len(frames))
+	s.detectStream(len(frames))
 	for sent, frame := range frames {
 		if len(frame) > nic.HeaderSize+s.info.MTU {
 			return sent, fmt.Errorf("send on %s: a frame of %d bytes is too long", s.info.Name, len(frame))
 		}
 		if !s.rings.Put(frame) {
 			if !s.refused.Swap(true) {
-				s.waiter.Wake() // a sleep in progress does not watch for room
+				s.waiter.Wake() // a Wait in progress must start again, to wait for room too
 			}
 			return sent, nil
 		}
@@ -66,11 +66,12 @@ func (s *shared) Receive(buffers [][]byte) (int, error) {
 			filled++
 		}
 	}
-	s.note(filled)
+	s.detectStream(filled)
 	return filled, nil
 }
 
-func (s *shared) note(batch int) {
+// detectStream tells the waiter about bulk traffic, which changes the CPU that it should poll on.
+func (s *shared) detectStream(batch int) {
 	if batch >= streamBatch {
 		s.waiter.Streaming()
 	}
@@ -78,14 +79,15 @@ func (s *shared) note(batch int) {
 
 func (s *shared) Wait(deadline sched.Time) {
 	s.waiter.Wait(deadline)
-	if s.canGoOn() {
+	if s.canRetrySend() {
 		s.refused.Store(false)
 	}
 }
 
-func (s *shared) canGoOn() bool { return s.refused.Load() && s.rings.HasRoom() }
+// canRetrySend reports whether a refused Send would now find room.
+func (s *shared) canRetrySend() bool { return s.refused.Load() && s.rings.HasRoom() }
 
-func (s *shared) Ready() bool   { return s.rings.HasFrames() || s.canGoOn() }
+func (s *shared) Ready() bool   { return s.rings.HasFrames() || s.canRetrySend() }
 func (s *shared) ArmWakeup()    { s.rings.ArmWakeup(s.refused.Load()) }
 func (s *shared) DisarmWakeup() { s.rings.DisarmWakeup() }
 func (s *shared) Wake()         { s.waiter.Wake() }
