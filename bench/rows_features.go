@@ -17,13 +17,11 @@ func featureRows() []row {
 }
 
 func operationRows() []row {
-	sends := func(size string, count int, value formula) figure {
-		return live("emu", count, stream(size)).gives(value).as("sends")
-	}
 	op := func(name, size string, count int, value formula) figure {
 		return live("emu", count, stream(size, "op: "+name)).gives(value)
 	}
-	small, large := sends("256", 50000, messageRate), sends("1MiB", 50, bandwidth)
+	small := live("emu", 50000, stream("256")).gives(messageRate).as("sends")
+	large := live("emu", 50, stream("1MiB")).gives(bandwidth).as("sends")
 	return []row{
 		{work: "RDMA Write, 256 bytes, emu", unit: perSecond, subject: op("write", "256", 50000, messageRate), base: small},
 		{work: "RDMA Read, 256 bytes, emu", unit: perSecond, subject: op("read", "256", 50000, messageRate), base: small},

@@ -30,11 +30,12 @@ so a USER@ before NODE is ignored, as are ssh's options for logging in, such as 
 	flags := cmd.Flags()
 	noInput := flags.BoolP("no-input", "n", false, "give the command an empty standard input")
 	for _, letter := range strings.Split(ignoredSwitches+ignoredValues, "") {
-		flag := flags.VarPF(ignored{}, "ssh-"+letter, letter, "ignored")
-		flag.Hidden = true
+		bind := flags.FuncP
 		if strings.Contains(ignoredSwitches, letter) {
-			flag.NoOptDefVal = "true"
+			bind = flags.BoolFuncP
 		}
+		bind("ssh-"+letter, letter, "`ignored`", func(string) error { return nil })
+		flags.Lookup("ssh-" + letter).Hidden = true
 	}
 	return inNode(cmd, func(c *cluster.Cluster, destination string, words []string) (cluster.Exit, error) {
 		node, err := cli.DestinationNode(c, destination)
@@ -50,10 +51,3 @@ so a USER@ before NODE is ignored, as are ssh's options for logging in, such as 
 		return runOrShell(c, node, words)
 	})
 }
-
-// ignored is a flag that takes any value and keeps none.
-type ignored struct{}
-
-func (ignored) Set(string) error { return nil }
-func (ignored) String() string   { return "" }
-func (ignored) Type() string     { return "ignored" }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"io"
-
 	"github.com/spf13/cobra"
 
 	"github.com/vianet/vianet/internal/view/cli"
@@ -26,23 +24,19 @@ func scenariosCommand() *cobra.Command {
 			}
 			return printResult(cmd, *asJSON, summaries, lines...)
 		}
-		return printGalleryFile(cmd.OutOrStdout(), args[0], *asJSON)
+		source, err := scenarios.Source(args[0])
+		if err != nil {
+			return err
+		}
+		if !*asJSON {
+			_, err = cmd.OutOrStdout().Write(source)
+			return err
+		}
+		scenario, err := scenarios.Parse(args[0], source, scenarios.Overrides{})
+		if err != nil {
+			return err
+		}
+		return printJSON(cmd.OutOrStdout(), scenario)
 	}
 	return cmd
-}
-
-func printGalleryFile(out io.Writer, name string, asJSON bool) error {
-	source, err := scenarios.Source(name)
-	if err != nil {
-		return err
-	}
-	if !asJSON {
-		_, err = out.Write(source)
-		return err
-	}
-	scenario, err := scenarios.Parse(name, source, scenarios.Overrides{})
-	if err != nil {
-		return err
-	}
-	return printJSON(out, scenario)
 }

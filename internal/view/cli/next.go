@@ -36,7 +36,7 @@ func AfterRun(source, cluster string, overrides scenarios.Overrides, s *scenario
 	if recorded != "" {
 		return Next{withLive([]string{"replay", recorded}, s.Cases[0].Check(scenarios.Options{}) != nil), "the same faults again"}
 	}
-	withOverrides := func(verb string, more ...string) []string {
+	forCase := func(verb string, i int, more ...string) []string {
 		words := []string{verb, source}
 		if overrides.NIC != "" {
 			words = append(words, "--nic", overrides.NIC)
@@ -44,17 +44,13 @@ func AfterRun(source, cluster string, overrides scenarios.Overrides, s *scenario
 		for _, set := range overrides.Set {
 			words = append(words, "--set", set)
 		}
-		return append(words, more...)
-	}
-	forCase := func(verb string, i int, more ...string) []string {
-		var words []string
 		if c := result.Cases[i]; len(result.Cases) > 1 || overrides.Case != "" {
 			words = append(words, "--case", c.Name)
 		}
 		if seed := result.Cases[i].Seed; overrides.Seed != nil || seed != s.Cases[i].Seed {
 			words = append(words, "--seed", strconv.FormatUint(seed, 10))
 		}
-		return withLive(withOverrides(verb, append(words, more...)...), live)
+		return withLive(append(words, more...), live)
 	}
 	if i := slices.IndexFunc(result.Cases, func(c scenarios.CaseResult) bool { return !c.OK }); i >= 0 {
 		if cluster != "" {
