@@ -79,7 +79,7 @@ func (a *attempt) Ended(now sched.Time, cause transport.Cause, reason wire.Reaso
 func (a *attempt) finish(err error) {
 	a.over, a.err, a.vi().state = true, err, Idle
 	if a.peer != nil {
-		a.nic.unlistPeer(a)
+		unlist(a.nic, a.nic.peers, peerKeyOf(a.peer.local, a.peer.remote), a)
 	} else {
 		a.vi().attempt = nil
 	}

@@ -2,6 +2,7 @@ package via
 
 import (
 	"sync"
+	"time"
 
 	"github.com/vianet/vianet/internal/base/buffers"
 	"github.com/vianet/vianet/nic"
@@ -183,10 +184,7 @@ func (n *NIC) nextTimer() sched.Time { return min(n.endpoint.Deadline(), n.place
 // fill builds the next batch to send, and reports whether there is one.
 func (n *NIC) fill() bool {
 	eng := &n.engine
-	if n.placement.silent() {
-		return false
-	}
-	if !n.endpoint.Pending() {
+	if n.placement.silent() || !n.endpoint.Pending() {
 		return false
 	}
 	now, count := n.scheduler.Now(), 0
@@ -233,4 +231,32 @@ func (n *NIC) fail(cause error) {
 	n.report(&AsyncError{Code: Catastrophic, Detail: cause.Error()})
 	n.abandonConnections(ErrTransport, n.engine.failure)
 	n.wake(n.engine.background)
+}
+
+// The bounds of a period of busy polling, in Handovers.
+const (
+	minBusyPoll = 4
+	maxBusyPoll = 1024
+)
+
+// busyPoll keeps the background task polling the device even though callers drive it too.
+//
+// It is for a program that waits in one call and then spins on memory, whose frames would otherwise wait a
+// Handover each time. The NIC cannot see when the program spins. So a period of busy polling begins whenever the
+// background task finds frames waiting, and is twice as long as the last if that has only just ended.
+type busyPoll struct {
+	enabled bool
+	length  time.Duration
+	end     sched.Time
+}
+
+func (b *busyPoll) active(s sched.Scheduler) bool { return b.enabled && s.Now() < b.end }
+
+func (b *busyPoll) begin(s sched.Scheduler) {
+	now, shortest := s.Now(), minBusyPoll*s.Handover()
+	if now.Sub(b.end) > shortest {
+		b.length = 0
+	}
+	b.length = min(max(2*b.length, shortest), maxBusyPoll*s.Handover())
+	b.end = now.Add(b.length)
 }

@@ -84,8 +84,6 @@ func (vi *VI) collectPeer(block bool) (VIAttributes, error) {
 	return remote, err
 }
 
-func (n *NIC) unlistPeer(a *attempt) { unlist(n, n.peers, peerKeyOf(a.peer.local, a.peer.remote), a) }
-
 func (n *NIC) invited(key string) {
 	for _, a := range n.peers[key] {
 		a.conn.RetryNow()

@@ -2,8 +2,11 @@
 package text
 
 import (
+	"fmt"
+	"io"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
 
@@ -81,4 +84,29 @@ func nearest(word string, choices []string) (string, bool) {
 		}
 	}
 	return best, best != "" && !tied
+}
+
+// Count writes a number of things, as in "1 frame" and "2 frames".
+func Count[T int | uint64](n T, noun string) string { return fmt.Sprint(n, " ", Plural(n, noun)) }
+
+// Plural returns a regular noun in the form that follows n, for a caller that
+// writes the number in its own way.
+func Plural[T int | uint64](n T, noun string) string {
+	switch {
+	case n == 1:
+		return noun
+	case strings.HasSuffix(noun, "ch"):
+		return noun + "es"
+	}
+	return noun + "s"
+}
+
+// WriteColumns writes lines whose cells have tabs between them. An empty line
+// starts a new table.
+func WriteColumns(w io.Writer, lines ...string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(table, strings.Join(lines, "\n")+"\n"); err != nil {
+		return err
+	}
+	return table.Flush()
 }
