@@ -19,11 +19,12 @@ type readings map[string]float64
 
 // instruments each take at least one argument.
 var instruments = map[string]func(args []string) (readings, error){
-	"time":    timeCommand,
-	"program": runProgram,
-	"watched": watchInTerminal,
-	"forward": onPair((*devicePair).forward),
-	"delay":   onPair((*devicePair).delay),
+	"time":     timeCommand,
+	"program":  runProgram,
+	"watched":  watchInTerminal,
+	"segments": sendSegments,
+	"forward":  onPair((*devicePair).forward),
+	"delay":    onPair((*devicePair).delay),
 }
 
 func main() {
