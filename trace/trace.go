@@ -148,6 +148,9 @@ func (f *Frame) Idle() bool { return f.Match.Type.Idle() }
 // With reports whether two frames are of one conversation: they have the same
 // two nodes, and the same connection or UDP flow, or none.
 func (f *Frame) With(other *Frame) bool {
-	return f.Match.Conn == other.Match.Conn && f.Flow.Port == other.Flow.Port && f.Transport.Proto == other.Transport.Proto &&
+	a, b := &f.Transport, &other.Transport
+	// A refused TCP connection has the number of the next try, but not its ports.
+	samePorts := a.Proto != faults.TCP || a.FromPort == b.FromPort && a.ToPort == b.ToPort || a.FromPort == b.ToPort && a.ToPort == b.FromPort
+	return f.Match.Conn == other.Match.Conn && f.Flow.Port == other.Flow.Port && a.Proto == b.Proto && samePorts &&
 		(f.From == other.From && f.To == other.To || f.From == other.To && f.To == other.From)
 }

@@ -26,8 +26,8 @@ type Connection struct {
 	Ports [2]uint16
 	// Number counts the connections of the two nodes, as a rule's conn does. It is 0 for UDP.
 	Number uint32
-	// Port is the Flow's of its frames.
-	Port int
+	// Port is the Flow's of its frames, and so is Conn for TCP.
+	Port, Conn int
 	// Discriminator is the acceptor's, and may hold any bytes.
 	Discriminator string
 	// Level is a via.Reliability, or zero if the handshake was not seen.
@@ -39,6 +39,15 @@ type Connection struct {
 	Frames, Bytes, Resent, Lost uint64
 	// Resets counts its reset frames and RST segments.
 	Resets uint64
+}
+
+// Established reports whether the connection got past its handshake, or the UDP
+// flow past its first datagram. What a port scan leaves behind did not.
+func (c *Connection) Established() bool {
+	if c.Proto == faults.UDP {
+		return c.Frames > 1
+	}
+	return c.State != Connecting && c.State != Refused
 }
 
 // State is how far a Connection has come.

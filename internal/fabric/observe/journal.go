@@ -48,14 +48,19 @@ type entry struct {
 type conversation struct {
 	protocol flows.Protocol
 	conn     uint32
-	port     int
+	// ports has both ends' for TCP, the lower first, and otherwise only the flow's.
+	ports [2]uint16
 }
 
 func conversationOf(p *Packet) conversation {
 	if p.Conn == nil {
 		return conversation{}
 	}
-	return conversation{p.Frame.Protocol, p.Frame.Conn, p.Frame.Port()}
+	f := &p.Frame
+	if f.Protocol == flows.TCP {
+		return conversation{f.Protocol, f.Conn, [2]uint16{min(f.FromPort, f.ToPort), max(f.FromPort, f.ToPort)}}
+	}
+	return conversation{f.Protocol, f.Conn, [2]uint16{uint16(f.Port())}}
 }
 
 func (e *entry) Faulted() bool { return len(e.hits) > 0 || e.fate > trace.Delivered || e.late }

@@ -11,8 +11,7 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-// MaxConnections bounds the table of connections. When it is full, the half
-// that has been silent longest goes.
+// MaxConnections bounds the table of connections.
 const MaxConnections = 4096
 
 // traffic counts frames by pair and by connection.
@@ -71,23 +70,37 @@ func (t *traffic) count(now sched.Time, p *Packet, lost bool) {
 
 func (t *traffic) add(c *flows.Conn) {
 	if len(t.conns) == MaxConnections {
-		turns := make([]uint64, len(t.conns))
-		for i, listed := range t.conns {
-			turns[i] = listed.Traffic.Turn
-		}
-		slices.Sort(turns)
-		t.conns = slices.DeleteFunc(t.conns, func(listed *flows.Conn) bool {
-			if listed.Traffic.Turn < turns[len(turns)/2] {
-				listed.Traffic.Turn = 0
-			}
-			return listed.Traffic.Turn == 0
-		})
+		t.evict()
 	}
 	// One that was evicted and sends again goes on from its old counts.
 	if c.Traffic == nil {
 		c.Traffic = &flows.Traffic{Ahead: [2]sched.Time{sched.Never, sched.Never}}
 	}
 	t.conns = append(t.conns, c)
+}
+
+// evict makes room in a full table. What was never established goes first, so that a
+// port scan displaces only itself, and open connections go last. Among equals, it goes by silence.
+func (t *traffic) evict() {
+	const batch, rankShift = MaxConnections / 8, 62
+	worth := make([]uint64, len(t.conns))
+	for i, c := range t.conns {
+		worth[i] = c.Traffic.Turn
+		switch d := describe(c); {
+		case !d.Established():
+		case d.State == trace.Connected && d.Proto != faults.UDP: // a UDP flow is never seen to end
+			worth[i] |= 2 << rankShift
+		default:
+			worth[i] |= 1 << rankShift
+		}
+	}
+	least := slices.Sorted(slices.Values(worth))[batch]
+	for i, c := range t.conns {
+		if worth[i] < least {
+			c.Traffic.Turn = 0
+		}
+	}
+	t.conns = slices.DeleteFunc(t.conns, func(c *flows.Conn) bool { return c.Traffic.Turn == 0 })
 }
 
 func countOn(r *flows.Traffic, now sched.Time, p *Packet, lost bool) {
@@ -113,6 +126,9 @@ func countOn(r *flows.Traffic, now sched.Time, p *Packet, lost bool) {
 		r.Resets++
 	}
 	if d.Protocol == flows.TCP {
+		if d.Flow.Number != 0 {
+			r.Conn = int(cmp.Or(d.Pooled, d.Flow.Number))
+		}
 		timeTCP(r, from, now, p, lost)
 		return
 	}
@@ -139,6 +155,9 @@ func timeTCP(r *flows.Traffic, from int, now sched.Time, p *Packet, lost bool) {
 		own.Set = false
 	case !own.Set && d.Numbered():
 		*own = flows.TimedSegment{End: d.Seq + faults.Seq(d.Length), SentAt: p.SentAt, Set: true}
+		if d.Flags&trace.FIN != 0 {
+			own.End++ // the flag takes a sequence number
+		}
 	}
 }
 
