@@ -17,10 +17,38 @@ const maxLadders = 4
 
 // A Ladder is some frames of one conversation, ready to draw as text or on a page.
 type Ladder struct {
-	Left, Right string
-	// Conn is zero unless it is a VI connection.
-	Conn int
+	Heading
 	Rows []Row
+}
+
+// A Heading names a conversation. Its text is safe to print.
+type Heading struct {
+	// Left and Right are the nodes, with their ports for TCP.
+	Left, Right string
+	// Title is empty for the frames that two nodes exchange outside any connection or flow.
+	Title string
+}
+
+// NewHeading describes the conversation of a frame. Left is the node with the lesser name.
+func NewHeading(f *trace.Frame) Heading {
+	h, t := Heading{Left: text.Printable(f.From), Right: text.Printable(f.To)}, &f.Transport
+	switch {
+	case t.Proto == faults.TCP && f.To != "":
+		h.Left, h.Right, h.Title = fmt.Sprint(h.Left, ":", t.FromPort), fmt.Sprint(h.Right, ":", t.ToPort), "TCP connection"
+		if f.Flow.Conn != 0 {
+			h.Title += fmt.Sprint(" ", f.Flow.Conn)
+		}
+	case t.Proto == faults.UDP && f.Flow.Port != 0:
+		h.Title = fmt.Sprint("UDP port ", f.Flow.Port)
+	case t.Proto == faults.UDP:
+		h.Title = "UDP"
+	case f.Match.Conn != 0:
+		h.Title = fmt.Sprint("connection ", f.Match.Conn)
+	}
+	if f.From > f.To {
+		h.Left, h.Right = h.Right, h.Left
+	}
+	return h
 }
 
 // A Row is one frame of a Ladder. Its text is safe to print.
@@ -70,8 +98,7 @@ func Ladders(frames []trace.Frame) (ladders []Ladder) {
 
 // newLadder takes one or more frames of one conversation.
 func newLadder(frames []trace.Frame) Ladder {
-	first := &frames[0]
-	l := Ladder{Left: min(first.From, first.To), Right: max(first.From, first.To), Conn: first.Match.Conn}
+	l := Ladder{Heading: NewHeading(&frames[0])}
 	shown := 0
 	for _, f := range frames {
 		row := NewRow(&f)
@@ -105,9 +132,13 @@ func delivery(f *trace.Frame) Delivery {
 }
 
 func label(f *trace.Frame) string {
-	m := f.Match
+	m, t := f.Match, &f.Transport
 	var name string
 	switch {
+	case t.Proto == faults.TCP:
+		name = segmentLabel(f)
+	case t.Proto == faults.UDP:
+		name = fmt.Sprintf("udp %d to %d, %s", t.FromPort, t.ToPort, text.Count(t.Length, "byte"))
 	case m.Type == faults.Data:
 		name = fmt.Sprint("data ", *m.Seq)
 	case m.Type != 0:
@@ -121,6 +152,20 @@ func label(f *trace.Frame) string {
 		name += fmt.Sprint(", try ", m.Attempt)
 	}
 	return name
+}
+
+// segmentLabel gives the bytes that a TCP segment holds or else, once the handshake is over, the next that its sender expects.
+func segmentLabel(f *trace.Frame) string {
+	t := &f.Transport
+	switch {
+	case f.Match.Conn == 0: // the fabric has not followed its stream
+		return t.Flags.String() + ", " + text.Count(t.Length, "byte")
+	case t.Length > 0:
+		return strings.TrimSpace(fmt.Sprintf("data %d..%d %v", t.Offset, t.Offset+faults.Seq(t.Length)-1, t.Flags&^trace.ACK))
+	case t.Flags&(trace.ACK|trace.SYN|trace.RST) == trace.ACK:
+		return fmt.Sprintf("%v %d", t.Flags, t.Acked)
+	}
+	return t.Flags.String()
 }
 
 var fateNotes = map[trace.Fate]string{

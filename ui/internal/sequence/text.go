@@ -23,11 +23,7 @@ func (l Ladder) lines() []string {
 	row := func(time, middle, note string) string {
 		return strings.TrimRight(fmt.Sprintf("%10s  │%s│  %s", time, middle, note), " ")
 	}
-	heading := fmt.Sprintf("%10s  %-*s %s", "", Width, l.Left, l.Right)
-	if l.Conn != 0 {
-		heading += fmt.Sprint("  connection ", l.Conn)
-	}
-	lines := []string{heading}
+	lines := []string{strings.TrimRight(fmt.Sprintf("%10s  %-*s %s  %s", "", Width, l.Left, l.Right, l.Title), " ")}
 	for _, r := range l.Rows {
 		if r.Gap != "" {
 			lines = append(lines, row("", centre("("+r.Gap+")", " ", Width), ""))
@@ -50,7 +46,11 @@ func (r Row) Arrow() string {
 	case Waits:
 		heads, width = [2]string{"…", "…"}, width-short
 	}
-	shaft, gap := centre(" "+r.Label+" ", line, width), strings.Repeat(" ", Width-1-width)
+	label := " " + r.Label + " "
+	if len(label) > width { // a segment far into its stream
+		label = strings.NewReplacer(" data ", " ", " PSH,", ",", " PSH ", " ").Replace(label)
+	}
+	shaft, gap := centre(label[:min(len(label), width)], line, width), strings.Repeat(" ", Width-1-width)
 	if r.Rightwards {
 		return shaft + heads[1] + gap
 	}
