@@ -20,7 +20,7 @@ var Dissector string
 
 // An Output is a format and a place to write it. It takes one Capture at a time.
 type Output interface {
-	begin(run string) error
+	begin(run string, nodes []watch.NodeStatus) error
 	write(at time.Time, s *trace.Sighting) error
 	end(Totals) error
 	flush() error
@@ -66,13 +66,17 @@ func Start(network watch.Network, out Output, options Options) (*Capture, error)
 	if err != nil {
 		return nil, err
 	}
+	snapshot, err := feed.Snapshot()
+	if err != nil {
+		return nil, errors.Join(err, feed.Close())
+	}
 	if _, simulated := network.(watch.Pacer); simulated {
 		options.Lossless = true
 	}
 	c := &Capture{feed: feed, out: out, options: options, stopping: make(chan struct{}), ended: make(chan struct{})}
 	go func() {
 		defer close(c.ended)
-		c.err = cmp.Or(c.run(), feed.Close())
+		c.err = cmp.Or(c.run(snapshot.Nodes), feed.Close())
 	}()
 	return c, nil
 }
@@ -85,14 +89,14 @@ func (c *Capture) Stop() (Totals, error) {
 	return c.totals, cmp.Or(c.err, err)
 }
 
-func (c *Capture) run() error {
+func (c *Capture) run(nodes []watch.NodeStatus) error {
 	var budget *cpuBudget
 	if !c.options.Lossless {
 		runtime.LockOSThread() // the budget measures one thread
 		defer runtime.UnlockOSThread()
 		budget = newCPUBudget()
 	}
-	for err := c.out.begin(c.options.Run); !c.full() && !errors.Is(err, io.EOF); err = c.copyBatch() {
+	for err := c.out.begin(c.options.Run, nodes); !c.full() && !errors.Is(err, io.EOF); err = c.copyBatch() {
 		if err = cmp.Or(err, c.out.flush()); err != nil {
 			return err
 		}

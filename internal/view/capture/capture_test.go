@@ -30,6 +30,7 @@ type fakeNetwork struct {
 }
 
 func (t *fakeNetwork) Watch(watch.Options) (watch.Feed, error) { return t, nil }
+func (*fakeNetwork) Snapshot() (watch.Snapshot, error)         { return watch.Snapshot{}, nil }
 func (*fakeNetwork) Close() error                              { return nil }
 
 func (t *fakeNetwork) Read() (batch watch.Batch, err error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/watch"
 )
 
 // lines is an Output of one line a frame.
@@ -26,15 +27,19 @@ func Lines(w io.Writer) Output { return lines{bufio.NewWriterSize(w, bufferBytes
 // JSON returns an Output of one object a line.
 func JSON(w io.Writer) Output { return lines{bufio.NewWriterSize(w, bufferBytes), writeObject} }
 
-func (lines) begin(string) error                            { return nil }
+func (lines) begin(string, []watch.NodeStatus) error        { return nil }
 func (l lines) write(at time.Time, s *trace.Sighting) error { return l.format(l.out, at, s) }
 func (lines) end(Totals) error                              { return nil }
 func (l lines) flush() error                                { return l.out.Flush() }
 
 func writeLine(w io.Writer, at time.Time, s *trace.Sighting) error {
 	what := Summary(s)
-	if f := &s.Flow; f.Conn != 0 {
-		what = fmt.Sprintf("(%s %q %d) %s", f.Opener, f.Discriminator, f.Conn, what)
+	switch f := flowOf(&s.Frame); {
+	case f.Conn == 0:
+	case f.Discriminator != nil:
+		what = fmt.Sprintf("(%s %q %d) %s", f.Opener, *f.Discriminator, f.Conn, what)
+	default:
+		what = fmt.Sprintf("(%s %v %d) %s", f.Opener, f.Port, f.Conn, what)
 	}
 	if s.Match.Conn != 0 {
 		what = fmt.Sprintf("conn %d %s", s.Match.Conn, what)
@@ -47,25 +52,45 @@ func writeLine(w io.Writer, at time.Time, s *trace.Sighting) error {
 }
 
 type object struct {
-	Time    time.Time `json:"time"`
-	From    string    `json:"from"`
-	To      string    `json:"to,omitzero"`
-	Size    int       `json:"size"`
-	Conn    int       `json:"conn,omitzero"`
-	Flow    flow      `json:"flow,omitzero"`
-	Fate    string    `json:"fate"`
-	Late    bool      `json:"late,omitzero"`
-	Rules   []ruleHit `json:"rules,omitzero"`
-	Summary string    `json:"summary"`
+	Time    time.Time   `json:"time"`
+	From    string      `json:"from"`
+	To      string      `json:"to,omitzero"`
+	Size    int         `json:"size"`
+	Conn    int         `json:"conn,omitzero"`
+	Flow    flow        `json:"flow,omitzero"`
+	Type    faults.Type `json:"type,omitzero"`
+	Seq     *faults.Seq `json:"seq,omitzero"`
+	Attempt int         `json:"attempt,omitzero"`
+	Fate    string      `json:"fate"`
+	Late    bool        `json:"late,omitzero"`
+	Rules   []ruleHit   `json:"rules,omitzero"`
+	Summary string      `json:"summary"`
 	// Fields are by layer and name. They are all strings, as some have 64 bits.
 	Fields map[string]map[string]string `json:"fields"`
 }
 
-// flow has the keys of a rule's match that select a frame's connection.
+// flow has the keys of a rule's match that select a frame's connection or UDP flow.
 type flow struct {
-	Opener        string               `json:"opener"`
-	Discriminator faults.Discriminator `json:"discriminator"`
-	Conn          int                  `json:"conn"`
+	Proto         faults.Proto          `json:"proto,omitzero"`
+	Opener        string                `json:"opener,omitzero"`
+	Discriminator *faults.Discriminator `json:"discriminator,omitzero"`
+	Port          faults.Range[int]     `json:"port,omitzero"`
+	Conn          int                   `json:"conn,omitzero"`
+}
+
+func flowOf(f *trace.Frame) flow {
+	if port := f.Flow.Port; f.Transport.Proto == faults.UDP && port != 0 {
+		return flow{Proto: faults.UDP, Port: faults.Range[int]{First: port, Last: port}}
+	}
+	if f.Flow.Conn == 0 {
+		return flow{}
+	}
+	m := f.Rule().Match
+	named := flow{Proto: m.Proto, Opener: m.Opener, Discriminator: m.Discriminator, Conn: m.Conn}
+	if len(m.Port) > 0 {
+		named.Port = m.Port[0]
+	}
+	return named
 }
 
 type ruleHit struct {
@@ -77,7 +102,7 @@ func writeObject(w io.Writer, at time.Time, s *trace.Sighting) error {
 	d := decode(s)
 	o := object{
 		Time: at, From: s.From, To: s.To, Size: s.Size, Conn: s.Match.Conn, Fate: fates[s.Fate], Late: s.Late,
-		Flow:    flow{s.Flow.Opener, s.Flow.Discriminator, s.Flow.Conn},
+		Flow: flowOf(&s.Frame), Type: s.Match.Type, Seq: s.Match.Seq, Attempt: s.Match.Attempt,
 		Summary: d.summary, Fields: map[string]map[string]string{},
 	}
 	for _, hit := range s.Hits {

@@ -2,8 +2,10 @@ package capture
 
 import (
 	"bufio"
+	"encoding/binary"
 	"fmt"
 	"io"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/watch"
 )
 
 const (
@@ -49,10 +52,38 @@ type pcapng struct {
 // Pcapng returns an Output for Wireshark.
 func Pcapng(w io.Writer) Output { return &pcapng{out: bufio.NewWriterSize(w, bufferBytes)} }
 
-func (p *pcapng) begin(run string) (err error) {
+func (p *pcapng) begin(run string, nodes []watch.NodeStatus) (err error) {
 	p.run, p.interfaces, p.latest = text.Printable(run), map[cause]int{}, time.Time{}
-	p.delivered, err = p.addInterface(fates[trace.Delivered])
+	if p.delivered, err = p.addInterface(fates[trace.Delivered]); err != nil {
+		return err
+	}
+	_, err = p.out.Write(nameResolutionBlock(nodes))
 	return err
+}
+
+// nameResolutionBlock gives the nodes' addresses their names. The library reads
+// such a block but cannot write one. Its sections are little-endian.
+func nameResolutionBlock(nodes []watch.NodeStatus) []byte {
+	const blockType, endRecord, ipv4Record, ipv6Record, framing = 4, 0, 1, 2, 12
+	le := binary.LittleEndian
+	var records []byte
+	add := func(kind uint16, value []byte) {
+		records = le.AppendUint16(le.AppendUint16(records, kind), uint16(len(value)))
+		records = append(append(records, value...), make([]byte, -len(value)&3)...) // padded to 32 bits
+	}
+	for _, node := range nodes {
+		for _, address := range []netip.Addr{node.IP} {
+			switch value := append(address.AsSlice(), node.Name+"\x00"...); {
+			case address.Is4():
+				add(ipv4Record, value)
+			case address.Is6():
+				add(ipv6Record, value)
+			}
+		}
+	}
+	add(endRecord, nil)
+	length := uint32(framing + len(records))
+	return le.AppendUint32(append(le.AppendUint32(le.AppendUint32(nil, blockType), length), records...), length)
 }
 
 func (p *pcapng) addInterface(name string) (id int, err error) {
