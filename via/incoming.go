@@ -102,7 +102,11 @@ func (vi *VI) receiveSend(m *wire.Message, offset int, piece []byte) {
 // region allow it. It is asked again for each piece, since either may change.
 func (vi *VI) target(m *wire.Message, length int, write, read bool) ([]byte, bool) {
 	region := vi.nic.regions[MemHandle(m.Handle)]
-	memory, ok := region.access(vi, region.offsetOf(m.Address), uint64(length))
+	if region == nil {
+		return nil, false
+	}
+	// An address below the base wraps to one past the end.
+	memory, ok := region.access(vi, m.Address-region.base, uint64(length))
 	ok = ok && (!write || vi.attributes.RDMAWrite && region.attributes.RDMAWrite)
 	ok = ok && (!read || vi.attributes.RDMARead && region.attributes.RDMARead)
 	return memory, ok

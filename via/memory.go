@@ -133,14 +133,6 @@ func (r *Region) Remote(offset int) RemoteAddress {
 	return RemoteAddress{Handle: r.handle, Offset: r.base + uint64(offset)}
 }
 
-// offsetOf undoes Remote. An address below the base wraps to one past the end.
-func (r *Region) offsetOf(address uint64) uint64 {
-	if r == nil {
-		return 0
-	}
-	return address - r.base
-}
-
 // Deregister withdraws the region. Once it returns, the provider does not touch
 // the memory again: descriptors and RDMA that still need it fail.
 func (r *Region) Deregister() error {
