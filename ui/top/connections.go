@@ -9,14 +9,13 @@ import (
 	"charm.land/bubbles/v2/key"
 	"charm.land/lipgloss/v2"
 
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/via"
 )
 
-// connectionsView lists pairs of VIs, the open ones first.
+// connectionsView lists pairs of VIs, TCP connections and UDP flows.
 type connectionsView struct {
 	*viewData
 	list table[*connectionRow]
@@ -27,7 +26,7 @@ type connectionsView struct {
 func newConnectionsView(s *viewData) *connectionsView {
 	v := &connectionsView{viewData: s}
 	v.list.words = func(c *connectionRow) string {
-		return strings.Join([]string{v.end(c, 0), v.end(c, 1), level(c), string(c.State), text.Printable(c.Discriminator)}, " ")
+		return strings.Join([]string{v.end(c, 0), v.end(c, 1), string(c.Proto), kind(c), string(c.State), text.Printable(c.Discriminator)}, " ")
 	}
 	v.list.orders = []order[*connectionRow]{
 		{"rate", func(c *connectionRow) float64 { return s.rate(&c.bytes) }},
@@ -44,14 +43,8 @@ func (v *connectionsView) refresh() {
 		v.ladder.refresh()
 		return
 	}
-	ended := func(c *connectionRow) int {
-		if c.open() {
-			return 0
-		}
-		return 1
-	}
 	v.list.fill(slices.SortedFunc(slices.Values(v.connections), func(a, b *connectionRow) int {
-		return cmp.Or(ended(a)-ended(b), a.Nodes[0]-b.Nodes[0], a.Nodes[1]-b.Nodes[1], cmp.Compare(a.Number, b.Number))
+		return cmp.Or(a.rank()-b.rank(), a.Nodes[0]-b.Nodes[0], a.Nodes[1]-b.Nodes[1], cmp.Compare(a.Proto, b.Proto), a.Port-b.Port, cmp.Compare(a.Number, b.Number))
 	}))
 }
 
@@ -72,8 +65,7 @@ func (v *connectionsView) press(key string) bool {
 }
 
 func (v *connectionsView) ladderOf(c *connectionRow) *ladderView {
-	like := trace.Frame{From: v.nodes[c.Nodes[0]].Name, To: v.nodes[c.Nodes[1]].Name, Match: faults.Match{Conn: int(c.Number)}}
-	return &ladderView{viewData: v.viewData, like: like, run: v.log.run}
+	return &ladderView{viewData: v.viewData, like: v.frameOf(c), run: v.log.run}
 }
 
 func (v *connectionsView) filtered() *filter {
@@ -97,7 +89,11 @@ func (v *connectionsView) hints() []key.Binding {
 	if v.ladder != nil {
 		return v.ladder.hints()
 	}
-	return slices.Concat([]key.Binding{hint("c", "ladder")}, faultHints, []key.Binding{hint("s", "sort"), hint("/", "filter")})
+	hints := faultHints
+	if c, ok := v.list.selected(); ok {
+		hints = faultHintsFor(c.Proto)
+	}
+	return slices.Concat([]key.Binding{hint("c", "ladder")}, hints, []key.Binding{hint("s", "sort"), hint("/", "filter")})
 }
 
 func (v *connectionsView) draw(a area) string {
@@ -115,7 +111,7 @@ func (v *connectionsView) draw(a area) string {
 }
 
 func (v *connectionsView) pane(a area) pane {
-	p := v.list.pane(v.theme, "Connections", v.columns(a), a, true, v.emptyMessage("No VI connection has been seen.", a)...)
+	p := v.list.pane(v.theme, "Connections", v.columns(a), a, true, v.emptyMessage("No connection has been seen.", a)...)
 	if open := v.openConnections(); len(v.connections) > 0 {
 		p.remark = strings.TrimSpace(p.remark + "  " + v.dim.Render(fmt.Sprintf("%d open, %d ended", open, len(v.connections)-open)))
 	}
@@ -126,7 +122,11 @@ func (v *connectionsView) end(c *connectionRow, side int) string {
 	return fmt.Sprintf("%s:%d", v.nodeName(c.Nodes[side]), c.Ports[side])
 }
 
-func level(c *connectionRow) string {
+// kind is a VI connection's reliability level, or another's protocol.
+func kind(c *connectionRow) string {
+	if c.isIP() {
+		return string(c.Proto)
+	}
 	if c.Level == 0 {
 		return "?"
 	}
@@ -135,23 +135,34 @@ func level(c *connectionRow) string {
 
 func (v *connectionsView) columns(a area) []column[*connectionRow] {
 	const wideTable = 130
-	ends := 4
+	// The two reliable levels differ in their second word.
+	ends, kinds, discriminators, shorten := len("FROM"), len("KIND"), 0, "reliable-"
+	if a.width >= wideTable {
+		shorten = ""
+	}
 	for _, c := range v.list.rows[max(v.list.at-a.height, 0):min(v.list.at+a.height, len(v.list.rows))] {
 		ends = max(ends, len(v.end(c, 0)), len(v.end(c, 1)))
+		kinds = max(kinds, len(strings.TrimPrefix(kind(c), shorten)))
+		if !c.isIP() {
+			discriminators = a.width / 8
+		}
 	}
-	// The two reliable levels differ in their second word.
-	levelWidth, shorten := len("unreliable"), "reliable-"
-	if a.width >= wideTable {
-		levelWidth, shorten = len("reliable-reception"), ""
+	ends = min(ends, a.width/6)
+	states := map[trace.State]lipgloss.Style{
+		active: v.good, idle: v.dim, trace.Connecting: v.warn, trace.Connected: v.good, trace.Closed: v.dim, trace.Refused: v.bad, trace.Broken: v.bad,
 	}
-	states := map[trace.State]lipgloss.Style{trace.Connecting: v.warn, trace.Connected: v.good, trace.Closed: v.dim, trace.Refused: v.bad, trace.Broken: v.bad}
 	type row = *connectionRow
-	return []column[row]{
-		{title: "FROM", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 0) }},
-		{title: "TO", width: min(ends, a.width/6), cell: func(c row, _ int) string { return v.end(c, 1) }},
-		{title: "#", width: 4, right: true, from: 90, cell: func(c row, _ int) string { return v.dim.Render(number.Compact(uint64(c.Number))) }},
-		{title: "DISCRIMINATOR", width: a.width / 8, from: 110, cell: func(c row, _ int) string { return text.Printable(c.Discriminator) }},
-		{title: "LEVEL", width: levelWidth, cell: func(c row, _ int) string { return strings.TrimPrefix(level(c), shorten) }},
+	columns := []column[row]{
+		{title: "FROM", width: ends, cell: func(c row, _ int) string { return v.end(c, 0) }},
+		{title: "TO", width: ends, cell: func(c row, _ int) string { return v.end(c, 1) }},
+		{title: "#", width: 4, right: true, from: 90, cell: func(c row, _ int) string {
+			if c.conn() == 0 {
+				return v.dim.Render("-")
+			}
+			return v.dim.Render(number.Compact(uint64(c.conn())))
+		}},
+		{title: "DISCRIMINATOR", width: discriminators, from: 110, cell: func(c row, _ int) string { return text.Printable(c.Discriminator) }},
+		{title: "KIND", width: kinds, cell: func(c row, _ int) string { return strings.TrimPrefix(kind(c), shorten) }},
 		{title: "STATE", width: 10, cell: func(c row, _ int) string { return states[c.State].Render(text.Printable(string(c.State))) }},
 		{title: "RTT", width: 6, right: true, cell: func(c row, _ int) string {
 			if c.RoundTrip == 0 {
@@ -165,5 +176,7 @@ func (v *connectionsView) columns(a area) []column[*connectionRow] {
 		{title: "BYTES", width: 7, right: true, from: wideTable, cell: func(c row, _ int) string { return number.Size(float64(c.Bytes)) }},
 		{title: "RESENT", width: 6, right: true, cell: func(c row, _ int) string { return v.figure(c.Resent, v.warn) }},
 		{title: "LOST", width: 6, right: true, from: 76, cell: func(c row, _ int) string { return v.figure(c.Lost, v.bad) }},
+		{title: "RESETS", width: 6, right: true, from: 54 + 2*ends + kinds, cell: func(c row, _ int) string { return v.figure(c.Resets, v.bad) }},
 	}
+	return slices.DeleteFunc(columns, func(c column[row]) bool { return c.width+c.grow == 0 })
 }

@@ -19,6 +19,8 @@ type target struct {
 	selects faults.Rule
 	// cut is the rule that cuts the target off, or nil if none can.
 	cut *faults.Rule
+	// isolated has the nodes that cut takes from all the others, if that is what it does.
+	isolated []string
 	// ruleName, unless nil, names the rule to remove in place of the target's own.
 	ruleName *string
 }
@@ -32,7 +34,7 @@ func linkTarget(ends [2]string) target {
 func (s *stats) groupTarget(from, to []string) target {
 	t, others := target{selects: faults.Rule{From: from, To: to}}, to
 	if to == nil || slices.Equal(from, to) {
-		others = nil
+		others, t.isolated = nil, from
 		for _, node := range s.nodes {
 			if !slices.Contains(from, node.Name) {
 				others = append(others, node.Name)
@@ -45,13 +47,26 @@ func (s *stats) groupTarget(from, to []string) target {
 	return t
 }
 
-// conversationTarget is a frame's VI connection or else its protocol, between its two nodes.
-func conversationTarget(f *trace.Frame) target {
-	match := faults.Match{Conn: f.Match.Conn}
-	if match.Conn == 0 {
-		match.Proto = f.Match.Proto
+// conversationMatch selects a frame's connection or UDP flow, or else its protocol.
+func conversationMatch(f *trace.Frame) faults.Match {
+	switch proto := f.Transport.Proto; {
+	case proto == faults.TCP:
+		m := f.Rule().Match
+		return faults.Match{Proto: proto, Opener: m.Opener, Port: m.Port, Conn: m.Conn}
+	case proto == faults.UDP && f.Flow.Port != 0:
+		return faults.Match{Proto: proto, Port: faults.OneOf(f.Flow.Port)}
+	case proto == faults.UDP && f.To != "":
+		ephemeral := faults.Ranges[int]{faults.Ephemeral}
+		return faults.Match{Proto: proto, FromPort: ephemeral, ToPort: ephemeral}
+	case f.Match.Conn != 0:
+		return faults.Match{Conn: f.Match.Conn}
 	}
-	ends := linkKey(f.From, f.To)
+	return faults.Match{Proto: f.Match.Proto}
+}
+
+// conversationTarget is a frame's conversation, in both directions.
+func conversationTarget(f *trace.Frame) target {
+	match, ends := conversationMatch(f), linkKey(f.From, f.To)
 	switch f.To {
 	case "":
 		return target{selects: faults.Rule{From: []string{f.From}, Match: match}}
@@ -175,10 +190,31 @@ func (t target) toggleCut() edit {
 			return "", errors.New("a partition needs two sides; select a node, a link or a connection")
 		}
 		rule := named(*t.cut)
-		if _, exists := e.find(rule.Name); exists {
-			return e.removeNamed(rule.Name)
+		cuts := func(s faults.Status) bool { return s.Name == rule.Name || t.isolatedBy(s.Rule) }
+		if slices.ContainsFunc(e.rules, cuts) {
+			return e.remove(cuts)
 		}
 		return e.add(rule)
+	}
+}
+
+func (t target) isolatedBy(rule faults.Rule) bool {
+	return t.isolated != nil && selector(rule) == selector(faults.Rule{Isolate: t.isolated})
+}
+
+func (t target) reset() edit {
+	return func(e *editor) (string, error) {
+		if m := t.selects.Match; m.Proto != faults.TCP || m.Conn == 0 {
+			return "", errors.New("only a TCP connection can be reset; select one, or one of its frames")
+		}
+		t.selects.Reset = true
+		rule := named(t.selects)
+		if _, exists := e.find(rule.Name); !exists {
+			if _, err := e.add(rule); err != nil {
+				return "", err
+			}
+		}
+		return rule.Name + " resets the connection at its next segment", nil
 	}
 }
 
@@ -192,13 +228,15 @@ func (t target) removeRules() edit {
 		if t.cut != nil {
 			selectors = append(selectors, selector(*t.cut))
 		}
-		return e.remove(func(rule faults.Status) bool { return slices.Contains(selectors, selector(rule.Rule)) })
+		return e.remove(func(rule faults.Status) bool {
+			return slices.Contains(selectors, selector(rule.Rule)) || t.isolatedBy(rule.Rule)
+		})
 	}
 }
 
 // selector describes what a rule selects, without its action.
 func selector(r faults.Rule) string {
-	return faults.Rule{From: r.From, To: r.To, Between: r.Between, Link: r.Link, Match: r.Match, Partition: r.Partition, Down: r.Down}.String()
+	return faults.Rule{From: r.From, To: r.To, Between: r.Between, Link: r.Link, Match: r.Match, Partition: r.Partition, Isolate: r.Isolate, Down: r.Down}.String()
 }
 
 func removeAll(e *editor) (string, error) { return e.remove(func(faults.Status) bool { return true }) }

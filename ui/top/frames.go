@@ -107,7 +107,11 @@ func (v *framesView) hints() []key.Binding {
 	case v.fields != nil:
 		return []key.Binding{hint("esc", "back"), hint("←→", "other frames"), hint("↑↓", "scroll"), hint("c", "ladder")}
 	}
-	return append([]key.Binding{hint("enter", "fields"), hint("c", "ladder"), hint("/", "filter"), v.list.hint()}, faultHints...)
+	hints := faultHints
+	if row, ok := v.list.selected(); ok {
+		hints = faultHintsFor(row.Transport.Proto)
+	}
+	return append([]key.Binding{hint("enter", "fields"), hint("c", "ladder"), hint("/", "filter"), v.list.hint()}, hints...)
 }
 
 func (v *framesView) draw(a area) string {
@@ -162,8 +166,8 @@ func (v *framesView) fieldsPane(a area) pane {
 	}
 	width := a.inside().width - 2
 	heading := row.ends() + " at " + number.Instant(row.At) + ", " + number.Of(row.Size, "byte")
-	if row.Match.Conn != 0 {
-		heading += ", connection " + strconv.Itoa(row.Match.Conn)
+	if title := sequence.NewHeading(&row.Frame).Title; title != "" {
+		heading += ", " + title
 	}
 	lines := wrap(heading, bold, width)
 	if note := sequence.NewRow(&row.Frame).Note; note != "" {

@@ -32,6 +32,7 @@ var (
 		hint("l", "lose 5, 20, 50, then 100%"),
 		hint("d", "delay 1, 10, 100ms, then 1s"),
 		hint("p", "partition, and join again"),
+		hint("r", "reset a TCP connection"),
 		hint("a", "type any rule"),
 		hint("x X", "remove its rules; all rules"),
 	}}

@@ -8,7 +8,6 @@ import (
 
 	"charm.land/bubbles/v2/key"
 
-	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/ui/internal/number"
 	"github.com/vianet/vianet/ui/internal/sequence"
@@ -74,12 +73,13 @@ func (v *ladderView) rungs(entries []*entry) (rows []frameRow) {
 func (v *ladderView) press(key string) bool { return v.list.press(key) }
 
 func (v *ladderView) hints() []key.Binding {
-	return append([]key.Binding{hint("esc", "back"), v.list.hint()}, faultHints...)
+	return append([]key.Binding{hint("esc", "back"), v.list.hint()}, faultHintsFor(v.like.Transport.Proto)...)
 }
 
 func (v *ladderView) pane(a area, focused bool) pane {
 	const width = sequence.Width + 2
-	left, right := text.Printable(cmp.Or(min(v.like.From, v.like.To), anyNode)), text.Printable(max(v.like.From, v.like.To))
+	heading := sequence.NewHeading(&v.like)
+	left, right := cmp.Or(heading.Left, anyNode), heading.Right
 	rail := v.line.Render("│")
 	columns := []column[frameRow]{
 		v.list.timeColumn(v.theme),
@@ -93,8 +93,8 @@ func (v *ladderView) pane(a area, focused bool) pane {
 		{grow: 3, from: 130, cell: ofFrame(func(r frameRow) string { return v.dim.Render(r.summaryText()) })},
 	}
 	title := fmt.Sprintf("Ladder of %s and %s", left, right)
-	if conn := v.like.Match.Conn; conn != 0 {
-		title += fmt.Sprint(", connection ", conn)
+	if heading.Title != "" {
+		title += ", " + heading.Title
 	}
 	p := v.list.pane(v.theme, title, columns, a, focused, v.dim.Render("None of its frames is among the latest that were seen."))
 	if focused {

@@ -8,6 +8,8 @@ import (
 	"charm.land/bubbles/v2/key"
 	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
+
+	"github.com/vianet/vianet/faults"
 )
 
 // noticeTime is how long a notice stays, unless a key clears it first.
@@ -177,7 +179,7 @@ func (m *model) fault(key string) tea.Cmd {
 	case !selected:
 		return m.notify(notice{words: "select a node, a link or a connection first", bad: true})
 	}
-	return m.submit(map[string]func() edit{"l": t.addLoss, "d": t.addDelay, "p": t.toggleCut, "x": t.removeRules}[key]())
+	return m.submit(map[string]func() edit{"l": t.addLoss, "d": t.addDelay, "p": t.toggleCut, "r": t.reset, "x": t.removeRules}[key]())
 }
 
 func (m *model) submit(change edit) tea.Cmd {
@@ -192,7 +194,7 @@ func (m *model) submit(change edit) tea.Cmd {
 	}
 }
 
-func isFaultKey(key string) bool { return len(key) == 1 && strings.Contains("ldpxXa", key) }
+func isFaultKey(key string) bool { return len(key) == 1 && strings.Contains("ldprxXa", key) }
 
 // A viewData is the state that all views share.
 type viewData struct {
@@ -223,6 +225,14 @@ type view interface {
 }
 
 var faultHints = []key.Binding{hint("l", "loss"), hint("d", "delay"), hint("p", "partition"), hint("x", "heal")}
+
+// faultHintsFor adds the key that only a TCP connection takes.
+func faultHintsFor(proto faults.Proto) []key.Binding {
+	if proto != faults.TCP {
+		return faultHints
+	}
+	return append([]key.Binding{hint("r", "reset")}, faultHints...)
+}
 
 // wide is the width from which panes stand side by side.
 const wide = 150

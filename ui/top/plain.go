@@ -41,6 +41,24 @@ type line struct {
 	Frames          trace.Counters  `json:"frames"`
 	Rules           []faults.Status `json:"rules"`
 	Nodes           []nodeLine      `json:"nodes"`
+	Flows           []flowLine      `json:"flows"`
+}
+
+// A flowLine is a row of the Connections view.
+type flowLine struct {
+	Proto     faults.Proto  `json:"proto"`
+	From      string        `json:"from"`
+	To        string        `json:"to"`
+	FromPort  uint16        `json:"from_port"`
+	ToPort    uint16        `json:"to_port"`
+	Conn      int           `json:"conn,omitzero"`
+	State     trace.State   `json:"state"`
+	RoundTrip time.Duration `json:"round_trip_ns,omitzero"`
+	Frames    uint64        `json:"frames"`
+	Bytes     uint64        `json:"bytes"`
+	Resent    uint64        `json:"resent"`
+	Lost      uint64        `json:"lost"`
+	Resets    uint64        `json:"resets"`
 }
 
 type nodeLine struct {
@@ -142,6 +160,15 @@ func (s *stats) lastLine() line {
 	}
 	for _, n := range s.nodes {
 		l.Nodes = append(l.Nodes, nodeLine{n.Name, s.over(&n.out, 1), s.over(&n.back, 1), n.lost})
+	}
+	l.Flows = []flowLine{}
+	for _, c := range s.connections {
+		if c.open() && c.Established() || c.activeAt == s.latest.Elapsed {
+			l.Flows = append(l.Flows, flowLine{
+				c.Proto, s.nodes[c.Nodes[0]].Name, s.nodes[c.Nodes[1]].Name, c.Ports[0], c.Ports[1], c.conn(),
+				c.State, c.RoundTrip, c.Frames, c.Bytes, c.Resent, c.Lost, c.Resets,
+			})
+		}
 	}
 	return l
 }

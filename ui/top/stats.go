@@ -8,7 +8,6 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
-	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/watch"
 )
@@ -57,16 +56,6 @@ type trafficRow struct {
 	frames, lost uint64
 	// out and back are the bytes that a node sends and receives, or that leave a link's first and second end.
 	out, back meter
-}
-
-type connectionKey struct {
-	nodes  [2]int
-	number uint32
-}
-
-type connectionRow struct {
-	trace.Connection
-	bytes meter
 }
 
 type ruleRow struct {
@@ -181,12 +170,12 @@ func (s *stats) agePairs(slot int) {
 func (s *stats) addConnections() {
 	known := make(map[connectionKey]*connectionRow, len(s.connections))
 	for _, row := range s.connections {
-		known[connectionKey{row.Nodes, row.Number}] = row
+		known[keyOf(&row.Connection)] = row
 	}
 	s.connections = s.connections[:0]
 	for _, c := range s.latest.Connections {
-		row := takeRow(known, connectionKey{c.Nodes, c.Number})
-		row.Connection = c
+		row := takeRow(known, keyOf(&c))
+		row.update(c, s.latest.Elapsed)
 		s.read(&row.bytes, c.Bytes, briefHistory)
 		s.connections = append(s.connections, row)
 	}
@@ -229,15 +218,13 @@ func (s *stats) openConnections() (n int) {
 	return n
 }
 
-func (c *connectionRow) open() bool { return c.State == trace.Connected || c.State == trace.Connecting }
-
 // markedRules bounds the work on a recording, which may have a rule for each of many thousand frames.
 const markedRules = 200
 
 // mark records a rule's action for the FAULTS column of each node and link that the rule names.
 func (s *stats) mark(rule *faults.Rule) {
 	var keys [][2]string
-	for _, name := range slices.Concat(rule.From, rule.To, rule.Between, rule.Crash, rule.Pause, smallest(rule.Partition)) {
+	for _, name := range slices.Concat(rule.From, rule.To, rule.Between, rule.Crash, rule.Pause, rule.Isolate, smallest(rule.Partition)) {
 		keys = append(keys, linkKey(name, ""))
 	}
 	for _, ends := range [][]string{rule.Link, rule.Down} {
