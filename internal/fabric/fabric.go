@@ -45,15 +45,16 @@ type Fabric struct {
 	// while the fabric catches up with late events.
 	now sched.Time
 
-	nodes    []node
-	lanes    []*lane // by hop; nil until used
-	routes   routes
-	engine   *rules.Engine
-	waits    waits
-	calendar calendar
-	flows    *flows.Table
-	observer *observe.Observer
-	pool     pool
+	nodes     []node
+	lanes     []*lane // by hop; nil until used
+	routes    routes
+	addresses addressTable
+	engine    *rules.Engine
+	waits     waits
+	calendar  calendar
+	flows     *flows.Table
+	observer  *observe.Observer
+	pool      pool
 
 	inFlight, busy int
 	// unsettled counts the frames inside whose serial is at most marked.
@@ -92,6 +93,7 @@ func New(c Config) *Fabric {
 		nodes:      make([]node, len(c.Topology.Hosts)),
 		lanes:      make([]*lane, 2*len(c.Topology.Cables)),
 		routes:     routes{healthy: topology.NewRouter(c.Topology, nil), until: sched.Never},
+		addresses:  addressTable{Size: learnedAddresses},
 		engine:     engine,
 		observer:   observe.New(c.Topology),
 		pool:       pool{limit: memoryLimit},

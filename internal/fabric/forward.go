@@ -1,6 +1,7 @@
 package fabric
 
 import (
+	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
@@ -37,6 +38,9 @@ func (f *Fabric) send(from int, data []byte, how route) {
 		}
 		return
 	}
+	if !known && flows.ReportsSolicitedNodes(data) {
+		return // it is meant for the switches, which flood every group anyway
+	}
 	f.serial++
 	p := f.pool.packet()
 	p.Reset(data)
@@ -44,6 +48,13 @@ func (f *Fabric) send(from int, data []byte, how route) {
 	p.Frame.From, p.Frame.To = uint16(from), uint16(to)
 	p.route = how
 	p.pathKey, p.silencedBy = p.Frame.Describe(data), f.nodes[from].crash()
+	if p.Frame.Protocol != flows.VIA && len(data) >= nic.HeaderSize && len(f.nodes) > 1 {
+		_, isOwn := f.topology.IndexOfMAC(nic.Addr(sourceOf(data)))
+		p.foreignSource, p.foreignDestination = !isOwn, p.Stray
+		if p.foreignDestination {
+			known = f.lookUp(p)
+		}
+	}
 	f.admit(p)
 	f.nodes[from].counters.Sent++
 	// An agent would obey another node that forged its address on a local frame.
@@ -75,7 +86,7 @@ func (f *Fabric) cross(p *packet, hop topology.Hop) {
 	p.Hop, p.paced = hop, false
 	waits := l.Rate != 0 || l.Delay != 0
 	switch {
-	case size > nic.HeaderSize+l.MTU:
+	case !fits(p.Data, l.MTU):
 		l.counters.Oversized++
 		f.finish(p, trace.Oversized)
 		return
@@ -93,6 +104,16 @@ func (f *Fabric) cross(p *packet, hop topology.Hop) {
 	} else {
 		f.arrive(p)
 	}
+}
+
+// fits reports whether a link carries a frame. As on Ethernet, one VLAN tag does not count against the MTU.
+func fits(data []byte, mtu int) bool {
+	excess := len(data) - nic.HeaderSize - mtu
+	if excess <= 0 {
+		return true
+	}
+	_, tagSize := flows.OuterTag(data)
+	return excess <= tagSize
 }
 
 // resume moves on a packet whose wait is over.
@@ -166,7 +187,12 @@ func (f *Fabric) forward(p *packet) {
 	at := f.lanes[p.Hop].target
 	if at == topology.Vertex(p.Frame.To) {
 		f.receive(p)
-	} else if hop, found, cutBy := f.nextHop(p, at); found {
+		return
+	}
+	if p.foreignSource {
+		f.learn(p, at)
+	}
+	if hop, found, cutBy := f.nextHop(p, at); found {
 		f.cross(p, hop)
 	} else {
 		p.Hop = hop
@@ -179,6 +205,12 @@ func (f *Fabric) receive(p *packet) {
 	to := int(p.Frame.To)
 	if by := f.nodes[to].crash(); by != nil {
 		f.silence(p, by)
+		return
+	}
+	// A device carries only the nodes' own addresses.
+	foreign := p.foreignSource || p.foreignDestination
+	if foreign && f.topology.Hosts[to].Remote {
+		f.finish(p, trace.Unroutable)
 		return
 	}
 	if n, ring := &f.nodes[to], f.nodes[to].ring; ring.Frames != 0 {
@@ -194,7 +226,7 @@ func (f *Fabric) receive(p *packet) {
 	if f.observer.Active() {
 		f.observer.Ended(f.now, &p.Packet, trace.Delivered) // not in finish, as an agent may by then have written its answer over the frame
 	}
-	if f.export == nil || !f.export(int(p.Frame.From), to, p.Data) {
+	if f.export == nil || foreign || !f.export(int(p.Frame.From), to, p.Data) {
 		f.handOver(to, p.Data)
 	}
 	f.finish(p, trace.Delivered)

@@ -43,6 +43,8 @@ type route struct {
 	detour, paced bool
 	// injected is set on a reset that the fabric made, which no rule sees.
 	injected bool
+	// These are set on a frame, other than a VI frame, whose unicast address is no node's own.
+	foreignSource, foreignDestination bool
 }
 
 const (

@@ -39,6 +39,9 @@ func (f *Fabric) ClearRules(now sched.Time) {
 // Rules returns the rules in force, in order, with their counters.
 func (f *Fabric) Rules(now sched.Time) []faults.Status { return f.engine.Rules(now) }
 
+// RuleNamesARP reports whether any rule, active or not, has "proto: arp".
+func (f *Fabric) RuleNamesARP() bool { return f.engine.NamesARP() }
+
 // NextRuleChange is the NextChange of the rules in force.
 func (f *Fabric) NextRuleChange(from, now sched.Time) sched.Time {
 	return f.engine.NextChange(from, now)

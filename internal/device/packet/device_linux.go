@@ -1,6 +1,7 @@
 package packet
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -18,8 +19,8 @@ import (
 const OffloadSize = 10
 
 // LongestMerged is the size of the longest frame that an interface makes by
-// merging, with its offload header.
-const LongestMerged = OffloadSize + nic.HeaderSize + math.MaxUint16
+// merging, with its offload header and a VLAN tag.
+const LongestMerged = OffloadSize + nic.HeaderSize + tagBytes + math.MaxUint16
 
 // Ethernet returns the named interface, if it carries Ethernet frames.
 func Ethernet(name string) (*net.Interface, error) {
@@ -63,7 +64,7 @@ func OpenDevice(ifindex int, prefix uint32, nodes []nic.Addr, g Geometry) (Socke
 	}
 	if err == nil {
 		const sourceOffset = 6
-		err = s.listen(ifindex, unix.ETH_P_ALL, require(unix.BPF_W, sourceOffset, prefix), require(unix.BPF_W, loadHasVLAN, 0))
+		err = s.listen(ifindex, unix.ETH_P_ALL, require(unix.BPF_W, sourceOffset, prefix))
 	}
 	return s.closeOnError(err)
 }
@@ -79,19 +80,33 @@ func (s Socket) UseOffloads() error {
 func (r *Ring) PeekOffloaded(s Socket, spare []byte) (offloads, frame []byte) {
 	front := r.front()
 	size := OffloadSize + int(front.Len)
+	buffer := spare // the frame and its offload header follow room for a tag
 	switch {
 	case front.Snaplen == front.Len:
-		spare = r.memory[int(r.head.Load())+int(front.Mac)-OffloadSize:]
+		buffer = r.memory[int(r.head.Load())+int(front.Mac)-OffloadSize-tagBytes:]
 	case front.Status&unix.TP_STATUS_COPY == 0:
 		return nil, nil
 	default:
-		read, _, err := unix.Recvfrom(s.fd(), spare, unix.MSG_DONTWAIT)
+		read, _, err := unix.Recvfrom(s.fd(), spare[tagBytes:], unix.MSG_DONTWAIT)
 		if errors.Is(err, unix.ENETDOWN) { // an earlier error, which the socket reports ahead of the frame
-			read, _, err = unix.Recvfrom(s.fd(), spare, unix.MSG_DONTWAIT)
+			read, _, err = unix.Recvfrom(s.fd(), spare[tagBytes:], unix.MSG_DONTWAIT)
 		}
 		if err != nil || read != size {
 			return nil, nil
 		}
 	}
-	return spare[:OffloadSize], spare[OffloadSize:size:size]
+	buffer = buffer[: tagBytes+size : tagBytes+size]
+	if front.Status&unix.TP_STATUS_VLAN_VALID == 0 {
+		return buffer[tagBytes:][:OffloadSize], buffer[tagBytes+OffloadSize:]
+	}
+	offloads, frame = buffer[:OffloadSize], buffer[OffloadSize:]
+	copy(offloads, buffer[tagBytes:])
+	front.insertTag(frame)
+	// These fields of the header, hdr_len and csum_start, count from the start of the frame.
+	for _, field := range [][]byte{offloads[2:], offloads[6:]} {
+		if offset := binary.NativeEndian.Uint16(field); offset != 0 {
+			binary.NativeEndian.PutUint16(field, offset+tagBytes)
+		}
+	}
+	return offloads, frame
 }

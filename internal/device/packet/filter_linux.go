@@ -9,11 +9,10 @@ import (
 )
 
 // A filter loads what the kernel knows of a frame from these offsets, which are
-// SKF_AD_OFF plus SKF_AD_PKTTYPE, SKF_AD_IFINDEX and SKF_AD_VLAN_TAG_PRESENT.
+// SKF_AD_OFF plus SKF_AD_PKTTYPE and SKF_AD_IFINDEX.
 const (
 	loadPacketType = 1<<32 - 0x1000 + 4
 	loadIfindex    = 1<<32 - 0x1000 + 8
-	loadHasVLAN    = 1<<32 - 0x1000 + 48
 )
 
 // require is the part of a filter that rejects a frame unless the value of the

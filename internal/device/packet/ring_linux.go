@@ -61,13 +61,19 @@ func (r *Ring) Peek() (frame []byte, ifindex int) {
 // restoreTag puts back the VLAN tag that the kernel has moved from the next
 // frame to its slot. The addresses move into the padding ahead of the frame.
 func (r *Ring) restoreTag(s *slot) {
-	const addressBytes, tagBytes = 12, 4
 	s.Mac, s.Len, s.Snaplen = s.Mac-tagBytes, s.Len+tagBytes, s.Snaplen+tagBytes
-	frame := r.memory[int(r.head.Load())+int(s.Mac):]
+	s.insertTag(r.memory[int(r.head.Load())+int(s.Mac):])
+	atomic.AndUint32(&s.Status, ^uint32(unix.TP_STATUS_VLAN_VALID)) // for a second Peek
+}
+
+const tagBytes = 4
+
+// insertTag puts the slot's tag into a frame that starts tagBytes into the buffer, and so moves it to the start.
+func (s *slot) insertTag(frame []byte) {
+	const addressBytes = 12
 	copy(frame[:addressBytes], frame[tagBytes:])
 	binary.BigEndian.PutUint16(frame[addressBytes:], s.Vlan_tpid)
 	binary.BigEndian.PutUint16(frame[addressBytes+2:], s.Vlan_tci)
-	atomic.AndUint32(&s.Status, ^uint32(unix.TP_STATUS_VLAN_VALID)) // for a second Peek
 }
 
 // Ahead returns the interface of the frame that is so many places behind the

@@ -57,7 +57,8 @@ func OpenPort(ifindex int, port uint16, g Geometry) (Socket, error) {
 	if err != nil {
 		return s, err
 	}
-	return s.closeOnError(s.listen(ifindex, wire.EtherType, require(unix.BPF_H, wire.DstPortOffset, uint32(port))))
+	// The kernel strips the tag of a VLAN that it does not know, and marks the frame as another host's.
+	return s.closeOnError(s.listen(ifindex, wire.EtherType, require(unix.BPF_W, loadPacketType, unix.PACKET_HOST), require(unix.BPF_H, wire.DstPortOffset, uint32(port))))
 }
 
 // OpenAllPorts is OpenPort for every VI frame to the interface's own address.
