@@ -20,6 +20,9 @@ type Terms struct {
 	Rules []string
 	// Restore has the rules to add back then.
 	Restore []faults.Rule
+	// ARP says that a rule of the run will name ARP. The nodes then do without
+	// permanent neighbours from the start, and not only once that rule is in force.
+	ARP bool
 }
 
 // A Lease gives one run the use of a cluster. It ends when it is closed or its process

@@ -81,6 +81,12 @@ func (c Case) fits(status cluster.Status, recording bool) error {
 		if i < 0 {
 			return fmt.Errorf("it has no node %s", n.Name)
 		}
+		switch has := status.Nodes[i].IPv6.IsValid(); {
+		case t.IPv6 && !has:
+			return errors.New("it has no IPv6")
+		case has && !t.IPv6 && recording:
+			return errors.New("it has IPv6")
+		}
 		if kind := cmp.Or(n.NIC, t.NIC); kind != "" && kind != status.Nodes[i].NIC {
 			return fmt.Errorf("its node %s has another kind of NIC", n.Name)
 		}
@@ -109,6 +115,7 @@ func (c Case) fits(status cluster.Status, recording bool) error {
 // runOn leases a cluster, removes the rules that shared names, and runs the case there.
 func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Terms, shared []string, options Options) (r CaseResult, err error) {
 	terms.Trace = options.Trace
+	terms.ARP = slices.ContainsFunc(c.Faults, func(r faults.Rule) bool { return r.Match.Proto == faults.ARP })
 	lease, err := on.Lease(terms)
 	if err != nil {
 		return CaseResult{}, err

@@ -22,6 +22,8 @@ type Overrides struct {
 	Shape string
 	// Nodes is a count, or names with commas between them.
 	Nodes string
+	// IPv6 gives every node an IPv6 address.
+	IPv6 bool
 	// Set holds KEY=VALUE, as in "workload.threads=8" or "faults.lossy.loss=2%".
 	// Each changes the cases that have the rule or node that it names, or whose
 	// workload takes its key. It is an error only if there are none.
@@ -84,6 +86,9 @@ func (o Overrides) list() ([]override, error) {
 		if key, value := flag[0], flag[1]; value != "" {
 			list = append(list, override{"--" + key + " " + value, []string{key}, value})
 		}
+	}
+	if o.IPv6 {
+		list = append(list, override{"--ipv6", []string{"ipv6"}, "true"})
 	}
 	// Both "faults[0].loss" and "faults.0.loss" are allowed, as errors show the first.
 	dots := strings.NewReplacer("[", ".", "]", "")

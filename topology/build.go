@@ -45,6 +45,11 @@ func Build(c Config, defaults LinkSettings) (*Topology, error) {
 	for i := range t.Hosts {
 		t.Hosts[i].MTU = t.Cables[t.uplinks[i].Cable()].MTU
 	}
+	if c.IPv6 {
+		if err := t.addIPv6(); err != nil {
+			return nil, err
+		}
+	}
 	return t, nil
 }
 

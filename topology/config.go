@@ -17,6 +17,8 @@ type Config struct {
 	Links    []Link   `json:"links,omitzero" help:"the links, in place of a shape: [n1, s1]"`
 	// Link holds the settings of every link that does not have its own.
 	Link LinkSettings `json:"link,omitzero" help:"the settings of every link"`
+	// IPv6 gives every node an IPv6 address beside its IPv4 one.
+	IPv6 bool `json:"ipv6,omitzero" help:"give every node an IPv6 address too"`
 	// NIC, Arch and RxRing hold for every node that does not have its own.
 	NIC    NICKind   `json:"nic,omitzero" help:"every live node's kind of NIC"`
 	Arch   arch.Arch `json:"arch,omitzero" help:"every node's byte order and long double format"`

@@ -40,6 +40,8 @@ type Host struct {
 	RxRing RxRing
 	// Device is empty unless NIC is Raw.
 	Device string `json:",omitzero"`
+	// IPv6 is in a subnet of 64 bits. It is the zero Addr unless Config.IPv6 is set.
+	IPv6 netip.Addr `json:",omitzero"`
 	// Remote marks a node of a live cluster that another machine runs.
 	Remote bool `json:",omitzero"`
 }

@@ -32,6 +32,7 @@ type Status struct {
 type NodeStatus struct {
 	Name   string           `json:"name"`
 	IP     netip.Addr       `json:"ip"`
+	IPv6   netip.Addr       `json:"ipv6,omitzero"`
 	MAC    string           `json:"mac"`
 	NIC    topology.NICKind `json:"nic"`
 	Arch   arch.Arch        `json:"arch"`

@@ -27,6 +27,7 @@ A file gives the topology and the faults; its workload is not run.`,
 	overrides := bindOverrides(cmd)
 	cmd.Flags().StringVar(&overrides.Nodes, "nodes", "", "have `N` nodes, or those named, as in db,web")
 	cmd.Flags().StringVar(&overrides.Shape, "shape", "", "join the nodes in this `SHAPE`: star, line, ring, mesh, tree, leaf-spine or fat-tree")
+	cmd.Flags().BoolVar(&overrides.IPv6, "ipv6", false, "give every node an IPv6 address too")
 	name := cmd.Flags().String("name", "", "the cluster's `NAME` (default: the file's, or else \"default\")")
 	only := cmd.Flags().StringSlice("only", nil, "run only these `NODES` here, and reach the rest through their devices")
 	var devices []string

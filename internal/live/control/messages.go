@@ -75,6 +75,7 @@ type Terms struct {
 	Trace   trace.Level
 	Rules   []string
 	Restore []faults.Rule
+	ARP     bool
 }
 
 // SocketQuery names a TCP or UDP port of a node.

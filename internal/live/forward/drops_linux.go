@@ -10,7 +10,7 @@ import (
 // kernel has dropped so far.
 func (l *Loop) DoCounted(job func(f *fabric.Fabric, now sched.Time) error) error {
 	// This is slow for many nodes, so traffic does not wait for it.
-	vethDrops, err := machine.VethDrops(len(l.nodes))
+	vethDrops, err := machine.VethDrops(l.nodes)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,9 @@ func listHosts(hosts []topology.Host) error {
 	var names strings.Builder
 	names.WriteString("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
 	for _, host := range hosts {
-		fmt.Fprintf(&names, "%s\t%s\n", host.IP, host.Name)
+		for _, address := range addressesOf(host) {
+			fmt.Fprintf(&names, "%s\t%s\n", address, host.Name)
+		}
 	}
 	return bindOver("/etc/hosts", "hosts", names.String())
 }

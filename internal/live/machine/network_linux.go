@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -13,10 +14,14 @@ import (
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
+
+	"github.com/vianet/vianet/topology"
 )
 
 // loopbackIfindex is the same in every network namespace.
 const loopbackIfindex = 1
+
+const vlanTagSize = 4
 
 // openNetlink returns a handle on the calling thread's network namespace.
 func openNetlink() (*netlink.Handle, error) { return netlink.NewHandle(unix.NETLINK_ROUTE) }
@@ -38,8 +43,10 @@ func (n *Node) connect(outer *netlink.Handle, farIfindex int, subnet netip.Prefi
 	// drops what it is given until a kernel worker notices one.
 	far := netlink.NewLinkAttrs()
 	far.Name, far.Index, far.Flags = "port"+strconv.Itoa(farIfindex), farIfindex, net.FlagUp
-	far.MTU, far.NumTxQueues, far.NumRxQueues = n.Host.MTU, 1, 1
+	// A packet socket may exceed the MTU by an 802.1Q tag, but not by an 802.1ad one.
+	far.MTU, far.NumTxQueues, far.NumRxQueues = min(n.Host.MTU+vlanTagSize, topology.MaxMTU), 1, 1
 	veth := netlink.NewVeth(far)
+	veth.PeerMTU = uint32(n.Host.MTU)
 	veth.PeerName, veth.PeerHardwareAddr, veth.PeerNamespace = Interface, n.Host.MAC[:], netlink.NsFd(n.network)
 	if err := outer.LinkAdd(veth); err != nil {
 		return fmt.Errorf("new veth pair: %w", err)
@@ -61,18 +68,77 @@ func (n *Node) configure(subnet netip.Prefix) error {
 		return err
 	}
 	n.ifindex = link.Attrs().Index
-	address := &net.IPNet{IP: n.Host.IP.AsSlice(), Mask: net.CIDRMask(subnet.Bits(), n.Host.IP.BitLen())}
+	if n.Host.IPv6.IsValid() {
+		if err := n.enableIPv6(inside, link); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		disableChecksumOffload(),
-		inside.AddrAdd(link, &netlink.Addr{IPNet: address}),
+		inside.AddrAdd(link, &netlink.Addr{IPNet: ipNet(n.Host.IP, subnet.Bits())}),
 		inside.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIfindex}}),
 		inside.LinkSetUp(link))
+}
+
+func ipNet(address netip.Addr, bits int) *net.IPNet {
+	return &net.IPNet{IP: address.AsSlice(), Mask: net.CIDRMask(bits, address.BitLen())}
+}
+
+// addressesOf puts IPv6 first, for resolvers that take only the first line of /etc/hosts with a name.
+func addressesOf(host topology.Host) []netip.Addr {
+	if host.IPv6.IsValid() {
+		return []netip.Addr{host.IPv6, host.IP}
+	}
+	return []netip.Addr{host.IP}
+}
+
+// sysctl changes a setting of the calling thread's network namespace.
+func sysctl(name, value string) error { return os.WriteFile("/proc/sys/net/"+name, []byte(value), 0) }
+
+// enableIPv6 gives the interface, which is still down, addresses that work as soon as it is up.
+// It looks for neither routers nor duplicates.
+func (n *Node) enableIPv6(inside *netlink.Handle, link netlink.Link) error {
+	const conf, subnetBits = "ipv6/conf/" + Interface + "/", 64
+	err := errors.Join(
+		sysctl(conf+"router_solicitations", "0"),
+		sysctl(conf+"accept_dad", "0"),
+		sysctl(conf+"dad_transmits", "0"),
+		sysctl(conf+"keep_addr_on_down", "1"), // as IPv4 does
+		sysctl(conf+"disable_ipv6", "0"))
+	if err != nil {
+		return fmt.Errorf("turn IPv6 on, which the kernel may lack: %w", err)
+	}
+	return inside.AddrAdd(link, &netlink.Addr{IPNet: ipNet(n.Host.IPv6, subnetBits), Flags: unix.IFA_F_NODAD})
+}
+
+// prepareNetwork adds what only programs need, before the node's first one starts. The
+// calling thread must be in the node.
+func (n *Node) prepareNetwork() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ready {
+		return nil
+	}
+	// A default route would serve too, but then a connection to the outside would wait for ARP before it failed.
+	for _, group := range []*net.IPNet{{IP: net.IPv4(224, 0, 0, 0), Mask: net.CIDRMask(4, 32)}, {IP: net.IPv4bcast, Mask: net.CIDRMask(32, 32)}} {
+		if err := netlink.RouteReplace(&netlink.Route{LinkIndex: n.ifindex, Dst: group, Scope: netlink.SCOPE_LINK}); err != nil {
+			return fmt.Errorf("node %s: add a route to %s: %w", n.Host.Name, group, err)
+		}
+	}
+	// This allows ICMP datagram sockets, over IPv6 too. A user namespace can name only the group that it maps.
+	const setting = "ipv4/ping_group_range"
+	err := sysctl(setting, fmt.Sprint(0, math.MaxInt32))
+	if errors.Is(err, unix.EINVAL) {
+		err = sysctl(setting, fmt.Sprint(os.Getegid(), os.Getegid()))
+	}
+	n.ready = err == nil
+	return err
 }
 
 // disableIPv6 keeps interfaces yet to be made from sending frames of their own
 // accord. The loopback interface keeps its ::1.
 func disableIPv6() error {
-	err := os.WriteFile("/proc/sys/net/ipv6/conf/default/disable_ipv6", []byte("1"), 0)
+	err := sysctl("ipv6/conf/default/disable_ipv6", "1")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // a kernel without IPv6
 	}
@@ -100,20 +166,35 @@ func disableChecksumOffload() error {
 	return nil
 }
 
-// VethDrops returns, for each of so many nodes, how many of its frames the kernel
+// VethDrops returns, for each node, how many of its frames the kernel
 // has ever dropped before they could reach a ring: those that are too long for
 // the veth, or that found the processor's backlog full.
-func VethDrops(nodes int) ([]uint64, error) {
+func VethDrops(nodes []*Node) ([]uint64, error) {
 	links, err := netlink.LinkList()
 	// A dump is interrupted when a node changes its link. The counters in it are still good.
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
 		return nil, fmt.Errorf("read the links' counters: %w", err)
 	}
-	drops := make([]uint64, nodes)
+	drops := make([]uint64, len(nodes))
 	for _, link := range links {
-		if i := link.Attrs().Index - FirstIfindex; i >= 0 && i < nodes {
-			drops[i] = link.Attrs().Statistics.RxDropped
+		if i := link.Attrs().Index - FirstIfindex; i >= 0 && i < len(nodes) && link.Attrs().Statistics.RxDropped > 0 {
+			drops[i] = nodes[i].confirmDrops(link.Attrs().Statistics.RxDropped)
 		}
 	}
 	return drops, nil
+}
+
+// confirmDrops returns how many of the drops that the far end has counted were losses. That end
+// also counts a tagged frame of a protocol that the kernel does not know, though a ring has taken
+// it. The node's end does not, but is slower to ask.
+func (n *Node) confirmDrops(drops uint64) uint64 {
+	// If a program has moved the interface away, the far end's count stands.
+	_ = n.onNetwork(func() error {
+		link, err := netlink.LinkByIndex(n.ifindex)
+		if err == nil {
+			drops = min(drops, link.Attrs().Statistics.TxDropped)
+		}
+		return err
+	})
+	return drops
 }

@@ -40,6 +40,8 @@ type Node struct {
 	// These namespaces are made for the node's first program, since most nodes of
 	// a large cluster never run one.
 	mnt, uts, ipc *os.File
+	// ready is set once the network is prepared for programs.
+	ready bool
 }
 
 // Build makes a node for each host. The node of a remote host has no namespaces, and

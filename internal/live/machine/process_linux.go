@@ -96,6 +96,9 @@ func (r *Reaper) Start(node *Node, program Program) (*Process, error) {
 	}
 	p := &Process{Exited: make(chan syscall.WaitStatus, 1), node: node, reaper: r}
 	err := node.enter(func() (err error) {
+		if err := node.prepareNetwork(); err != nil {
+			return err
+		}
 		unix.Umask(program.Umask) // it affects only this thread, as Chdir does
 		program.Niceness.apply(program.IsGo)
 		if err := unix.Chdir(program.Dir); err != nil {

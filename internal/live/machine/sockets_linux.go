@@ -64,7 +64,7 @@ func (n *Node) resetNetwork() error {
 				err = errors.New("the kernel lacks CONFIG_INET_DIAG_DESTROY, so peers will see connections close after the crash")
 			}
 		}
-		neighbours, failed := netlink.NeighList(n.ifindex, unix.AF_INET)
+		neighbours, failed := netlink.NeighList(n.ifindex, unix.AF_UNSPEC)
 		for _, neighbour := range neighbours {
 			if neighbour.State&(netlink.NUD_PERMANENT|netlink.NUD_NOARP) == 0 {
 				_ = netlink.NeighDel(&neighbour) // it may have just expired

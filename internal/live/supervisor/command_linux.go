@@ -47,6 +47,9 @@ func (s *supervisor) run(call *control.Call, request control.RunRequest) (none w
 	if err := placeFiles(&program, request.Descriptors, call.Files); err != nil {
 		return none, err
 	}
+	if err := s.addNeighbours(s.nodes[node]); err != nil {
+		return none, err
+	}
 	s.halts.mu.RLock()
 	defer s.halts.mu.RUnlock()
 	halt := s.halts.nodes[request.Node]

@@ -17,8 +17,6 @@ const (
 	// spareDescriptors are what a supervisor needs besides one for each node: its rings,
 	// its sockets and those of its first few clients.
 	spareDescriptors = 100
-	// defaultNeighbours is Linux's limit, which a network namespace cannot read.
-	defaultNeighbours = 1024
 
 	orSimulate = "; or use the simulator, which needs none of this"
 )
@@ -34,7 +32,7 @@ func thisMachine() settings { return settings{os.DirFS("/proc/sys"), os.Geteuid(
 // CheckMachine says whether this machine's settings allow a cluster of so many nodes.
 func CheckMachine(nodes int) []Check {
 	s := thisMachine()
-	return append(s.permissions(nodes), checkDescriptors(nodes), s.neighbours(nodes))
+	return append(s.permissions(nodes), checkDescriptors(nodes))
 }
 
 // get returns a setting, or absent if this kernel has none of that name.
@@ -81,14 +79,6 @@ func (s settings) networkNamespaces(nodes int) Check {
 	const setting = "user.max_net_namespaces"
 	// The supervisor has one too.
 	return checkLimit("network namespaces", s.get(setting, nodes+1), nodes+1, nodes, sysctl(setting, 2*nodes+1000))
-}
-
-// neighbours checks the ARP table, which all namespaces share. Only IP uses it.
-func (s settings) neighbours(nodes int) Check {
-	const setting = "net.ipv4.neigh.default.gc_thresh3"
-	check := checkLimit("neighbour table", s.get(setting, defaultNeighbours), nodes*(nodes-1), nodes, sysctl(setting, 2*nodes*nodes))
-	check.Detail += " if all talk IP to each other"
-	return check
 }
 
 func checkDescriptors(nodes int) Check {

@@ -38,10 +38,3 @@ func TestRefusalNamesCauseAndCure(t *testing.T) {
 		}
 	}
 }
-
-func TestDefaultNeighbourTableFits32Nodes(t *testing.T) {
-	machine := machineWith(false, "net/ipv4/neigh/default/gc_thresh3", "1024")
-	if fits, over := machine.neighbours(32), machine.neighbours(33); !fits.OK || over.OK || !strings.Contains(over.Cure, "gc_thresh3=") {
-		t.Errorf("%+v\n%+v", fits, over)
-	}
-}

@@ -12,22 +12,23 @@ import (
 
 func (s *supervisor) serveLeases(server control.Server) {
 	control.OpLease.Handle(server, func(call *control.Call, terms control.Terms) (control.None, error) {
-		return control.None{}, s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
+		return control.None{}, s.changeRules(func(f *fabric.Fabric, _ sched.Time) error {
 			if s.edits != nil {
 				return fmt.Errorf("cluster %q is in use by another run\n  hint: wait for it or stop it; a scenario that names no cluster gets one of its own", s.name)
 			}
 			s.edits = &ruleEdits{added: map[string]*faults.Edit{}}
+			s.leaseNeedsARP = terms.ARP
 			f.KeepRules(true)
 			f.SetRings(terms.Rings)
 			f.Observer().Trace(terms.Trace)
 			call.Then = func() {
 				control.AwaitHangUp(call.Conn)
-				_ = s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
+				_ = s.changeRules(func(f *fabric.Fabric, now sched.Time) error {
 					f.KeepRules(false)
 					f.SetRings(nil)
 					f.Observer().Trace(trace.Off)
 					f.RemoveRules(now, terms.Rules)
-					s.edits = nil
+					s.edits, s.leaseNeedsARP = nil, false
 					for _, rule := range terms.Restore {
 						_, _ = f.AddRule(now, rule) // it was in force here before
 					}

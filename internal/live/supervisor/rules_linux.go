@@ -64,7 +64,7 @@ func (e *ruleEdits) annotate(rules []faults.Status, withRemoved bool) []faults.S
 }
 
 func (s *supervisor) addRule(call *control.Call, rule faults.Rule) (name string, err error) {
-	err = s.loop.Do(func(f *fabric.Fabric, now sched.Time) (err error) {
+	err = s.changeRules(func(f *fabric.Fabric, now sched.Time) (err error) {
 		name, err = f.AddRule(now, rule)
 		if err == nil && s.edits != nil {
 			s.edits.added[name] = editBy(call, f, now)
@@ -75,7 +75,7 @@ func (s *supervisor) addRule(call *control.Call, rule faults.Rule) (name string,
 }
 
 func (s *supervisor) removeRule(call *control.Call, name string) (control.None, error) {
-	return control.None{}, s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
+	return control.None{}, s.changeRules(func(f *fabric.Fabric, now sched.Time) error {
 		f.Advance(now)
 		named := slices.DeleteFunc(f.Rules(now), func(r faults.Status) bool { return r.Name != name })
 		s.edits.remove(named, editBy(call, f, now))
@@ -84,7 +84,7 @@ func (s *supervisor) removeRule(call *control.Call, name string) (control.None, 
 }
 
 func (s *supervisor) clearRules(call *control.Call, _ control.None) (control.None, error) {
-	return control.None{}, s.loop.Do(func(f *fabric.Fabric, now sched.Time) error {
+	return control.None{}, s.changeRules(func(f *fabric.Fabric, now sched.Time) error {
 		f.Advance(now)
 		s.edits.remove(f.Rules(now), editBy(call, f, now))
 		f.ClearRules(now)

@@ -83,7 +83,7 @@ func (s *supervisor) openPort(call *control.Call, request control.PortRequest) (
 // begin counts the kernel's drops first, so that none of the last run's are
 // charged to this one.
 func (s *supervisor) begin(_ *control.Call, request control.BeginRequest) (control.None, error) {
-	return control.None{}, s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
+	err := s.loop.DoCounted(func(f *fabric.Fabric, now sched.Time) error {
 		err := f.Begin(now, request.Seed, request.Faults)
 		if err == nil {
 			s.seed.Store(request.Seed)
@@ -91,6 +91,7 @@ func (s *supervisor) begin(_ *control.Call, request control.BeginRequest) (contr
 		}
 		return err
 	})
+	return control.None{}, cmp.Or(err, s.updateNeighbours())
 }
 
 func (s *supervisor) status(_ *control.Call, request control.StatusRequest) (control.Snapshot, error) {

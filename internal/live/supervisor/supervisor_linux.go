@@ -22,6 +22,8 @@ import (
 type supervisor struct {
 	// edits is nil unless a run has the lease.
 	edits *ruleEdits
+	// leaseNeedsARP is that run's Terms.ARP. Like edits, it belongs to the loop.
+	leaseNeedsARP bool
 
 	name string
 	// parentConn leads to the process that started the cluster, and closes when that dies.
@@ -34,6 +36,7 @@ type supervisor struct {
 	detached   atomic.Bool
 	viewers    viewers
 	halts      halts
+	neighbours neighbours
 }
 
 func isSupervisor() bool {
@@ -91,6 +94,7 @@ func supervise() error {
 	}
 	s := &supervisor{name: config.Name, parentConn: parentConn, reaper: machine.NewReaper()}
 	s.halts.nodes, s.halts.changed = watch.Halts{}, make(chan struct{})
+	s.neighbours.nodes = map[*machine.Node]struct{}{}
 	go func() {
 		control.AwaitHangUp(parentConn)
 		s.exitIfOrphaned()

@@ -22,7 +22,7 @@ func DestinationNode(c *cluster.Cluster, destination string) (string, error) {
 	}
 	status, err := c.Status()
 	for _, n := range status.Nodes {
-		if n.IP == address {
+		if n.IP == address || n.IPv6 == address {
 			return n.Name, nil
 		}
 	}
