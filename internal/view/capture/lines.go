@@ -58,7 +58,7 @@ type object struct {
 	Size    int         `json:"size"`
 	Conn    int         `json:"conn,omitzero"`
 	Flow    flow        `json:"flow,omitzero"`
-	Type    faults.Type `json:"type,omitzero"`
+	Type    string      `json:"type,omitzero"`
 	Seq     *faults.Seq `json:"seq,omitzero"`
 	Attempt int         `json:"attempt,omitzero"`
 	Fate    string      `json:"fate"`
@@ -102,8 +102,11 @@ func writeObject(w io.Writer, at time.Time, s *trace.Sighting) error {
 	d := decode(s)
 	o := object{
 		Time: at, From: s.From, To: s.To, Size: s.Size, Conn: s.Match.Conn, Fate: fates[s.Fate], Late: s.Late,
-		Flow: flowOf(&s.Frame), Type: s.Match.Type, Seq: s.Match.Seq, Attempt: s.Match.Attempt,
+		Flow: flowOf(&s.Frame), Seq: s.Match.Seq, Attempt: s.Match.Attempt,
 		Summary: d.summary, Fields: map[string]map[string]string{},
+	}
+	if s.Match.Type != 0 {
+		o.Type = s.Match.Type.String()
 	}
 	for _, hit := range s.Hits {
 		o.Rules = append(o.Rules, ruleHit{text.Printable(hit.Rule), hit.Action})

@@ -45,12 +45,12 @@ func (p packet) collect(e element) packet {
 	return p
 }
 
-func tshark(t *testing.T, file []byte) (packets []packet) {
+func tshark(t *testing.T, file []byte, flags ...string) (packets []packet) {
 	t.Helper()
 	folder := t.TempDir()
 	script := filepath.Join(folder, "via.lua")
 	testenv.Must(t, os.WriteFile(script, []byte(capture.Dissector), 0o666))
-	cmd := exec.Command("tshark", "-n", "-X", "lua_script:"+script, "-r", "-", "-T", "pdml")
+	cmd := exec.Command("tshark", append([]string{"-n", "-X", "lua_script:" + script, "-r", "-", "-T", "pdml"}, flags...)...)
 	var complaints bytes.Buffer
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(file), &complaints
 	cmd.Env = append(os.Environ(), "HOME="+folder, "XDG_CONFIG_HOME="+folder) // without the user's plug-ins
@@ -113,6 +113,9 @@ var theirNames = map[string]string{
 	"arp operation": "arp.opcode", "arp sender": "arp.src.proto_ipv4", "arp target": "arp.dst.proto_ipv4",
 	"ip source": "ip.src", "ip destination": "ip.dst", "ip protocol": "ip.proto", "ip length": "ip.len", "ip time to live": "ip.ttl",
 	"icmp type": "icmp.type", "icmp code": "icmp.code", "icmp id": "icmp.ident", "icmp seq": "icmp.seq",
+	"vlan id": "vlan.id", "vlan priority": "vlan.priority",
+	"ipv6 source": "ipv6.src", "ipv6 destination": "ipv6.dst", "ipv6 next header": "ipv6.nxt", "ipv6 payload length": "ipv6.plen", "ipv6 hop limit": "ipv6.hlim",
+	"icmpv6 type": "icmpv6.type", "icmpv6 seq": "icmpv6.echo.sequence_number", "icmpv6 target": "icmpv6.nd.ns.target_address",
 	"udp source port": "udp.srcport", "udp destination port": "udp.dstport",
 	"tcp source port": "tcp.srcport", "tcp destination port": "tcp.dstport", "tcp seq": "tcp.seq_raw", "tcp ack": "tcp.ack_raw",
 	"tcp window": "tcp.window_size_value", "tcp payload length": "tcp.len",
