@@ -47,6 +47,9 @@ func (c *Connection) Established() bool {
 	if c.Proto == faults.UDP {
 		return c.Frames > 1
 	}
+	if c.Proto == faults.TCP && c.Frames <= 2 { // a probe that is no SYN, and its reset
+		return false
+	}
 	return c.State != Connecting && c.State != Refused
 }
 

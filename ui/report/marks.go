@@ -65,14 +65,14 @@ func newMarks(t *topology.Topology, run scenarios.CaseResult) *marks {
 	for _, s := range run.Rules {
 		if r := s.Rule; r.At <= run.Elapsed {
 			stopped = append(stopped, markNodes(halted, slices.Concat(r.Crash, r.Pause))...)
-			isolated = append(isolated, markNodes(lost, r.Isolate)...)
+			isolated = append(isolated, markNodes(halted, r.Isolate)...)
 			if len(r.Down) > 0 {
 				cut = append(cut, markLink(lost, r.Down))
 			}
 		}
 	}
 	m.explain(halted, "Crashed or paused", slices.Compact(slices.Sorted(slices.Values(stopped))))
-	m.explain(lost, "Isolated", slices.Compact(slices.Sorted(slices.Values(isolated))))
+	m.explain(halted, "Isolated", slices.Compact(slices.Sorted(slices.Values(isolated))))
 	m.explain(lost, "Taken down", slices.Compact(slices.Sorted(slices.Values(cut))))
 
 	links := cmp.Or(run.Trace, &trace.Trace{}).Links

@@ -80,6 +80,15 @@ func TestEveryShapeIsDrawnWhole(t *testing.T) {
 	}
 }
 
+func TestAnIsolatedNodeIsMarked(t *testing.T) {
+	rules := []faults.Status{{Rule: faults.Rule{Isolate: []string{"n2"}}}}
+	d, err := newDiagram(topology.Config{Nodes: topology.Numbered(2)}, scenarios.CaseResult{Rules: rules})
+	testenv.Must(t, err)
+	if d.vertices[1] != halted || !slices.Equal(d.Key, []keyLine{{halted, "Isolated: n2"}}) {
+		t.Errorf("marked %v, with the key %v", d.vertices, d.Key)
+	}
+}
+
 func TestFaultsAreMarkedWhereTheyFell(t *testing.T) {
 	s, result := run(t, "testdata/faults.yaml")
 	d, err := newDiagram(s.Cases[0].Topology, result.Cases[0])
