@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -30,8 +31,13 @@ type fakeNetwork struct {
 }
 
 func (t *fakeNetwork) Watch(watch.Options) (watch.Feed, error) { return t, nil }
-func (*fakeNetwork) Snapshot() (watch.Snapshot, error)         { return watch.Snapshot{}, nil }
-func (*fakeNetwork) Close() error                              { return nil }
+
+func (*fakeNetwork) Snapshot() (watch.Snapshot, error) {
+	nodes := []watch.NodeStatus{{Name: "a", IP: netip.MustParseAddr("10.0.0.1"), IPv6: netip.MustParseAddr("fd00::1")}}
+	return watch.Snapshot{Status: watch.Status{Nodes: nodes}}, nil
+}
+
+func (*fakeNetwork) Close() error { return nil }
 
 func (t *fakeNetwork) Read() (batch watch.Batch, err error) {
 	if len(t.batches) == 0 {

@@ -118,7 +118,10 @@ func TestIPv6AndVLANTagsAreDecoded(t *testing.T) {
 		}
 		var file bytes.Buffer
 		must.Get(play(capture.Pcapng(&file), capture.Options{}, watch.Batch{Frames: []trace.Sighting{s}}))
-		theirs := tshark(t, file.Bytes())[0]
+		theirs := tshark(t, file.Bytes(), "-N", "n")[0]
+		if got := theirs["ipv6.src_host"].Show; got != "a" {
+			t.Errorf("%s: tshark names the sender %q", want, got)
+		}
 		for _, f := range capture.Fields(&s) {
 			if name := theirNames[f.Layer+" "+f.Name]; name != "" && !agrees(theirs[name], f.Value) {
 				t.Errorf("%s: %s is %q, and ours %q", want, name, theirs[name].ShowName, f.Value)

@@ -72,7 +72,7 @@ func nameResolutionBlock(nodes []watch.NodeStatus) []byte {
 		records = append(append(records, value...), make([]byte, -len(value)&3)...) // padded to 32 bits
 	}
 	for _, node := range nodes {
-		for _, address := range []netip.Addr{node.IP} {
+		for _, address := range []netip.Addr{node.IP, node.IPv6} {
 			switch value := append(address.AsSlice(), node.Name+"\x00"...); {
 			case address.Is4():
 				add(ipv4Record, value)
