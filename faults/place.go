@@ -34,10 +34,10 @@ func (r Rule) Random() bool {
 	return uncertain(orZero(r.Loss).Rate) || uncertain(orZero(r.Duplicate).Rate) || uncertain(orZero(r.Reorder)) || uncertain(orZero(r.Corrupt))
 }
 
-// OnlyShapes reports whether delay, jitter and rate are the rule's only actions.
+// OnlyShapes reports whether delay, jitter and a rate with no limit are the rule's only actions.
 func (r Rule) OnlyShapes() bool {
 	r.Delay, r.Jitter, r.Rate = nil, nil, 0
-	return r.Validate() != nil
+	return r.Limit == 0 && r.Validate() != nil
 }
 
 func orZero[T any](p *T) (value T) {

@@ -20,8 +20,10 @@ type Rule struct {
 	// Between selects both directions between two nodes.
 	Between []string `json:"between,omitzero" file:"nonzero" help:"select both directions between two nodes: [n1, n2]"`
 	// Link selects the frames that cross the link between two endpoints.
-	Link  []string `json:"link,omitzero" file:"nonzero" help:"select the frames that cross a link: [n1, s1]"`
-	Match Match    `json:"match,omitzero" help:"select by {proto, type, opener, discriminator, conn, seq, attempt, nth, every, size, port, from_port, to_port, contains}"`
+	Link []string `json:"link,omitzero" file:"nonzero" help:"select the frames that cross a link: [n1, s1]"`
+	// OneWay narrows Link to the direction from its first endpoint to its second.
+	OneWay bool  `json:"one_way,omitzero" help:"select only the frames that cross the link from its first end to its second"`
+	Match  Match `json:"match,omitzero" help:"select by {proto, type, opener, discriminator, conn, seq, attempt, nth, every, size, port, from_port, to_port, contains}"`
 
 	// The rule starts At, lasts For and starts again every Period.
 	At     time.Duration `json:"at,omitzero" help:"start after this long: 10ms"`
@@ -40,6 +42,8 @@ type Rule struct {
 	Delay  *time.Duration `json:"delay,omitzero" help:"delay frames, one way: 1ms"`
 	Jitter *time.Duration `json:"jitter,omitzero" help:"vary the delay, keeping the order: 100us"`
 	Rate   units.Rate     `json:"rate,omitzero" file:"nonzero" help:"limit the speed: 100mbit"`
+	// Limit bounds the queue that Rate makes.
+	Limit units.Limit `json:"limit,omitzero" file:"nonzero" help:"the most that may queue for the rate, as frames or a time: 100, or 50ms"`
 	// Reorder makes a frame fall behind the next Gap frames. It waits for them no
 	// longer than Within, or if that is zero, than they usually take.
 	Reorder   *units.Chance `json:"reorder,omitzero" help:"make frames fall behind later ones: 5%"`
@@ -117,6 +121,9 @@ type Loss struct {
 	Rate  units.Chance `json:"rate" file:"required,short" help:"the share of frames to drop: 1%"`
 	Burst int          `json:"burst,omitzero" file:"nonzero" help:"how many are lost in a row, on average"`
 }
+
+// MaxBurst is the longest Burst of a Loss. It bounds how far back a frame's draw looks, on average.
+const MaxBurst = 10_000
 
 // Duplicate copies frames at random. A copy arrives After its original.
 type Duplicate struct {

@@ -30,6 +30,9 @@ func (r *Rule) validateSelection() error {
 		return yamldoc.Errorf("between", `a rule cannot have "between" as well as "from" or "to"`).
 			Hintf(`"between" is both directions and "from" and "to" are one; keep one or the other`)
 	}
+	if r.OneWay && len(r.Link) == 0 {
+		return yamldoc.Errorf("one_way", `"one_way" does nothing without "link"`).Hintf(`between nodes, "from" and "to" select one direction`)
+	}
 	if len(r.From) == 1 && slices.Equal(r.From, r.To) {
 		return yamldoc.Errorf("to", "no frame can match: those from a node to itself meet no rule").Hintf("name another node, or leave the key out")
 	}
@@ -56,6 +59,8 @@ func (r *Rule) validateAction() error {
 	switch {
 	case r.Gap != 0 && r.Reorder == nil:
 		return yamldoc.Errorf("gap", `"gap" does nothing without "reorder"`).Hintf("add reorder: 5%%, or remove it")
+	case r.Limit != 0 && r.Rate == 0:
+		return yamldoc.Errorf("limit", `"limit" does nothing without "rate"`).Hintf(`add rate: 10mbit; to act on only so many frames, use "count"`)
 	case r.Within != 0 && r.Reorder == nil:
 		return yamldoc.Errorf("within", `"within" does nothing without "reorder"`).Hintf("add reorder: 5%%, or remove it")
 	case r.Reset && r.Match.Proto != TCP && (r.Match.Proto != "" || r.Match.connKey() != ""):

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/vianet/vianet/cluster"
@@ -99,13 +100,14 @@ func (c Case) fits(status cluster.Status, recording bool) error {
 		return err
 	}
 	// The cluster may have more nodes than the case, and so more links.
-	links := map[cluster.LinkStatus]bool{}
+	links := map[[2]string]topology.Cable{}
 	for _, l := range status.Links {
-		links[cluster.LinkStatus{Endpoints: l.Endpoints, Rate: l.Rate, Delay: l.Delay, MTU: l.MTU, Limit: l.Limit}] = true
+		links[l.Endpoints] = topology.Cable{Rate: l.Rate, Delay: l.Delay, MTU: l.MTU, Limit: l.Limit, Back: l.Back}
 	}
 	for _, c := range layout.Cables {
-		ends := [2]string{layout.Name(c.Ends[0]), layout.Name(c.Ends[1])}
-		if !links[cluster.LinkStatus{Endpoints: ends, Rate: c.Rate, Delay: c.Delay, MTU: c.MTU, Limit: c.Limit}] {
+		theirs := links[[2]string{layout.Name(c.Ends[0]), layout.Name(c.Ends[1])}]
+		theirs.Ends = c.Ends
+		if !reflect.DeepEqual(theirs, c) {
 			return errors.New("it has other links")
 		}
 	}
@@ -135,6 +137,7 @@ func (c Case) runOn(ctx context.Context, on *cluster.Cluster, terms cluster.Term
 		return CaseResult{}, err
 	}
 	r = c.judge(report, status.Frames, status.Rules, options)
+	r.MachineLimit = status.MachineLimit
 	r.Trace, err = lease.Trace()
 	if r.Trace == nil && options.Trace != trace.Off {
 		r.Trace = &trace.Trace{} // the run failed before it began

@@ -118,6 +118,7 @@ func resolve(name string, root *yamldoc.Node, o Overrides) (*Scenario, error) {
 		if file.Version == 1 {
 			resolved.upgrade()
 		}
+		resolved = resolved.withLinkRules()
 		scenario.Cases = append(scenario.Cases, resolved)
 	}
 	return scenario, nil

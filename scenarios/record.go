@@ -43,6 +43,7 @@ var ErrNondeterministic = errors.New("the same seed gave two different runs\n" +
 // queue did. The second keeps the queues. The third is c itself, which depends on its seed. If the run had
 // too many faults to trace, the first two have only the earliest.
 func (c Case) Recordings(run CaseResult) []Case {
+	c = c.withLinkRules()
 	if run.Failure == nil {
 		c.Found = nil
 	} else {
@@ -54,6 +55,13 @@ func (c Case) Recordings(run CaseResult) []Case {
 	placed, queued := c.WithoutFaults(), c
 	placed.Faults = recordedRules(kept, single)
 	queued.Faults = recordedRules(kept, slices.DeleteFunc(slices.Clone(single), func(f trace.Fault) bool { return f.Overflow }))
+	if slices.ContainsFunc(byWorkload, func(r faults.Rule) bool { return r.Limit != 0 }) {
+		// The workload will make its queue again, which would lose frames on top of those that are placed.
+		return []Case{queued, queued, c}
+	}
+	for i := range placed.Faults {
+		placed.Faults[i].Limit = 0
+	}
 	return []Case{placed, queued, c}
 }
 
@@ -134,12 +142,12 @@ func recordedRules(kept []faults.Rule, placed []trace.Fault) []faults.Rule {
 
 // WithoutFaults returns c with no rule, queue limit or receive ring.
 func (c Case) WithoutFaults() Case {
+	c = c.withLinks(func(s *topology.LinkSettings) {
+		clearLinkRules(s)
+		s.Limit, s.Back.Limit = 0, 0
+	})
 	t := &c.Topology
-	c.Faults, t.Link.Limit, t.RxRing = nil, 0, topology.RxRing{}
-	t.Links, t.Nodes = slices.Clone(t.Links), slices.Clone(t.Nodes)
-	for i := range t.Links {
-		t.Links[i].Limit = 0
-	}
+	c.Faults, t.RxRing, t.Nodes = nil, topology.RxRing{}, slices.Clone(t.Nodes)
 	for i := range t.Nodes {
 		t.Nodes[i].RxRing = topology.RxRing{}
 	}

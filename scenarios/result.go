@@ -7,6 +7,7 @@ import (
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/trace"
+	"github.com/vianet/vianet/watch"
 )
 
 // Outcome is how a run ended.
@@ -57,6 +58,8 @@ type CaseResult struct {
 	Unfinished []string `json:"unfinished,omitzero"`
 	// InForce names the partitions, crashes and other outages that had not healed when the run ended.
 	InForce []string `json:"in_force,omitzero"`
+	// MachineLimit is set if a live run could not keep up with one of its rates.
+	MachineLimit watch.MachineLimit `json:"machine_limit,omitzero"`
 
 	Frames  sim.Counters       `json:"frames"`
 	Rules   []faults.Status    `json:"rules"`

@@ -38,7 +38,7 @@ func TestEveryFieldOfARuleIsAKeyWithHelp(t *testing.T) {
 		t.Errorf("%d keys for %d fields", len(keys), fields)
 	}
 	for _, key := range keys {
-		if key.Help == "" || key.Switch != (key.Name == "drop" || key.Name == "reset" || key.Name == "legacy_draws") {
+		if key.Help == "" || key.Switch != (key.Name == "one_way" || key.Name == "drop" || key.Name == "reset" || key.Name == "legacy_draws") {
 			t.Errorf("got %+v", key)
 		}
 	}

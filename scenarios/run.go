@@ -145,6 +145,7 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 // Run runs the case once.
 func (c Case) Run(ctx context.Context, options Options) (r CaseResult, err error) {
 	start := time.Now()
+	c = c.withLinkRules()
 	if options.Replay {
 		options.Trace = max(options.Trace, trace.Excerpt)
 	}

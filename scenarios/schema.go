@@ -37,6 +37,10 @@ func amendSchema(t reflect.Type, usual *yamldoc.Schema) *yamldoc.Schema {
 		size := quantity(`[0-9bBeEsS]`, "64KiB", "1MiB")
 		size.Maximum = nil // plain bytes
 		return size
+	case reflect.TypeFor[units.Limit]():
+		limit := quantity(`[0-9sSmMhHcCnN]`, "100", "50ms")
+		limit.Pattern, limit.Maximum = `^[0-9]$|`+limit.Pattern, nil // or frames
+		return limit
 	case reflect.TypeFor[*yamldoc.Node]():
 		return caseSchema()
 	case reflect.TypeFor[[]topology.Node]():

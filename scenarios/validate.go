@@ -47,6 +47,10 @@ func (c Case) validate(built *layouts) error {
 	if err != nil {
 		return err
 	}
+	if len(cluster.Rules) > 0 && len(cluster.Rules)+len(c.Faults) > yamldoc.MaxItems {
+		return yamldoc.Errorf("link", "loss and jitter on %d links make more than %d rules", len(cluster.Cables), yamldoc.MaxItems).
+			Hintf("write one rule under faults, which acts between all nodes")
+	}
 	for i := range c.Faults {
 		if err := c.Faults[i].Validate(); err != nil {
 			return yamldoc.Under("faults"+yamldoc.Index(i), err)

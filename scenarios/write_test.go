@@ -62,7 +62,8 @@ func drawTopology(t *rapid.T) topology.Config {
 	settings := func() topology.LinkSettings {
 		return topology.LinkSettings{
 			Rate: maybe(t, anyRate.Draw(t, "rate")), Delay: maybe(t, new(anyTime.Draw(t, "delay")-1)),
-			Limit: maybe(t, anyFew.Draw(t, "limit")),
+			Limit: maybe(t, units.Limit(anyFew.Draw(t, "limit"))),
+			Back:  maybe(t, topology.Direction{Rate: maybe(t, anyRate.Draw(t, "back")), Limit: units.TimeLimit(anyTime.Draw(t, "wait"))}),
 		}
 	}
 	ring := topology.RxRing{Frames: anyFew.Draw(t, "frames"), Interval: anyTime.Draw(t, "interval")}

@@ -48,7 +48,7 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 	s.machines[index] = m
 	m.nic = memnic.New(memnic.Config{
 		Name: "eth0", Addr: host.MAC, MTU: host.MTU, Scheduler: m, LocalDelay: localDelay,
-		Moderation: moderation(s.network.Cables[s.network.Uplink(index).Cable()].Rate),
+		Moderation: moderation(s.network.Shaping(s.network.Uplink(index).Reverse()).Rate),
 	}, m)
 	id := mix.Pair(mix.Pair(0, s.config.Seed), uint64(restarts)<<32|uint64(index))
 	s.spawn(m, "main", id, func() {

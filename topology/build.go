@@ -9,7 +9,6 @@ import (
 
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/internal/base/text"
-	"github.com/vianet/vianet/internal/vi/wire"
 )
 
 const (
@@ -30,9 +29,8 @@ func Build(c Config, defaults LinkSettings) (*Topology, error) {
 	if err := t.addHosts(&c); err != nil {
 		return nil, err
 	}
-	common := c.Link.over(defaults.over(Cable{MTU: DefaultMTU}))
-	if key, err := common.check(); err != nil {
-		err.Path = path{"link", key}
+	common := c.Link.over(defaults.over(resolved{mtu: DefaultMTU}))
+	if err := common.check(path{"link"}); err != nil {
 		return nil, err
 	}
 	lay := t.layShape
@@ -141,8 +139,9 @@ func (t *Topology) addSwitch(name string) *Error {
 }
 
 // join adds a cable with the given settings.
-func (t *Topology) join(a, b Vertex, cable Cable) {
-	cable.Ends = [2]Vertex{a, b}
+func (t *Topology) join(a, b Vertex, settings resolved) {
+	cable := settings.cable(a, b)
+	t.addRules(cable.Ends, settings)
 	first := Hop(2 * len(t.Cables))
 	t.Cables = append(t.Cables, cable)
 	for side, v := range cable.Ends {
@@ -153,34 +152,4 @@ func (t *Topology) join(a, b Vertex, cable Cable) {
 			t.trunks[t.switchIndex(v)] = append(t.trunks[t.switchIndex(v)], hop)
 		}
 	}
-}
-
-// over returns base with the settings that s gives.
-func (s LinkSettings) over(base Cable) Cable {
-	base.Rate, base.MTU, base.Limit = cmp.Or(s.Rate, base.Rate), cmp.Or(s.MTU, base.MTU), cmp.Or(s.Limit, base.Limit)
-	if s.Delay != nil {
-		base.Delay = *s.Delay
-	}
-	return base
-}
-
-// check returns the key of a setting that is out of range. The caller adds the
-// path to the error.
-func (c Cable) check() (key string, err *Error) {
-	switch {
-	case c.MTU < wire.MinMTU || c.MTU > MaxMTU:
-		return "mtu", &Error{
-			Message: fmt.Sprintf("an MTU of %d is out of range", c.MTU),
-			Hint:    fmt.Sprintf("give from %d to %d", wire.MinMTU, MaxMTU),
-		}
-	case c.Rate < 0:
-		key = "rate"
-	case c.Delay < 0:
-		key = "delay"
-	case c.Limit < 0:
-		key = "limit"
-	default:
-		return "", nil
-	}
-	return key, &Error{Message: "the " + key + " is negative", Hint: "leave it out to have none"}
 }

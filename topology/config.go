@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/arch"
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/units"
 )
 
@@ -65,12 +66,24 @@ type Link struct {
 	LinkSettings
 }
 
-// LinkSettings hold for each direction of a link. A zero field is not set.
+// LinkSettings hold for each direction of a link, unless Back has others. A zero field is not set.
 type LinkSettings struct {
 	Rate units.Rate `json:"rate,omitzero" file:"nonzero" help:"the speed in each direction: 1gbit"`
 	// Delay is a pointer because no delay at all is a setting too.
 	Delay *time.Duration `json:"delay,omitzero" help:"the delay, one way: 20us"`
 	MTU   int            `json:"mtu,omitzero" file:"nonzero" help:"the most bytes of a frame's payload"`
-	// Limit is how many frames may queue for the link.
-	Limit int `json:"limit,omitzero" file:"nonzero" help:"how many frames may queue"`
+	Limit units.Limit    `json:"limit,omitzero" file:"nonzero" help:"the most that may queue, as frames or a time: 100, or 50ms"`
+	// Loss and Jitter are short for a rule on the link. See [Topology.Rules].
+	Loss   *faults.Loss   `json:"loss,omitzero" help:"drop frames at random: 1%, or {rate: 1%, burst: 8}"`
+	Jitter *time.Duration `json:"jitter,omitzero" help:"vary the delay, keeping the order: 100us"`
+	Back   Direction      `json:"back,omitzero" help:"other settings for the direction from the second endpoint to the first"`
+}
+
+// Direction has those of the LinkSettings that may differ between a link's directions.
+type Direction struct {
+	Rate   units.Rate     `json:"rate,omitzero" file:"nonzero" help:"the speed: 1gbit"`
+	Delay  *time.Duration `json:"delay,omitzero" help:"the delay: 20us"`
+	Limit  units.Limit    `json:"limit,omitzero" file:"nonzero" help:"the most that may queue, as frames or a time: 100, or 50ms"`
+	Loss   *faults.Loss   `json:"loss,omitzero" help:"drop frames at random: 1%, or {rate: 1%, burst: 8}"`
+	Jitter *time.Duration `json:"jitter,omitzero" help:"vary the delay, keeping the order: 100us"`
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // layLinks adds the switches and links that c lists.
-func (t *Topology) layLinks(c *Config, common Cable) error {
+func (t *Topology) layLinks(c *Config, common resolved) error {
 	if c.Shape != "" {
 		return path{"shape"}.refuse(`keep either "shape", or "switches" and "links"`, "a shape makes its own switches and links")
 	}
@@ -24,12 +24,11 @@ func (t *Topology) layLinks(c *Config, common Cable) error {
 		if err != nil {
 			return err
 		}
-		cable := link.over(common)
-		if key, err := cable.check(); err != nil {
-			err.Path = item("links", i, key)
+		settings := link.over(common)
+		if err := settings.check(item("links", i)); err != nil {
 			return err
 		}
-		t.join(ends[0], ends[1], cable)
+		t.join(ends[0], ends[1], settings)
 	}
 	return t.checkConnected()
 }

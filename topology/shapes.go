@@ -49,7 +49,7 @@ func Shapes() []string { return slices.Sorted(maps.Keys(shapes)) }
 var shapePath = path{"shape"}
 
 // layShape adds the switches and links of c's shape.
-func (t *Topology) layShape(c *Config, common Cable) error {
+func (t *Topology) layShape(c *Config, common resolved) error {
 	p, err := planShape(cmp.Or(c.Shape, "star"), len(t.Hosts))
 	if err != nil {
 		return err

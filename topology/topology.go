@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/arch"
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/units"
 )
@@ -23,6 +24,9 @@ type Topology struct {
 	Switches []string
 	Cables   []Cable
 	Subnet   netip.Prefix
+	// Rules stand for the links' loss and jitter. Each is named after its link, as in
+	// "n1-s1". A link whose directions differ in those has a rule for each.
+	Rules []faults.Rule
 
 	vertices map[string]Vertex
 	uplinks  []Hop   // by host
@@ -56,7 +60,16 @@ type Cable struct {
 	Rate  units.Rate
 	Delay time.Duration
 	MTU   int
-	Limit int
+	Limit units.Limit
+	// Back is set if the direction from the second end to the first differs.
+	Back *Shaping
+}
+
+// Shaping is how one direction of a cable sends frames.
+type Shaping struct {
+	Rate  units.Rate    `json:"rate,omitzero"`
+	Delay time.Duration `json:"delay_ns,omitzero"`
+	Limit units.Limit   `json:"limit,omitzero"`
 }
 
 // Hop is one direction of a cable: twice its index leads from its first end to
@@ -71,6 +84,15 @@ func (h Hop) Reverse() Hop { return h ^ 1 }
 
 // Target returns where a hop leads.
 func (t *Topology) Target(h Hop) Vertex { return t.Cables[h.Cable()].Ends[h&1^1] }
+
+// Shaping returns the settings of one direction of a cable.
+func (t *Topology) Shaping(h Hop) Shaping {
+	c := &t.Cables[h.Cable()]
+	if h&1 == 1 && c.Back != nil {
+		return *c.Back
+	}
+	return Shaping{c.Rate, c.Delay, c.Limit}
+}
 
 // Uplink returns the one hop that leaves a host.
 func (t *Topology) Uplink(host int) Hop { return t.uplinks[host] }

@@ -160,6 +160,9 @@ func remarks(c scenarios.CaseResult) (lines []string) {
 	if n := c.Frames.Unplanned; n > 0 {
 		lines = append(lines, text.Count(n, "frame")+" lost because this machine fell behind, not by any rule")
 	}
+	if c.MachineLimit.Idle > 0 {
+		lines = append(lines, c.MachineLimit.String())
+	}
 	if c.Kept != "" {
 		lines = append(lines, fmt.Sprintf("its cluster is still up; end it with 'vianet down --name %s'", c.Kept))
 	}

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -26,6 +27,21 @@ type Status struct {
 	// Throttled is how long a live cluster has slowed its senders for feeds with
 	// Backpressure. Only a cluster's own Status has it, and not a feed's.
 	Throttled time.Duration `json:"throttled_ns,omitzero"`
+	// MachineLimit is set if a live cluster could not keep up with a rate.
+	MachineLimit MachineLimit `json:"machine_limit,omitzero"`
+}
+
+// A MachineLimit says that the machine, and not a rate of a link or a rule, held traffic back.
+type MachineLimit struct {
+	// Rate is the latest that the machine did not reach.
+	Rate units.Rate `json:"rate"`
+	// Idle is how long rates had nothing to send, while frames for them waited for the fabric.
+	Idle time.Duration `json:"idle_ns"`
+}
+
+func (m MachineLimit) String() string {
+	return fmt.Sprintf("this machine was the limit, not the rate of %v: frames waited for a processor while it stood idle for %v",
+		m.Rate, m.Idle.Round(time.Millisecond))
 }
 
 // NodeStatus is one node of a Status.
@@ -51,7 +67,9 @@ type LinkStatus struct {
 	Rate      units.Rate    `json:"rate,omitzero"`
 	Delay     time.Duration `json:"delay_ns,omitzero"`
 	MTU       int           `json:"mtu"`
-	Limit     int           `json:"limit,omitzero"`
+	Limit     units.Limit   `json:"limit,omitzero"`
+	// Back is set if the direction from the second endpoint to the first differs.
+	Back *topology.Shaping `json:"back,omitzero"`
 	// From counts what left each endpoint.
 	From [2]trace.LinkCounters `json:"from"`
 }

@@ -58,7 +58,7 @@ func (f *Fabric) lookUp(p *packet) (found bool) {
 	p.Frame.To = entry.owner
 	// A partition stands for separate networks, though its sides may share a switch. Each side
 	// may have an owner of its own, which flooding reaches.
-	if found && entry.moved && f.engine.Separates(f.now, &p.Frame, p.Data, uplink.Cable()) {
+	if found && entry.moved && f.engine.Separates(f.now, &p.Frame, p.Data, uplink) {
 		found = false
 	}
 	// A switch sends nothing back the way that it came.

@@ -9,6 +9,7 @@ package fabric
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/fabric/flows"
@@ -64,6 +65,9 @@ type Fabric struct {
 	keepsRules, showsPings bool
 
 	earlierUnplanned uint64
+
+	nextWaited time.Duration
+	shortfall  shortfall
 }
 
 type node struct {
@@ -130,12 +134,12 @@ func (f *Fabric) SetRings(rings map[string]topology.RxRing) {
 	}
 }
 
-// Begin starts a run: it replaces the rules, whose times count from now, zeroes
-// the counters and numbers connections afresh. Ports stay open, and frames that
+// Begin starts a run: it replaces the rules with the given ones and the topology's, whose
+// times count from now, zeroes the counters and numbers connections afresh. Ports stay open, and frames that
 // are still inside count as sent in the new run. After an error, which is that
 // of rules.Check, nothing has changed.
 func (f *Fabric) Begin(now sched.Time, seed uint64, given []faults.Rule) error {
-	engine, err := rules.NewEngine(f.topology, now, seed, given)
+	engine, err := rules.NewEngine(f.topology, now, seed, f.topology.WithRules(given))
 	if err != nil {
 		return err
 	}
@@ -146,6 +150,7 @@ func (f *Fabric) Begin(now sched.Time, seed uint64, given []faults.Rule) error {
 	f.ClearRules(now)
 	f.engine, f.flows, f.routes.until = engine, f.flows.NextRun(), f.now
 	f.observer.Begin(f.now, f.serial)
+	f.shortfall = shortfall{counted: f.now}
 	f.earlierUnplanned += f.Counters().Unplanned
 	for i := range f.nodes {
 		n := &f.nodes[i]

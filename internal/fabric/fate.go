@@ -33,6 +33,9 @@ func (f *Fabric) finish(p *packet, end trace.Fate) {
 	case trace.Delivered:
 		c.Delivered++
 		f.nodes[p.Frame.To].received++
+		if p.lag.idle > 0 {
+			f.shortfall.add(p.SentAt, p.lag)
+		}
 	case trace.Dropped:
 		c.Dropped++
 	case trace.Overflowed:

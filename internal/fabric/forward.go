@@ -25,6 +25,7 @@ func (f *Fabric) SendPaced(now sched.Time, from int, frame []byte) {
 }
 
 func (f *Fabric) send(from int, data []byte, how route) {
+	how.lag.waited, f.nextWaited = f.nextWaited, 0
 	to, known, group := 0, false, false
 	if len(data) >= nic.HeaderSize {
 		to, known = f.topology.IndexOfMAC(nic.Addr(data))
@@ -86,11 +87,11 @@ func (f *Fabric) cross(p *packet, hop topology.Hop) {
 	p.Hop, p.paced = hop, false
 	waits := l.Rate != 0 || l.Delay != 0
 	switch {
-	case !fits(p.Data, l.MTU):
+	case !fits(p.Data, l.mtu):
 		l.counters.Oversized++
 		f.finish(p, trace.Oversized)
 		return
-	case l.Limit != 0 && !paced && l.queues(f.now, l.Limit):
+	case l.Limit != 0 && !paced && l.full(f.now):
 		l.counters.Overflowed++
 		f.finish(p, trace.Overflowed)
 		return
@@ -142,7 +143,7 @@ func (f *Fabric) arrive(p *packet) {
 	}
 	if !p.Duplicate && !p.injected {
 		first := p.Hop == f.topology.Uplink(int(p.Frame.From))
-		v := f.engine.Judge(f.now, &p.Frame, p.Data, cable, first)
+		v := f.engine.Judge(f.now, &p.Frame, p.Data, p.Hop, first)
 		if f.engine.NeedsPace() {
 			f.pace(p, v)
 		}

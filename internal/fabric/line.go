@@ -36,6 +36,9 @@ func (l *line) transmit(now sched.Time, bytes int, rate units.Rate) sched.Time {
 func (f *Fabric) enqueue(l *line, p *packet, rate units.Rate, delay time.Duration, holder *rules.Instance) {
 	due := f.now
 	if rate != 0 {
+		if p.lag.waited != 0 {
+			p.lag.meet(rate, f.now.Sub(l.free))
+		}
 		due = l.transmit(f.now, len(p.Data), rate)
 	}
 	due = due.Add(delay)
@@ -53,14 +56,15 @@ func (f *Fabric) enqueue(l *line, p *packet, rate units.Rate, delay time.Duratio
 // A lane is one direction of a link.
 type lane struct {
 	line
-	topology.Cable
+	topology.Shaping
+	mtu      int
 	target   topology.Vertex
 	counters trace.LinkCounters
 }
 
 func (f *Fabric) lane(hop topology.Hop) *lane {
 	if f.lanes[hop] == nil {
-		f.lanes[hop] = &lane{Cable: f.topology.Cables[hop.Cable()], target: f.topology.Target(hop)}
+		f.lanes[hop] = &lane{Shaping: f.topology.Shaping(hop), mtu: f.topology.Cables[hop.Cable()].MTU, target: f.topology.Target(hop)}
 	}
 	return f.lanes[hop]
 }
@@ -73,6 +77,33 @@ func (l *lane) sentAt(n int) sched.Time {
 
 // queues reports whether at least n frames, which is above 0, have yet to be sent in full.
 func (l *lane) queues(now sched.Time, n int) bool { return l.packets.Len() >= n && l.sentAt(n) > now }
+
+// full reports whether the link's limit refuses a frame that comes now.
+func (l *lane) full(now sched.Time) bool {
+	if frames := l.Limit.Frames(); frames > 0 {
+		return l.queues(now, frames)
+	}
+	return l.free.Sub(now) > l.Limit.Time()
+}
+
+// A shaper is the line of a rule that shapes.
+type shaper struct {
+	line
+	// departures has when each queued frame will have been sent, if the rule's limit counts
+	// frames. The times at which they are due cannot tell, since they include jitter.
+	departures queue.Queue[sched.Time]
+}
+
+// full reports whether a limit, which is not 0, refuses a frame that comes now.
+func (s *shaper) full(now sched.Time, limit units.Limit) bool {
+	if limit.Frames() == 0 {
+		return s.free.Sub(now) > limit.Time()
+	}
+	for s.departures.Len() > 0 && *s.departures.At(0) <= now {
+		s.departures.Pop()
+	}
+	return s.departures.Len() >= limit.Frames()
+}
 
 // nicQueue is the most frames that Room lets a node queue for its link.
 const nicQueue = 32

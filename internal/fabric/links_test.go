@@ -66,7 +66,7 @@ func TestLimitBoundsTheQueueAndNotTheWire(t *testing.T) {
 
 func TestASenderThatHeedsRoomFillsItsLinkAndLosesNothing(t *testing.T) {
 	const depth = 32
-	for _, limit := range []int{0, 1, 5, 100} {
+	for _, limit := range []units.Limit{0, 1, 5, 100} {
 		link := gigabit
 		link.Limit = limit
 		r, now := newRig(t, star(2, link)), sched.Time(0)
@@ -225,5 +225,40 @@ func TestSettledAndBusy(t *testing.T) {
 	}
 	if r.Busy() {
 		t.Error("a keepalive makes the fabric busy")
+	}
+}
+
+func TestLimitsBoundTheQueuesOfLinksAndRules(t *testing.T) {
+	for _, limit := range []units.Limit{2, units.TimeLimit(time.Microsecond)} {
+		link := instant(2)
+		link.Links = []topology.Link{{Endpoints: [2]string{"n1", "n2"}, LinkSettings: gigabit}}
+		link.Link.Limit = limit
+		rule := faults.Rule{Rate: gigabit.Rate, Delay: gigabit.Delay, Limit: limit}
+		for _, r := range []*rig{newRig(t, link), newRig(t, instant(2), rule)} {
+			r.data(0, 0, 1, 0, 1, 2)
+			r.data(us, 0, 1, 3, 4)
+			r.expect(arrivals{{0, 11 * us}, {1, 12 * us}, {3, 13 * us}})
+			r.expectCounters(trace.Counters{Sent: 5, Delivered: 3, Overflowed: 2})
+		}
+	}
+}
+
+func TestBackSetsOneDirection(t *testing.T) {
+	c := star(2, gigabit)
+	c.Link.Back = topology.Direction{Rate: 100 * units.Mbit, Limit: 1}
+	c.Links = []topology.Link{{Endpoints: [2]string{"n1", "n2"}}}
+	r := newRig(t, c)
+	r.data(0, 0, 1, 0, 1)
+	r.data(0, 1, 0, 2, 3)
+	r.expect(arrivals{{0, 11 * us}, {1, 12 * us}, {2, 20 * us}})
+
+	c.Links[0].Back.Loss = &faults.Loss{Rate: units.Always}
+	c.Links[0].Rate = 500 * units.Mbit // a link's own setting beats the common one for the way back
+	r = newRig(t, c)
+	r.data(0, 0, 1, 0)
+	r.data(0, 1, 0, 1)
+	r.expect(arrivals{{0, 12 * us}})
+	if rules := r.Rules(r.now); len(rules) != 1 || rules[0].Name != "n2-n1" || rules[0].Applied != 1 || r.now != 12*us {
+		t.Errorf("at %d the rules are %+v", r.now, rules)
 	}
 }

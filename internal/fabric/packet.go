@@ -36,6 +36,7 @@ type packet struct {
 // A route is what forwarding needs of a packet, and its copies start with.
 type route struct {
 	pathKey uint64
+	lag     lag
 	// routed is the version of the outages that detour was decided under.
 	routed uint64
 	// silencedBy had crashed the sender when the frame was sent.

@@ -11,7 +11,7 @@ import (
 
 // waits finds the packets that rules hold.
 type waits struct {
-	shapers map[shaperKey]*line
+	shapers map[shaperKey]*shaper
 	// reordered holds the packets that wait for others to pass, oldest first.
 	reordered   map[way][]*packet
 	reorders    int
@@ -101,14 +101,21 @@ func (f *Fabric) shape(p *packet, step rules.Step) bool {
 		return false
 	}
 	if l == nil {
-		l = new(line)
+		l = new(shaper)
 		if f.waits.shapers == nil {
-			f.waits.shapers = map[shaperKey]*line{}
+			f.waits.shapers = map[shaperKey]*shaper{}
 		}
 		f.waits.shapers[key] = l
 	}
-	if f.keep(p) {
-		f.enqueue(l, p, step.Rate, step.Wait, step.Rule)
+	limit := step.Rule.Limit()
+	limited := limit != 0 && step.Rate != 0 // a frame that the rule spares takes no place in the queue
+	if limited && l.full(f.now, limit) {
+		f.finish(p, trace.Overflowed)
+	} else if f.keep(p) {
+		f.enqueue(&l.line, p, step.Rate, step.Wait, step.Rule)
+		if limited && limit.Frames() > 0 {
+			l.departures.Push(l.free)
+		}
 	}
 	return true
 }

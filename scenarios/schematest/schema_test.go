@@ -68,6 +68,13 @@ faults:
 workload: {commands: [{node: [a, b], run: [sleep, 1]}]}
 found: {kind: exit}
 cases: [{name: 1, faults: null, found: {node: a}, expect: {output: x}}]
+`), "flows and queues": []byte(`
+link: {rate: 50mbit, limit: 50ms, loss: 1%, back: {rate: 5mbit, limit: 8, jitter: 1ms, loss: {rate: 2%, burst: 3}}}
+faults:
+  - {isolate: n2}
+  - {link: [s1, n1], one_way: true, rate: 1mbit, limit: "5"}
+  - {reset: true, match: {proto: tcp, type: syn-ack, from_port: 80, to_port: [1000..2000, 3000]}}
+  - {drop: true, match: {proto: ip, contains: GET, port: 8000..8099, size: [100, 1000..1KiB]}}
 `)}
 	for _, folder := range []string{"..", "../../examples"} {
 		testenv.Must(t, filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
@@ -118,6 +125,9 @@ func TestTheSchemaRefusesMistakes(t *testing.T) {
 		"faults: [{loss: 0.1}]":                       "/loss",
 		"faults: [{delay: 5}]":                        "/delay",
 		"expect: mesage-lost":                         "/expect",
+		"link: {limit: 0}":                            "/limit",
+		"link: {limit: 64KiB}":                        "/limit",
+		"link: {back: {mtu: 9000}}":                   "mtu",
 		"nodes: 0":                                    "/nodes",
 		"cases: []":                                   "/cases",
 		"cases: [{seed: 2}]":                          "name",

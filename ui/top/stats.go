@@ -8,6 +8,7 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
 	"github.com/vianet/vianet/watch"
 )
@@ -116,13 +117,9 @@ func (s *stats) createRows(status *watch.Status) {
 }
 
 func linkSettings(l watch.LinkStatus) string {
-	var words []string
-	if l.Rate > 0 {
-		words = append(words, l.Rate.String())
-	}
-	if l.Delay > 0 {
-		words = append(words, units.FormatDuration(l.Delay))
-	}
+	forth := topology.Shaping{Rate: l.Rate, Delay: l.Delay}
+	back := *cmp.Or(l.Back, &forth)
+	words := slices.Concat(eachWay(forth.Rate, back.Rate, units.Rate.String), eachWay(forth.Delay, back.Delay, units.FormatDuration))
 	return cmp.Or(strings.Join(words, " "), "-")
 }
 
@@ -256,4 +253,21 @@ func linkKey(a, b string) [2]string { return [2]string{min(a, b), max(a, b)} }
 
 func (s *stats) marked(ends [2]string) string {
 	return strings.Join(s.marks[linkKey(ends[0], ends[1])], " ")
+}
+
+// eachWay returns a word for a link's setting, as in "50mbit/5mbit" if its directions differ, or none if it is not set.
+func eachWay[T ~int64](forth, back T, format func(T) string) []string {
+	word := func(value T) string {
+		if value == 0 {
+			return "-"
+		}
+		return format(value)
+	}
+	switch {
+	case forth != back:
+		return []string{word(forth) + "/" + word(back)}
+	case forth != 0:
+		return []string{word(forth)}
+	}
+	return nil
 }

@@ -19,7 +19,7 @@ func Describe(layout *topology.Topology) watch.Status {
 	for i, cable := range layout.Cables {
 		status.Links[i] = watch.LinkStatus{
 			Endpoints: [2]string{layout.Name(cable.Ends[0]), layout.Name(cable.Ends[1])},
-			Rate:      cable.Rate, Delay: cable.Delay, MTU: cable.MTU, Limit: cable.Limit,
+			Rate:      cable.Rate, Delay: cable.Delay, MTU: cable.MTU, Limit: cable.Limit, Back: cable.Back,
 		}
 	}
 	return status
@@ -28,6 +28,7 @@ func Describe(layout *topology.Topology) watch.Status {
 // Count updates the counters and rules of a status that Describe made.
 func Count(status *watch.Status, f *fabric.Fabric, now sched.Time) {
 	status.Frames, status.Rules = f.Counters(), append([]faults.Status{}, f.Rules(now)...)
+	status.MachineLimit.Rate, status.MachineLimit.Idle = f.Shortfall()
 	status.EarlierUnplanned = f.EarlierUnplanned()
 	for i := range status.Nodes {
 		status.Nodes[i].Frames = f.NodeCounters(i)

@@ -80,7 +80,7 @@ func (c *compiler) refuse(hint, message string, path ...string) {
 func (c *compiler) checkRanges(r *faults.Rule) {
 	loss, duplicate := orZero(r.Loss), orZero(r.Duplicate)
 	within(c, units.Always, loss.Rate, "loss")
-	within(c, maxBurst, loss.Burst, "loss", "burst")
+	within(c, faults.MaxBurst, loss.Burst, "loss", "burst")
 	within(c, units.Always, duplicate.Rate, "duplicate")
 	within(c, longestWait, duplicate.After, "duplicate", "after")
 	within(c, units.Always, orZero(r.Reorder), "reorder")
@@ -93,6 +93,7 @@ func (c *compiler) checkRanges(r *faults.Rule) {
 	within(c, math.MaxInt64, r.For, "for")
 	within(c, math.MaxInt64, r.Period, "period")
 	within(c, math.MaxInt64, r.Rate, "rate")
+	within(c, math.MaxInt64, r.Limit, "limit")
 	within(c, math.MaxInt, r.Count, "count")
 	within(c, math.MaxInt, r.Gap, "gap")
 	within(c, math.MaxInt, r.Match.Nth, "match", "nth")
@@ -149,12 +150,18 @@ func (c *compiler) filter(r *faults.Rule) filter {
 
 	// Address resolution would make a one-way cut two-way, and take the blame for a program's failures.
 	s := filter{cable: c.cable("link", r.Link), resolution: m.Proto == faults.ARP || r.Separates(), separates: r.Separates()}
-	cableMask := 0
+	var hop, hopMask topology.Hop
 	if s.cable != noCable {
-		cableMask = ^0
+		hop, hopMask = topology.Hop(2*s.cable), ^1 // the lowest bit is the direction
+		if c.topology.Name(c.topology.Target(hop)) != r.Link[1] {
+			hop = hop.Reverse()
+		}
+		if r.OneWay {
+			hopMask = ^0
+		}
 	}
-	s.mask = keyOf(&mask, cableMask)
-	s.want = keyOf(&want, s.cable).and(s.mask)
+	s.mask = keyOf(&mask, hopMask)
+	s.want = keyOf(&want, hop).and(s.mask)
 	if !reflect.ValueOf(&rest).Elem().IsZero() {
 		s.rest = new(rest)
 	}

@@ -100,9 +100,6 @@ func (id identity) jittered(delay, jitter time.Duration) time.Duration {
 	return delay - under + time.Duration(id.below(uint64(under+jitter)+1, forJitter))
 }
 
-// maxBurst bounds how far back a frame's draw looks, on average.
-const maxBurst = 10_000
-
 // bursts is a Gilbert-Elliott chain along each stream: a frame is lost while the
 // chain is in its bad state. Each position's own draw turns the state bad, turns
 // it good or leaves it. So the state is that of the nearest earlier position

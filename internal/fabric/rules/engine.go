@@ -13,6 +13,7 @@ import (
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/sched"
 	"github.com/vianet/vianet/topology"
+	"github.com/vianet/vianet/units"
 )
 
 // An Engine holds the rules of one run. It does no I/O, reads no clock, and is
@@ -62,6 +63,9 @@ func (r *Instance) Rule() faults.Rule { return r.rule }
 
 // Name returns the rule's name.
 func (r *Instance) Name() string { return r.rule.Name }
+
+// Limit returns the bound of the queue that the rule's rate makes.
+func (r *Instance) Limit() units.Limit { return r.rule.Limit }
 
 // OnLink reports whether the rule acts on one link, rather than between nodes.
 func (r *Instance) OnLink() bool { return r.filter.cable != noCable }

@@ -36,7 +36,7 @@ func data(seq int) flows.Frame {
 }
 
 func judge(e *rules.Engine, now sched.Time, f flows.Frame) rules.Verdict {
-	if v := e.Judge(now, &f, nil, int(f.From), true); v != nil {
+	if v := e.Judge(now, &f, nil, topology.Hop(2*f.From), true); v != nil {
 		return *v
 	}
 	return rules.Verdict{}
@@ -206,8 +206,8 @@ func TestARuleMatchesInACrowdWhatItMatchesAlone(t *testing.T) {
 			f := data(small.Draw(t, "seq"))
 			f.From, f.To, f.Conn = uint16(now%2), uint16(1-now%2), uint32(1+small.Draw(t, "conn"))
 			for _, e := range engines {
-				e.Judge(now, &f, nil, int(f.From), true)
-				e.Judge(now, &f, nil, int(f.To), false)
+				e.Judge(now, &f, nil, topology.Hop(2*f.From), true)
+				e.Judge(now, &f, nil, topology.Hop(2*f.To+1), false)
 			}
 			if now%25 == 7 { // rebuilds the index
 				if _, err := engines[0].Add(now, faults.Rule{Drop: true}); err != nil {
@@ -228,7 +228,7 @@ func ExampleEngine() {
 	engine, _ := rules.NewEngine(network, 0, 1, []faults.Rule{{Name: "third", Match: faults.Match{Every: 3}, Drop: true}})
 	for seq := range faults.Seq(7) {
 		frame := flows.Frame{From: 0, To: 1, Protocol: flows.VIA, Type: faults.Data, Conn: 1, Seq: seq, Attempt: 1}
-		if v := engine.Judge(0, &frame, nil, network.Uplink(0).Cable(), true); v != nil && v.DroppedBy != nil {
+		if v := engine.Judge(0, &frame, nil, network.Uplink(0), true); v != nil && v.DroppedBy != nil {
 			fmt.Println("dropped", seq)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/fabric/flows"
+	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
 )
 
@@ -16,11 +17,11 @@ type key struct{ path, place, kind, flow, service, ports uint64 }
 // noCable stands for the cable of a rule between nodes.
 const noCable = -1
 
-func keyOf(f *flows.Frame, cable int) key {
+func keyOf(f *flows.Frame, hop topology.Hop) key {
 	return key{
 		path:    uint64(f.From)<<48 | uint64(f.To)<<32 | uint64(f.Protocol),
 		place:   uint64(f.Conn)<<32 | uint64(uint32(f.Seq)),
-		kind:    uint64(uint32(cable))<<32 | uint64(f.Type)<<16 | uint64(f.Attempt),
+		kind:    uint64(uint32(hop))<<32 | uint64(f.Type)<<16 | uint64(f.Attempt),
 		flow:    uint64(f.Flow.Opener)<<32 | uint64(f.Flow.Number),
 		service: f.Flow.Service,
 		ports:   uint64(f.Pooled)<<32 | uint64(f.FromPort)<<16 | uint64(f.ToPort),

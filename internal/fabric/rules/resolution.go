@@ -6,6 +6,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
 )
 
 // NamesARP reports whether any rule, active or not, has "proto: arp".
@@ -14,8 +15,8 @@ func (e *Engine) NamesARP() bool {
 }
 
 // Separates reports whether a partition would now drop a frame at the end of its first cable. It counts nothing.
-func (e *Engine) Separates(now sched.Time, f *flows.Frame, data []byte, cable int) bool {
-	k := keyOf(f, cable)
+func (e *Engine) Separates(now sched.Time, f *flows.Frame, data []byte, hop topology.Hop) bool {
+	k := keyOf(f, hop)
 	return slices.ContainsFunc(e.rules, func(r *Instance) bool {
 		return r.filter.separates && r.window.open(now) && r.filter.passes(f, data, &k, true)
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/vianet/vianet/internal/fabric/flows"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/topology"
 	"github.com/vianet/vianet/units"
 )
 
@@ -56,20 +57,20 @@ const (
 // Judge shows the rules a frame that has just crossed a cable. The rules on that
 // link see it and, if it is the frame's first, so do the rules between nodes.
 // The verdict holds until the next call, and is nil if there is nothing to do.
-func (e *Engine) Judge(now sched.Time, f *flows.Frame, data []byte, cable int, first bool) *Verdict {
+func (e *Engine) Judge(now sched.Time, f *flows.Frame, data []byte, hop topology.Hop, first bool) *Verdict {
 	if len(e.rules) == 0 || !first && e.linkRules == 0 {
 		return nil
 	}
 	if e.index == nil {
 		e.index = newIndex(e.rules)
 	}
-	v, k := &e.verdict, keyOf(f, cable)
+	v, k := &e.verdict, keyOf(f, hop)
 	v.DroppedBy, v.ResetBy, v.FlipBit, v.Steps, e.acting = nil, nil, 0, v.Steps[:0], e.acting[:0]
 	for _, r := range e.index.candidates(f, &k, first) {
 		switch {
 		case !r.filter.passes(f, data, &k, first):
 		case r.matches(now) && (r.rule.Count == 0 || r.spent < r.rule.Count):
-			if e.decide(r, f, cable) {
+			if e.decide(r, f, hop.Cable()) {
 				// Even if another rule drops the frame, or removing that one
 				// would move this one's faults.
 				r.spent++

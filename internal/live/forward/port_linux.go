@@ -81,7 +81,7 @@ func (l *Loop) OpenPort(node, frames int) (*Port, error) {
 
 func (l *Loop) openEmuPort(p *Port) error {
 	p.SendFrames = p.Geometry.Frames
-	if rate := l.layout.Cables[l.layout.Uplink(p.node).Cable()].Rate; rate != 0 {
+	if rate := l.layout.Shaping(l.layout.Uplink(p.node)).Rate; rate != 0 {
 		frames := float64(rate) * sendAhead.Seconds() / float64(8*p.Geometry.MTU)
 		p.SendFrames = int(min(max(frames, turnFrames), float64(p.SendFrames)))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/topology"
 )
 
 // StatusLines returns the tables of "vianet status".
@@ -49,9 +50,17 @@ func nicLabel(n cluster.NodeStatus) string {
 func linkLines(links []cluster.LinkStatus) []string {
 	lines := []string{"LINK\tRATE\tDELAY\tMTU\tLIMIT\tFRAMES\tOVERFLOWED"}
 	for _, l := range links {
-		lines = append(lines, fmt.Sprintf("%s - %s\t%s\t%s\t%d\t%s\t%d\t%d",
-			l.Endpoints[0], l.Endpoints[1], orDash(l.Rate), orDash(l.Delay), l.MTU, orDash(l.Limit),
-			l.From[0].Frames+l.From[1].Frames, l.From[0].Overflowed+l.From[1].Overflowed))
+		add := func(name string, s topology.Shaping, frames, overflowed uint64) {
+			lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%d\t%s\t%d\t%d",
+				name, orDash(s.Rate), orDash(s.Delay), l.MTU, orDash(s.Limit), frames, overflowed))
+		}
+		a, b, forth := l.Endpoints[0], l.Endpoints[1], topology.Shaping{Rate: l.Rate, Delay: l.Delay, Limit: l.Limit}
+		if l.Back == nil {
+			add(a+" - "+b, forth, l.From[0].Frames+l.From[1].Frames, l.From[0].Overflowed+l.From[1].Overflowed)
+			continue
+		}
+		add(a+" > "+b, forth, l.From[0].Frames, l.From[0].Overflowed)
+		add(b+" > "+a, *l.Back, l.From[1].Frames, l.From[1].Overflowed)
 	}
 	return lines
 }
@@ -92,6 +101,9 @@ func frameLines(status cluster.Status) []string {
 		fmt.Sprintf("faults: duplicated %d, corrupted %d, reordered %d", f.Duplicated, f.Corrupted, f.Reordered),
 		fmt.Sprintf("losses: dropped %d, overflowed %d, unroutable %d, oversized %d, unplanned %d",
 			f.Dropped, f.Overflowed, f.Unroutable, f.Oversized, f.Unplanned),
+	}
+	if status.MachineLimit.Idle > 0 {
+		lines = append(lines, "speed: "+status.MachineLimit.String())
 	}
 	if f.Unplanned > 0 {
 		lines = append(lines, "Unplanned frames met no rule: they were lost at a full ring, or at an interface that refused them.")
