@@ -13,11 +13,6 @@ import (
 	"github.com/vianet/vianet/nic"
 )
 
-// OffloadSize is the size of the kernel's struct virtio_net_hdr. It says whether
-// the frame after it is several TCP segments merged into one, or lacks its
-// checksum. All zeros stand for a plain frame.
-const OffloadSize = 10
-
 // LongestMerged is the size of the longest frame that an interface makes by
 // merging, with its offload header and a VLAN tag.
 const LongestMerged = OffloadSize + nic.HeaderSize + tagBytes + math.MaxUint16
@@ -45,13 +40,9 @@ func OpenDevice(ifindex int, prefix uint32, nodes []nic.Addr, g Geometry) (Socke
 	if err != nil {
 		return s, err
 	}
-	// Only the machine's root may force a buffer past the limit that it has set.
 	// A real interface holds frames against the buffer until they have left.
-	const bufferBytes = 32 << 20
-	_ = s.set("SO_RCVBUF", unix.SOL_SOCKET, unix.SO_RCVBUF, bufferBytes)
-	_ = s.set("SO_RCVBUFFORCE", unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, bufferBytes)
 	_ = s.set("SO_SNDBUFFORCE", unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, bufferBytes)
-	err = errors.Join(s.UseOffloads(), s.set("PACKET_COPY_THRESH", unix.SOL_PACKET, unix.PACKET_COPY_THRESH, 1), s.addRing(g))
+	err = s.addOffloadedRing(g)
 	for _, node := range nodes {
 		request := unix.PacketMreq{Ifindex: int32(ifindex), Type: unix.PACKET_MR_UNICAST, Alen: uint16(len(node))}
 		copy(request.Address[:], node[:])
@@ -69,12 +60,38 @@ func OpenDevice(ifindex int, prefix uint32, nodes []nic.Addr, g Geometry) (Socke
 	return s.closeOnError(err)
 }
 
+// bufferBytes is the size of a socket's buffer. Only the machine's root may force it past the limit that it has set.
+const bufferBytes = 32 << 20
+
+// OpenOffloadedRing is OpenRing for senders that may have their offloads on. Read a frame with Peek
+// if the ring says that it is Finished, and otherwise with PeekOffloaded.
+func OpenOffloadedRing(g Geometry) (Socket, error) {
+	s, err := Open()
+	if err != nil {
+		return s, err
+	}
+	return s.closeOnError(s.addOffloadedRing(g))
+}
+
+// addOffloadedRing also makes the socket's buffer keep the frames that are too long for a slot.
+func (s Socket) addOffloadedRing(g Geometry) error {
+	_ = s.set("SO_RCVBUF", unix.SOL_SOCKET, unix.SO_RCVBUF, bufferBytes)
+	_ = s.set("SO_RCVBUFFORCE", unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, bufferBytes)
+	return errors.Join(s.UseOffloads(), s.set("PACKET_COPY_THRESH", unix.SOL_PACKET, unix.PACKET_COPY_THRESH, 1), s.addRing(g))
+}
+
+// Finished reports whether the next frame of a ring with offload headers is whole in its slot, and fit for a wire.
+func (r *Ring) Finished() bool {
+	front := r.front()
+	return front.Snaplen == front.Len && Offloads(r.memory[int(r.head.Load())+int(front.Mac)-OffloadSize:]).finished()
+}
+
 // UseOffloads makes the socket expect an offload header ahead of each frame.
 func (s Socket) UseOffloads() error {
 	return s.set("PACKET_VNET_HDR", unix.SOL_PACKET, unix.PACKET_VNET_HDR, 1)
 }
 
-// PeekOffloaded is Peek for the ring of a socket from OpenDevice, once for each
+// PeekOffloaded is Peek for a ring with offload headers, once for each
 // frame. A frame that is too long for its slot waits in the socket, and is read
 // into spare. Both results are nil if the socket had no room for it either.
 func (r *Ring) PeekOffloaded(s Socket, spare []byte) (offloads, frame []byte) {

@@ -58,6 +58,21 @@ func (r *Ring) Peek() (frame []byte, ifindex int) {
 	return frame, int(s.from.Ifindex)
 }
 
+// Head returns as much of the next frame as its slot holds, without its VLAN tag. Unlike Peek, it changes nothing.
+func (r *Ring) Head() []byte {
+	s := r.front()
+	return r.memory[int(r.head.Load())+int(s.Mac):][:s.Snaplen]
+}
+
+// Source returns the interface that the next frame came from.
+func (r *Ring) Source() (ifindex int) { return int(r.front().from.Ifindex) }
+
+// Arrived returns when the next frame came, in nanoseconds of Unix time.
+func (r *Ring) Arrived() int64 {
+	s := r.front()
+	return int64(s.Sec)*1e9 + int64(s.Nsec)
+}
+
 // restoreTag puts back the VLAN tag that the kernel has moved from the next
 // frame to its slot. The addresses move into the padding ahead of the frame.
 func (r *Ring) restoreTag(s *slot) {
@@ -66,11 +81,8 @@ func (r *Ring) restoreTag(s *slot) {
 	atomic.AndUint32(&s.Status, ^uint32(unix.TP_STATUS_VLAN_VALID)) // for a second Peek
 }
 
-const tagBytes = 4
-
 // insertTag puts the slot's tag into a frame that starts tagBytes into the buffer, and so moves it to the start.
 func (s *slot) insertTag(frame []byte) {
-	const addressBytes = 12
 	copy(frame[:addressBytes], frame[tagBytes:])
 	binary.BigEndian.PutUint16(frame[addressBytes:], s.Vlan_tpid)
 	binary.BigEndian.PutUint16(frame[addressBytes+2:], s.Vlan_tci)

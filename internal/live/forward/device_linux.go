@@ -48,10 +48,8 @@ func (l *Loop) openDevices(devices []Device) (err error) {
 		}
 		l.devices = append(l.devices, d)
 	}
-	if l.offloaded, err = openTxBatch(l.lost); err != nil {
-		return err
-	}
-	return l.offloaded.socket.UseOffloads()
+	l.offloaded, err = openTxBatch(l.lost, true)
+	return err
 }
 
 // beyond reports whether a node is reached through the device: on another machine,

@@ -54,6 +54,8 @@ type emuPort struct {
 	lastSent      sched.Time
 	// retry is when its link has room again, or 0 if it is not waiting for that.
 	retry sched.Time
+	// leftAt is when its last turn began, if that left frames in the ring, and else 0.
+	leftAt sched.Time
 	// Once closed, it is still read until the count of frames taken reaches last, and is then freed.
 	closed, freed bool
 	last          uint64
@@ -158,7 +160,9 @@ func (e *emuPorts) take(f *fabric.Fabric) (retry sched.Time) {
 
 func (e *emuPorts) serve(f *fabric.Fabric, c *emuPort) {
 	pending, waited := c.pending(), c.retry != 0
-	c.retry = 0
+	// A backlog has been ready to go since its link had room, or since the last turn left it behind.
+	ready := max(c.retry, c.leftAt)
+	c.retry, c.leftAt = 0, 0
 	if pending == 0 {
 		return
 	}
@@ -171,8 +175,15 @@ func (e *emuPorts) serve(f *fabric.Fabric, c *emuPort) {
 		c.retry = retry
 		return
 	}
-	for range min(pending, room, turnFrames) {
+	taken := min(pending, room, turnFrames)
+	if taken < pending {
+		c.leftAt = now
+	}
+	for range taken {
 		if frame, ok := c.rings.Take(e.frame); ok {
+			if ready != 0 {
+				f.NoteWait(now.Sub(ready))
+			}
 			f.SendPaced(now, c.node, frame)
 		} else {
 			e.lost[c.node]++

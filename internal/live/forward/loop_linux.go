@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/vianet/vianet/internal/device/packet"
 	"github.com/vianet/vianet/internal/device/poll"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/fabric/feed"
@@ -44,6 +45,12 @@ type Loop struct {
 	// is sent with it through offloaded, so that the node's kernel completes the checksum.
 	offloads  []byte
 	offloaded *txBatch
+	// A node that has turned its offloads on sends large segments, which are read into spare and cut by finisher.
+	spare    []byte
+	finisher packet.Finisher
+	// epoch is the Unix time, in nanoseconds, of the loop's time 0. It is read again at epochUntil.
+	epoch      int64
+	epochUntil sched.Time
 	// lost holds each node's unplanned losses until the fabric is told of them.
 	lost       []uint64
 	vethDrops  []uint64
@@ -74,7 +81,7 @@ func Start(layout *topology.Topology, nodes []*machine.Node, devices []Device, a
 	if err != nil {
 		return nil, err
 	}
-	if l.tx, err = openTxBatch(l.lost); err != nil {
+	if l.tx, err = openTxBatch(l.lost, false); err != nil {
 		return nil, err
 	}
 	if l.emuPorts, err = newEmuPorts(mtu, l.lost); err != nil {

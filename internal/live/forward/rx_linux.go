@@ -2,6 +2,7 @@ package forward
 
 import (
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,11 @@ const (
 	spareRings = 4
 	// rxRingsBytes is the memory of all those rings together.
 	rxRingsBytes = 320 << 20
+
+	// A backlog is so many frames, of which the first has waited so long. A few frames that wait
+	// for the loop to wake, as a ping does, say nothing about how much the machine can carry.
+	backlogFrames = 16
+	backlogAge    = 200 * time.Microsecond
 )
 
 // rxRing is a receive ring, which the kernel fills with frames for the fabric.
@@ -53,13 +59,14 @@ func (l *Loop) openRxRings(mtu int) error {
 	}
 	l.rxRings = make([]rxRing, common+len(l.balancer.owners))
 	g := packet.Geometry{MTU: mtu, Frames: packet.BurstFrames}.Within(rxRingsBytes / len(l.rxRings))
+	l.spare = make([]byte, packet.LongestMerged)
 	l.balancer.threshold = g.Frames / 4
 	sockets := make([]packet.Socket, len(l.rxRings))
 	var group errgroup.Group
 	for i := range l.rxRings {
 		group.Go(func() (err error) {
 			in := &l.rxRings[i]
-			if sockets[i], err = packet.OpenRing(g); err == nil {
+			if sockets[i], err = packet.OpenOffloadedRing(g); err == nil {
 				in.ring, err = packet.Map(sockets[i], g)
 			}
 			in.socket, in.chargedTo = sockets[i], i%common
@@ -79,26 +86,64 @@ func (l *Loop) take(in *rxRing) {
 	if l.balancer.holds(in) {
 		return
 	}
-	for turn := 0; turn < turnFrames; turn++ {
+	for turn := 0; turn < turnFrames; {
 		if !in.ring.Ready() {
 			return
 		}
-		frame, ifindex := in.ring.Peek()
-		if node := ifindex - machine.FirstIfindex; node >= 0 && node < len(l.nodes) {
-			// With one reading of the clock for a batch, a frame that came
-			// during the batch would have its delay cut short.
-			in.chargedTo, in.used = node, sched.Real().Now()
-			if len(frame) > 0 && isGroup(frame) {
-				turn += len(l.nodes) // a broadcast costs the fabric a frame for each node
-			}
-			if frame == nil {
-				l.lost[node]++
-			} else {
-				l.fabric.Send(in.used, node, frame)
-			}
-		}
+		turn += l.takeFrame(in)
 		in.ring.Pop()
 		in.taken++
 	}
 	l.rebalance(in)
+}
+
+// takeFrame gives the fabric the ring's next frame, and returns how many frames that costs it.
+func (l *Loop) takeFrame(in *rxRing) (cost int) {
+	var offloads, frame []byte
+	if in.ring.Finished() {
+		frame, _ = in.ring.Peek()
+	} else {
+		offloads, frame = in.ring.PeekOffloaded(in.socket, l.spare)
+	}
+	node := in.ring.Source() - machine.FirstIfindex
+	if node < 0 || node >= len(l.nodes) {
+		return 1
+	}
+	// With one reading of the clock for a batch, a frame that came
+	// during the batch would have its delay cut short.
+	in.chargedTo, in.used = node, sched.Real().Now()
+	waited := l.backlogWait(in, len(frame))
+	send := func(frame []byte) {
+		cost++
+		if len(frame) > 0 && isGroup(frame) {
+			cost += len(l.nodes) // a broadcast becomes a frame for each node
+		}
+		l.fabric.NoteWait(waited)
+		l.fabric.Send(in.used, node, frame)
+	}
+	if offloads != nil {
+		l.finisher.Finish(offloads, frame, send)
+	} else if frame != nil {
+		send(frame)
+	}
+	if cost == 0 {
+		l.lost[node]++
+	}
+	return max(cost, 1)
+}
+
+// backlogWait returns how long the ring's next frame, of the given size, has waited, or 0 if there is no backlog.
+func (l *Loop) backlogWait(in *rxRing, size int) time.Duration {
+	if in.used >= l.epochUntil { // the wall clock may have been set
+		wall := time.Now().UnixNano()
+		l.epoch, l.epochUntil = wall-int64(sched.Real().Now()), in.used.Add(time.Second)
+	}
+	waited := time.Duration(l.epoch + int64(in.used) - in.ring.Arrived())
+	if waited < backlogAge {
+		return 0
+	}
+	if _, deep := in.ring.Ahead(backlogFrames); !deep && size < backlogFrames*l.nodes[in.chargedTo].Host.MTU {
+		return 0
+	}
+	return waited
 }

@@ -87,10 +87,9 @@ func (l *Loop) holds(t throttle, in *rxRing, device bool) bool {
 	case t == holdAll:
 		return true
 	case device:
-		return false // a Peek could overwrite the frame's offload header
+		return false
 	}
-	frame, _ := in.ring.Peek()
-	return windowed(frame)
+	return windowed(in.ring.Head())
 }
 
 func windowed(frame []byte) bool {

@@ -1,6 +1,10 @@
 package forward
 
 import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
 	"github.com/vianet/vianet/internal/device/packet"
 	"github.com/vianet/vianet/internal/live/machine"
 )
@@ -14,6 +18,7 @@ type txBatch struct {
 	nodes [packet.Batch]int
 	// ifindexes are those of the nodes' veths, or nil if the socket has its own.
 	ifindexes []int
+	offloads  bool
 	waiting   int
 	lost      []uint64
 	// carrier is nil unless the socket is on a real interface.
@@ -24,16 +29,34 @@ func newTxBatch(socket packet.Socket, lost []uint64) *txBatch {
 	return &txBatch{sender: packet.NewSender(socket), socket: socket, lost: lost}
 }
 
-// openTxBatch returns a txBatch to every node's veth.
-func openTxBatch(lost []uint64) (*txBatch, error) {
+// openTxBatch returns a txBatch to every node's veth, for frames with or without an offload header.
+func openTxBatch(lost []uint64, offloads bool) (*txBatch, error) {
+	t := &txBatch{ifindexes: make([]int, packet.Batch), lost: lost, offloads: offloads}
+	return t, t.renew()
+}
+
+// renew gives a txBatch to the veths a socket with an empty buffer.
+//
+// A node that queues what it receives, as ingress shaping does, holds those frames against the
+// buffer of the socket that sent them. Once that is full, no node would get another. The kernel
+// keeps the frames of a closed socket, and the node's own queue bounds them.
+func (t *txBatch) renew() error {
 	socket, err := packet.Open()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	t := newTxBatch(socket, lost)
-	t.ifindexes = make([]int, packet.Batch)
 	// Frames must bypass the kernel's taps, or the receive rings would get them straight back.
-	return t, socket.Bypass()
+	if err = socket.Bypass(); err == nil && t.offloads {
+		err = socket.UseOffloads()
+	}
+	if err != nil {
+		return errors.Join(err, socket.Close())
+	}
+	if old := t.socket; old.File != nil {
+		go func() { _ = old.Close() }() // it takes milliseconds
+	}
+	t.socket, t.sender = socket, packet.NewSender(socket)
+	return nil
 }
 
 // add copies in a frame that is given in parts.
@@ -57,10 +80,13 @@ func (t *txBatch) flush() {
 	if t.carrier != nil && t.waiting > 0 {
 		t.carrier.Check()
 	}
-	for next := 0; next < t.waiting; {
+	for next, renewedAt := 0, -1; next < t.waiting; {
 		sent, errno := t.sender.Send(t.frames[next:t.waiting], t.ifindexes[min(next, len(t.ifindexes)):])
 		next += sent
-		if errno != 0 {
+		if errno == unix.EAGAIN && t.ifindexes != nil && renewedAt != next {
+			renewedAt = next
+			_ = t.renew() // after a failure the frame is refused again, and counted
+		} else if errno != 0 {
 			t.lost[t.nodes[next]]++
 			next++
 		}

@@ -1,0 +1,97 @@
+package cluster_test
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/check/testenv"
+	"github.com/vianet/vianet/units"
+)
+
+// The receiving kernel checks each checksum, and the programs each byte.
+const (
+	offloadsServer = `
+import socket
+tcp, udp = socket.create_server(("::", 9), family=socket.AF_INET6, dualstack_ipv6=True), socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+udp.bind(("::", 9))
+socket.setdefaulttimeout(20); tcp.settimeout(20); udp.settimeout(20)
+print(flush=True)
+data = bytes(range(251)) * 400
+assert tcp.accept()[0].makefile("rb").read() == data
+assert [udp.recv(9000) for _ in range(4)] == [b"odd", data[:1000], data[1000:2000], data[2000:2501]]
+print("intact")`
+	offloadsClient = `
+import socket, sys
+data = bytes(range(251)) * 400
+with socket.create_connection((sys.argv[1], 9), 20) as tcp:
+    tcp.sendall(data)
+    udp = socket.socket(tcp.family, socket.SOCK_DGRAM)
+udp.sendto(b"odd", (sys.argv[1], 9))
+udp.setsockopt(socket.SOL_UDP, 103, 1000) # UDP_SEGMENT
+udp.sendto(data[:2501], (sys.argv[1], 9))`
+)
+
+func TestNodesMayTurnTheirOffloadsOn(t *testing.T) {
+	t.Parallel()
+	testenv.Programs(t, "ethtool", "ip", "python3")
+	for _, test := range []struct{ name, setUp, server string }{
+		{"checksums", "ethtool -K eth0 tso off gso off tx-udp-segmentation off", "10.77.0.2"},
+		{"ipv4", "", "10.77.0.2"},
+		{"ipv6", "echo 0 >/proc/sys/net/ipv6/conf/eth0/disable_ipv6; ip address add fd01::$n/64 dev eth0 nodad", "fd01::2"},
+		{"vxlan", "ip link add v up type vxlan id 1 remote 10.77.0.$((3-n)) dstport 4789 dev eth0 udpcsum; ip address add 10.9.0.$n/24 dev v", "10.9.0.2"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			config := testenv.Nodes(2)
+			config.Faults = []faults.Rule{{Name: "long", Match: faults.Match{Size: faults.Ranges[units.Size]{{First: 1515, Last: units.MiB}}}, Drop: true}}
+			c := testenv.Cluster(t, config)
+			for n := 1; n <= 2; n++ {
+				node := fmt.Sprint("n", n)
+				shell(t, c, node, "ethtool -K eth0 tx on tso on gso on")
+				output, exit := testenv.Output(t, c, cluster.Command{Node: node, Args: []string{"sh", "-ec", fmt.Sprintf("n=%d; %s", n, test.setUp)}})
+				if exit.Status() != 0 {
+					t.Skipf("this kernel lacks %s: %s", test.name, output)
+				}
+			}
+			_, server := testenv.Start(t, c, cluster.Command{Node: "n2", Args: []string{"python3", "-c", offloadsServer}})
+			_, err := server.Read(make([]byte, 1))
+			must(t, err)
+			shell(t, c, "n1", "python3 -c '"+offloadsClient+"' "+test.server)
+			output, err := io.ReadAll(server)
+			must(t, err)
+			status := settled(t, c)
+			if string(output) != "intact\n" || status.Frames.Lost() != 0 || status.Rules[0].Matched != 0 || status.Nodes[0].Frames.Sent < 251*400/1500 {
+				t.Errorf("the server said %s\n%+v", output, status)
+			}
+		})
+	}
+}
+
+func TestIngressShapingHarmsNoOtherNode(t *testing.T) {
+	t.Parallel()
+	testenv.Programs(t, "ip", "tc")
+	c := testenv.Cluster(t, testenv.Nodes(4))
+	output, exit := testenv.Output(t, c, cluster.Command{Node: "n2", Args: []string{"sh", "-ec", `
+		ip link add slow up type ifb
+		tc qdisc add dev slow root tbf rate 1kbit burst 2kb limit 64mb
+		tc qdisc add dev eth0 ingress
+		tc filter add dev eth0 ingress u32 match u32 0 0 action mirred egress redirect dev slow`}})
+	if exit.Status() != 0 {
+		t.Skip("this kernel cannot shape what it receives:", strings.TrimSpace(output))
+	}
+	flooder, shaped, from, to := open(t, c, "n1"), open(t, c, "n2"), open(t, c, "n3"), open(t, c, "n4")
+	for range 4 { // more than a socket's buffer holds
+		testenv.Send(t, flooder, testenv.Frames(flooder.Info(), shaped.Info(), 4000))
+		must(t, c.Settle(t.Context()))
+	}
+	few := testenv.Frames(from.Info(), to.Info(), 10)
+	testenv.Send(t, from, few)
+	if status := settled(t, c); status.Frames.Unplanned != 0 {
+		t.Fatalf("frames were lost: %+v", status.Nodes)
+	}
+	testenv.Expect(t, to, few)
+}
