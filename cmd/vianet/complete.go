@@ -24,7 +24,7 @@ type lister func(cmd *cobra.Command, args []string) []string
 var (
 	flagWords = map[string]lister{
 		"case": caseNames, "name": clusterNames, "only": scenarioNodes,
-		"node": nodeNames, "from": nodeNames, "to": nodeNames, "crash": nodeNames, "pause": nodeNames,
+		"node": nodeNames, "from": nodeNames, "to": nodeNames,
 		"nic": fixed(topology.NICKinds()), "shape": fixed(topology.Shapes()),
 	}
 	argumentWords = map[string]lister{
@@ -40,12 +40,15 @@ func addCompletions(root *cobra.Command) {
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 			// This fails only for a flag that is unknown, or has a function already.
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, completeFlag(flag))
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, completeFlag(cmd, flag))
 		})
 	})
 }
 
-func completeFlag(flag *pflag.Flag) cobra.CompletionFunc {
+func completeFlag(cmd *cobra.Command, flag *pflag.Flag) cobra.CompletionFunc {
+	if complete := completeRuleKey(flag.Name); complete != nil && cmd.Name() == "add" {
+		return complete
+	}
 	if placeholder, _ := pflag.UnquoteUsage(flag); placeholder == "FILE" {
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	}
