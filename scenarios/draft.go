@@ -80,6 +80,7 @@ func (d *draft) resolved() Case {
 		Workload:      d.Workload.WithDefaults(),
 		Timeout:       cmp.Or(d.Timeout, node.DefaultTimeout),
 		Expect:        *cmp.Or(d.Expect, &Expect{}),
+		Hunt:          d.Hunt,
 		Found:         d.Found,
 	}
 	c.Topology.Nodes = slices.Clone(d.Nodes)

@@ -44,6 +44,7 @@ type settings struct {
 	Workload      workloads.Config `json:"workload" help:"what runs on the nodes"`
 	Timeout       time.Duration    `json:"timeout" file:"nonzero" help:"how long the workload may take: 60s"`
 	Expect        *Expect          `json:"expect" help:"pass, fail, a kind of failure, or {kind, node, status, output}"`
+	Hunt          *Hunt            `json:"hunt" help:"which faults a hunt tries"`
 	Found         *Found           `json:"found" help:"the failure that was recorded, which replay checks"`
 }
 
@@ -54,6 +55,7 @@ var codec = yamldoc.NewCodec(
 	yamldoc.Enum("protocol", faults.Protos()...),
 	yamldoc.Enum("frame type", faults.Types()...),
 	yamldoc.Enum("kind of failure", node.Kinds()...),
+	yamldoc.Enum("kind of fault", FaultKinds()...),
 	yamldoc.Custom(decodeNodes, encodeNodes),
 	yamldoc.Custom(decodeWorkload, encodeWorkload),
 	yamldoc.Custom(decodeWords, nil),

@@ -60,6 +60,9 @@ func (c Case) FoundAs(failure *node.Failure) *Found {
 	if c.Expect.matches(failure) {
 		found.Output = cmp.Or(found.Output, c.Expect.Output)
 	}
+	if c.Hunt != nil && c.Hunt.Counts(failure) {
+		found.Output = cmp.Or(found.Output, c.Hunt.Output)
+	}
 	if line := c.distinguishingLine(failure); found.Output == nil && strings.TrimSpace(line) != "" {
 		found.Output = patternOf(line, nodeNames(c.Topology.Nodes))
 	}

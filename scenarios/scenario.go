@@ -41,6 +41,8 @@ type Case struct {
 	Folder  string
 	Timeout time.Duration
 	Expect  Expect
+	// Hunt is nil if the case has no such key.
+	Hunt *Hunt
 	// Found is the failure that the case was recorded with, or nil.
 	Found *Found
 }

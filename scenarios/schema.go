@@ -29,6 +29,8 @@ func amendSchema(t reflect.Type, usual *yamldoc.Schema) *yamldoc.Schema {
 	switch t {
 	case reflect.TypeFor[time.Duration]():
 		return quantity(`[sSmMhHcCnN]`, "50us", "1.5ms", "2s")
+	case reflect.TypeFor[Span]():
+		return quantity(`[sSmMhHcCnN]`, "2s", "200ms..4s")
 	case reflect.TypeFor[units.Rate]():
 		return quantity(`[tTsS]`, "100mbit", "10gbit")
 	case reflect.TypeFor[units.Chance]():

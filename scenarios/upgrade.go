@@ -31,7 +31,7 @@ func (s *Scenario) version() int {
 		return r.Reorder != nil || r.LegacyDraws || r.Match.Opener != "" || r.Match.Discriminator != nil
 	}
 	for _, c := range s.Cases {
-		if c.Found != nil || len(c.CommandFaults) > 0 || slices.ContainsFunc(c.Faults, newer) {
+		if c.Found != nil || c.Hunt != nil || len(c.CommandFaults) > 0 || slices.ContainsFunc(c.Faults, newer) {
 			return FormatVersion
 		}
 	}

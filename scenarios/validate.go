@@ -61,6 +61,7 @@ func (c Case) validate(built *layouts) error {
 		yamldoc.Under("workload", c.Workload.Validate()),
 		yamldoc.Under("workload", c.Workload.CheckNodes(nodeNames(c.Topology.Nodes))),
 		c.validateExpect(),
+		yamldoc.Under("hunt", c.Hunt.validate(nodeNames(c.Topology.Nodes))),
 	)
 }
 

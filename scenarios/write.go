@@ -36,7 +36,7 @@ func (s *Scenario) tree() *yamldoc.Node {
 func (c Case) tree() *yamldoc.Node {
 	return yamldoc.Encode(codec, settings{
 		Name: c.Name, Description: c.Description, Seed: &c.Seed, Config: c.Topology,
-		Faults: c.Faults, CommandFaults: c.CommandFaults, Workload: c.Workload, Timeout: c.Timeout, Expect: &c.Expect, Found: c.Found,
+		Faults: c.Faults, CommandFaults: c.CommandFaults, Workload: c.Workload, Timeout: c.Timeout, Expect: &c.Expect, Hunt: c.Hunt, Found: c.Found,
 	})
 }
 

@@ -3,6 +3,7 @@ package ui
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/vianet/vianet/faults"
@@ -112,23 +113,11 @@ func WriteSearch(w io.Writer, result search.Result, unit string) error {
 		covered += " of shard " + result.Shard
 	}
 	var lines []string
-	switch find := result.Find; {
-	case find == nil && result.Interrupted && result.Runs == 0:
-	case find == nil:
+	switch {
+	case result.Find != nil:
+		lines = findLines(result.Find, covered)
+	case !result.Interrupted || result.Runs > 0:
 		lines = append(lines, "No failure in "+covered+".")
-	case find.Unrepeatable:
-		lines = append(lines, fmt.Sprintf("Seed %d failed, but DID NOT FAIL THE SAME WAY AGAIN, so it is not shrunk.", find.Seed))
-		if find.Run.Digest != "" {
-			lines = append(lines, "The program is nondeterministic: "+scenarios.ErrNondeterministic.Error())
-		}
-	case find.Unplaced:
-		lines = append(lines, fmt.Sprintf("Seed %d fails, but NOT ALL OF ITS FAULTS COULD BE PLACED: random rules or queues remain (%s).", find.Seed, covered))
-	case find.Faults == 0 && len(find.Case.CommandFaults) > 0 && !result.Interrupted:
-		lines = append(lines, fmt.Sprintf("It fails with only the faults that its own commands add, on seed %d.", find.Seed))
-	case find.Faults == 0 && !result.Interrupted:
-		lines = append(lines, fmt.Sprintf("It fails with no faults at all, on seed %d.", find.Seed))
-	default:
-		lines = append(lines, fmt.Sprintf("Seed %d fails, and needs %d of its %s (%s).", find.Seed, find.Faults, text.Count(find.Recorded, "fault"), covered))
 	}
 	if result.Interrupted {
 		lines = append(lines, "The search was interrupted.")
@@ -148,10 +137,57 @@ func WriteSearch(w io.Writer, result search.Result, unit string) error {
 	if n := result.Unfinished; n > 0 {
 		lines = append(lines, text.Count(n, "run")+" CHECKED NOTHING, because a node crashed for good before its program had finished.")
 	}
+	if n := result.Ignored; n > 0 {
+		lines = append(lines, text.Count(n, "run")+" failed without the output that hunt.output asks for.")
+	}
+	var unconfirmed []string
+	for _, seen := range result.Unconfirmed {
+		unconfirmed = append(unconfirmed, fmt.Sprintf("Seed %d failed beside other runs, but not by itself: %s", seen.Seed, failureLines(seen.Failure)[0]))
+	}
+	lines = append(lines, shorten(unconfirmed)...)
 	if result.Find != nil {
 		lines = append(lines, account(result.Run)...)
 	}
+	for _, find := range result.More {
+		lines = slices.Concat(lines, []string{""}, findLines(find, covered), account(find.Run))
+	}
 	return writeLines(w, lines)
+}
+
+// findLines says how far a failure was shrunk, and how well it reproduces.
+func findLines(find *search.Find, covered string) (lines []string) {
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	simulated := find.Run.Digest != ""
+	switch {
+	case find.Unrepeatable:
+		add("Seed %d failed, but DID NOT FAIL THE SAME WAY AGAIN, so it is not shrunk.", find.Seed)
+		if simulated {
+			add("The program is nondeterministic: %v", scenarios.ErrNondeterministic)
+		}
+		return lines
+	case find.Unplaced:
+		add("Seed %d fails, but NOT ALL OF ITS FAULTS COULD BE PLACED: random rules or queues remain (%s).", find.Seed, covered)
+	case !find.Minimal:
+		add("Seed %d fails with %d of its %s, and MAY NOT NEED THEM ALL (%s).", find.Seed, find.Faults, text.Count(find.Recorded, "fault"), covered)
+	case find.Faults == 0 && len(find.Case.CommandFaults) > 0:
+		add("It fails with only the faults that its own commands add, on seed %d.", find.Seed)
+	case find.Faults == 0:
+		add("It fails with no faults at all, on seed %d.", find.Seed)
+	default:
+		add("Seed %d fails, and needs %d of its %s (%s).", find.Seed, find.Faults, text.Count(find.Recorded, "fault"), covered)
+	}
+	if find.OutOfTime {
+		add("The time for shrinking ran out. 'vianet shrink' can go on from the file, and --shrink-for gives it longer.")
+	}
+	switch {
+	case find.Of == 0:
+		add("The result has not been run again.")
+	case !find.Reliable():
+		add("The result reproduced in ONLY %d of %s.", find.Reproduced, text.Count(find.Of, "run"))
+	case !simulated:
+		add("The result reproduced in %d of %s.", find.Reproduced, text.Count(find.Of, "run"))
+	}
+	return lines
 }
 
 func writeLines(w io.Writer, lines []string) error {

@@ -55,11 +55,14 @@ type Test struct {
 	Program node.Program
 	Name    string
 	// Scenario is the text of a scenario file. The default is two nodes and no faults.
+	// Its hunt key gives Hunt outages to try, as in "hunt: {faults: [crash, partition]}".
 	Scenario string
 	// Live runs on real namespaces, as -vianet.live does for every test that can.
 	Live bool
-	// Seeds and Exhaustive are Hunt's, and mean what the flags of vianet hunt do.
-	Seeds, Exhaustive int
+	// The rest are Hunt's, and mean what the flags of vianet hunt do.
+	Seeds, Exhaustive, Jobs int
+	ShrinkFor               time.Duration
+	KeepGoing               bool
 }
 
 // Run checks the saved failures, and then that each case of the scenario meets its expectation.
@@ -78,7 +81,12 @@ func (test Test) Hunt(t *testing.T) {
 	if !replaySaved(t, options) {
 		return // it would only find the same again
 	}
-	hunt := search.Options{Run: options, Seeds: test.Seeds, Exhaustive: test.Exhaustive}
+	hunt := search.Options{Run: options, Seeds: test.Seeds, Exhaustive: test.Exhaustive, Jobs: test.Jobs, ShrinkFor: test.ShrinkFor, KeepGoing: test.KeepGoing}
+	hunt.Progress = func(p search.Progress) {
+		if p.Stage == search.Noted {
+			t.Log(p.Note)
+		}
+	}
 	if *seedsFlag > 0 {
 		hunt.Seeds = *seedsFlag
 	}
@@ -91,7 +99,10 @@ func (test Test) Hunt(t *testing.T) {
 		_ = ui.WriteSearch(&account, result, "run") // a Builder cannot fail
 		switch {
 		case result.Found:
-			t.Fatalf("%s\n%s", &account, save(t, scenario, result.Case, options))
+			for _, find := range result.Finds() {
+				account.WriteString("\n" + save(t, scenario, find.Case, options))
+			}
+			t.Fatal(&account)
 		case result.Idle && len(c.Topology.Nodes) > 1:
 			t.Errorf("the hunt tested nothing\n%s", &account)
 		default:

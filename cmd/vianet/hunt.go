@@ -15,9 +15,11 @@ func huntCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "hunt SCENARIO",
 		Short: "Search for a failure, and shrink it to the faults that matter",
-		Long: "Hunt tries seeds under the scenario's faults or, if it has none, under a mix that varies by seed.\n" +
+		Long: "Hunt tries seeds under frame faults and outages that vary by seed, as the scenario's hunt key says.\n" +
+			"A scenario with random rules of its own, and no hunt key, is tried under those alone.\n" +
 			"It exits with status 1 if it finds a failure. Ctrl-C keeps what it has found.",
 		Example: "  vianet hunt csconn --case lossy -o bug.yaml\n" +
+			"  vianet hunt service.yaml --live --set hunt.faults=partition,crash -o bug.yaml\n" +
 			"  vianet hunt my.yaml --case clean --for 30s\n" +
 			"  vianet hunt my.yaml --case clean --exhaustive 2",
 	}
@@ -26,6 +28,7 @@ func huntCommand() *cobra.Command {
 	flags.IntVar(&options.Seeds, "seeds", 0, "try `N` seeds (default 1000, or 100 live)")
 	flags.DurationVar(&options.For, "for", 0, "stop after this `TIME`, such as 30s")
 	flags.IntVar(&options.Exhaustive, "exhaustive", 0, "try every placement of up to `K` drops, late copies and holds")
+	flags.BoolVar(&options.KeepGoing, "keep-going", false, "go on after a find, and write one file for each different failure")
 	flags.Func("shard", "do only part `I/N` of the hunt (default from Slurm, in a job array)", func(value string) (err error) {
 		options.Shard, err = search.ParseShard(value)
 		return err

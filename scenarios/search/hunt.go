@@ -3,17 +3,19 @@ package search
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"maps"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
 )
 
-// Hunt looks for any failure of the case, and shrinks the first that it finds.
+// Hunt looks for a failure of the case, and shrinks the first that it finds.
 // It starts with a run that has no faults at all.
 func Hunt(ctx context.Context, c scenarios.Case, options Options) (Result, error) {
 	s := newSearcher(c, options)
@@ -21,103 +23,197 @@ func Hunt(ctx context.Context, c scenarios.Case, options Options) (Result, error
 	if s.Shard.Count > 1 {
 		s.result.Shard = s.Shard.String()
 	}
-	found, err := s.hunt(ctx, c)
-	if found != nil {
-		err = s.confirmAndShrink(ctx, found)
-	}
-	// Look for fewer faults only if the hunt chose them. A failure under the case's own rules keeps to the
-	// kinds of fault that those describe.
-	if find := s.result.Find; err == nil && find != nil && len(found.Faults) > len(c.Faults) && s.mixes(c) && !s.Run.Live && !find.Unrepeatable && !find.Unplaced {
-		err = s.replace(ctx)
-	}
-	return s.conclude(ctx, err)
+	return s.conclude(ctx, s.hunt(ctx, c))
 }
 
-func (s *searcher) hunt(ctx context.Context, c scenarios.Case) (*trial, error) {
+func (s *searcher) hunt(ctx context.Context, c scenarios.Case) error {
+	settings := s.settings(c)
+	options := s.huntOptions()
+	var seen connections
+	if slices.Contains(settings.Faults, scenarios.Reset) || slices.Contains(settings.Faults, scenarios.Stall) {
+		options.Watchers = append(slices.Clip(options.Watchers), seen.watch)
+	}
+	clean := &trial{Case: c.WithoutFaults()}
+	if err := s.measure(ctx, clean, options); err != nil {
+		return err
+	} else if clean.run.Failed() {
+		s.result.Runs = 1
+		return s.confirmAndShrink(ctx, clean, false)
+	}
+	s.note("It passes with no faults.")
+
+	own := clean
+	if len(settings.Faults) > 0 && len(c.Faults) > 0 {
+		// The mix could hide a failure that the case's own rules cause.
+		own = &trial{Case: c}
+		if err := s.attempt(ctx, own); err != nil {
+			return err
+		}
+	}
+	if s.Run.Live {
+		if err := s.chooseJobs(ctx, clean); err != nil {
+			return err
+		}
+	}
+	if own.hit {
+		s.result.Runs = 1
+		return s.confirmAndShrink(ctx, own, false)
+	}
+
+	m, err := newMixer(c, settings, baseline{clean.run.Elapsed, seen.all}, (c.Timeout-own.run.Elapsed)/2, &s.result.Plan)
+	if err != nil {
+		return err
+	}
+	s.note(s.result.describe(s.Exhaustive > 0))
+	var placeErr error
+	cases, total := s.seeds(c, m)
+	if s.Exhaustive > 0 {
+		cases, total = s.placements(ctx, c, s.Exhaustive, s.Shard, &placeErr), 0
+	}
+	err = s.search(ctx, c, s.within(cases), total)
+	return cmp.Or(err, placeErr)
+}
+
+func (s *searcher) huntOptions() scenarios.Options {
 	options := s.Run
 	if options.Live {
 		options.Trace = trace.Excerpt // the failure may never come again
 	}
-	try := func(t *trial) (err error) {
-		t.run, err = t.Run(ctx, options)
-		t.hit = t.run.Failed()
-		return err
-	}
-	baselines := []*trial{{Case: c.WithoutFaults()}}
-	if s.mixes(c) && len(c.Faults) > 0 {
-		// The mix could hide a failure that the case's own rules cause.
-		baselines = append(baselines, &trial{Case: c})
-	}
-	for i, t := range baselines {
-		if err := try(t); err != nil {
-			return nil, err
-		} else if t.hit {
-			s.result.Runs = 1
-			return t, nil
-		} else if i == 0 {
-			s.Progress(Progress{Stage: Passed})
-		}
-	}
-
-	var placeErr error
-	cases, total := s.seeds(c, (c.Timeout-baselines[len(baselines)-1].run.Elapsed)/2)
-	if s.Exhaustive > 0 {
-		cases, total = s.placements(ctx, c, s.Exhaustive, s.Shard, &placeErr), 0
-	}
-	idle := map[string]bool{}
-	for _, rule := range c.Faults {
-		idle[rule.Name] = true
-	}
-	matched := false
-	found, err := s.first(s.within(cases), try, func(t *trial) {
-		if t.run.Failure != nil && !t.run.Failed() {
-			s.result.Inconclusive++
-		}
-		if t.run.Outcome == scenarios.Inconclusive && len(t.run.Unfinished) > 0 {
-			s.result.Unfinished++
-		}
-		for _, rule := range t.run.Rules {
-			if rule.Matched > 0 {
-				delete(idle, rule.Name)
-				matched = true
-			}
-		}
-		s.result.Runs++
-		s.Progress(Progress{Stage: Hunting, Done: s.result.Runs, Total: total})
-	})
-	if found != nil {
-		s.result.Runs = found.index + 1
-	} else if s.result.Runs > 0 {
-		s.result.Unmatched, s.result.Idle = slices.Sorted(maps.Keys(idle)), !matched
-	}
-	return found, cmp.Or(err, placeErr)
+	return options
 }
 
-// confirmAndShrink runs a failing case again, to detect a nondeterministic program, and then shrinks it.
-func (s *searcher) confirmAndShrink(ctx context.Context, found *trial) error {
-	if !s.Run.Live {
-		options := s.Run
-		options.Trace = trace.Excerpt
-		again, err := found.Run(context.WithoutCancel(ctx), options)
-		if err != nil {
-			return err
-		}
-		if again.Digest != found.run.Digest || !found.FoundAs(found.run.Failure).Matches(again.Failure) {
-			found.Expect = scenarios.Expect{}
-			s.keep(found.Case, found.run, len(found.Faults))
-			s.result.Unrepeatable = true
-			return nil
-		}
-		found.run = again
+// attempt runs one case of a hunt.
+func (s *searcher) attempt(ctx context.Context, t *trial) (err error) {
+	if s.Run.Live {
+		t.run, err = s.slots.run(ctx, t.Case, s.huntOptions())
+	} else {
+		t.run, err = t.Run(ctx, s.Run)
 	}
-	_, err := s.shrink(ctx, found)
+	t.hit = fails(t.Case, t.run) && !s.known(t)
 	return err
 }
 
+// known reports whether the hunt has already found the failure of t.
+func (s *searcher) known(t *trial) bool {
+	return slices.ContainsFunc(s.result.Finds(), func(f *Find) bool { return f.Case.Found.Matches(t.run.Failure) })
+}
+
+// search tries the cases that derive from c. At each new failure it lets the runs under way finish, and
+// then confirms and shrinks what they have found.
+func (s *searcher) search(ctx context.Context, c scenarios.Case, cases iter.Seq[scenarios.Case], total int) error {
+	next, stop := iter.Pull(cases)
+	defer stop()
+	idle, matched := map[string]bool{}, false
+	for _, rule := range c.Faults {
+		idle[rule.Name] = true
+	}
+	for {
+		var hits []*trial
+		before := s.result.Runs
+		_, err := firstOf(next, s.workers(1), func(t *trial) error { return s.attempt(ctx, t) }, func(t *trial) {
+			for _, rule := range t.run.Rules {
+				if rule.Matched > 0 {
+					delete(idle, rule.Name)
+					matched = true
+				}
+			}
+			if t.hit {
+				hits = append(hits, t)
+			}
+			s.result.count(t)
+			s.Progress(Progress{Stage: Hunting, Done: s.result.Runs, Total: total})
+		})
+		slices.SortFunc(hits, s.byPromise)
+		for _, t := range hits {
+			if s.known(t) {
+				continue
+			}
+			// Only frame faults that the hunt chose may be replaced by others.
+			replaces := slices.Contains(s.result.Kinds, scenarios.Frames) && !s.Run.Live
+			err = cmp.Or(s.confirmAndShrink(ctx, t, replaces), err)
+			if s.result.Find != nil && !s.KeepGoing {
+				if !s.Run.Live {
+					s.result.Runs = before + t.index + 1 // whatever the number of cores
+				}
+				return err
+			}
+		}
+		if err != nil || len(hits) == 0 {
+			if s.result.Find == nil && s.result.Runs > 0 {
+				s.result.Unmatched, s.result.Idle = slices.Sorted(maps.Keys(idle)), !matched
+			}
+			return err
+		}
+	}
+}
+
+// count notes a run of a hunt.
+func (r *Result) count(t *trial) {
+	r.Runs++
+	switch {
+	case t.run.Failure != nil && !t.run.Failed():
+		r.Inconclusive++
+	case t.run.Failed() && !t.Hunt.Counts(t.run.Failure):
+		r.Ignored++
+	}
+	if t.run.Outcome == scenarios.Inconclusive && len(t.run.Unfinished) > 0 {
+		r.Unfinished++
+	}
+}
+
+// byPromise orders failures by their place in the hunt. Live, those that are likeliest to replay and
+// quickest to shrink come first: those with no random rule, and then those with the fewest rules.
+func (s *searcher) byPromise(a, b *trial) int {
+	cost := func(t *trial) int {
+		switch {
+		case !s.Run.Live:
+			return 0
+		case slices.ContainsFunc(t.Faults, faults.Rule.Random):
+			return math.MaxInt
+		}
+		return len(t.Faults)
+	}
+	return cmp.Or(cmp.Compare(cost(a), cost(b)), cmp.Compare(a.index, b.index))
+}
+
+// confirmAndShrink runs a failing case again, and then shrinks it. A simulation that goes differently is a
+// find in itself. A live failure that came beside other runs is a find only if it comes again without them.
+func (s *searcher) confirmAndShrink(ctx context.Context, found *trial, replaces bool) error {
+	again := &trial{Case: found.Case}
+	again.Found, again.Expect = found.FoundAs(found.run.Failure), scenarios.Expect{}
+	switch {
+	case !s.Run.Live:
+		if err := s.sample(context.WithoutCancel(ctx), again, nil, 1, never); err != nil {
+			return err
+		}
+		if again.run.Digest != found.run.Digest || again.failed == 0 {
+			again.run, again.tally = found.run, tally{of: 1}
+			find := s.addFind()
+			find.set(again)
+			find.Recorded, find.Unrepeatable = find.Faults, true
+			return nil
+		}
+		found.run = again.run
+	case s.result.Jobs > 1 && len(found.Faults) > 0:
+		s.note(fmt.Sprintf("Seed %d failed. Running it again by itself.", found.Seed))
+		err := s.sample(ctx, again, s.copies(again.Case), 1, onceFailed)
+		if again.failed == 0 {
+			s.result.Unconfirmed = append(s.result.Unconfirmed, Sighting{found.Seed, found.run.Failure})
+			return err
+		}
+		k := s.newShrinker(again)
+		k.confirmed = &trial{Case: k.recordings[2], run: again.run, tally: again.tally}
+		k.keep(k.confirmed)
+		return k.shrink(ctx)
+	}
+	k := s.newShrinker(found)
+	k.replaces = replaces
+	return k.shrink(ctx)
+}
+
 // seeds yields the shard's share of the seeds from the case's own on, and
-// returns how many that is, or 0 if there is no end to them. A mix of faults
-// lasts for the given time.
-func (s *searcher) seeds(c scenarios.Case, lasts time.Duration) (cases iter.Seq[scenarios.Case], count int) {
+// returns how many that is, or 0 if there is no end to them.
+func (s *searcher) seeds(c scenarios.Case, m mixer) (cases iter.Seq[scenarios.Case], count int) {
 	seeds := min(s.Seeds, math.MaxInt/2)
 	switch {
 	case seeds > 0 || s.For > 0:
@@ -131,9 +227,7 @@ func (s *searcher) seeds(c scenarios.Case, lasts time.Duration) (cases iter.Seq[
 		for i := start; seeds == 0 || i < seeds; i += step {
 			seeded := c
 			seeded.Seed = (c.Seed + uint64(i)) % (scenarios.MaxSeed + 1)
-			if s.mixes(c) {
-				seeded.Faults = withMix(c.Faults, seeded.Seed, lasts)
-			}
+			seeded.Faults = m.addTo(c.Faults, seeded.Seed)
 			if !yield(seeded) {
 				return
 			}

@@ -12,24 +12,17 @@ const replaceBudget = 250_000
 //
 // Shrinking only removes faults, so it keeps those whose only effect is to shift a later fault onto the
 // frame that matters. In a short run it is cheap to try every placement of fewer faults.
-func (s *searcher) replace(ctx context.Context) error {
-	find := *s.result.Find
-	bare := find.Case
+func (k *shrinker) replace(ctx context.Context) {
+	bare, count := k.best.Case, len(k.best.Faults)
 	bare.Faults = nil
-	if find.Faults < 2 {
-		return nil
+	if count < 2 || k.err != nil {
+		return
 	}
-	clean, err := bare.Run(ctx, s.Run)
-	if err != nil {
-		return err
+	clean, err := bare.Run(ctx, k.Run)
+	if err == nil {
+		k.adopt(ctx, k.placements(ctx, bare, min(count-1, affordable(int(clean.Frames.Sent))), Shard{}, &err))
 	}
-	var placeErr error
-	cases := s.placements(ctx, bare, min(find.Faults-1, affordable(int(clean.Frames.Sent))), Shard{}, &placeErr)
-	smaller, err := s.first(cases, func(t *trial) error { return s.repeat(ctx, t) }, func(*trial) {})
-	if smaller != nil {
-		s.keep(smaller.Case, smaller.run, find.Recorded)
-	}
-	return cmp.Or(err, placeErr)
+	k.err = cmp.Or(k.err, err)
 }
 
 // affordable returns the most faults whose placements all fit in the budget.

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"runtime"
 	"sync"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 
 // Options say how to search. The zero value simulates 1,000 seeds.
 type Options struct {
-	// Run says how to run each trial. Simulated trials run side by side.
+	// Run says how to run each trial. Trials run side by side.
 	Run scenarios.Options
 	// Seeds and For end the search for a failure, whichever comes first, but not
 	// its shrinking. With neither, it tries 1,000 seeds, or 100 live.
@@ -25,26 +24,39 @@ type Options struct {
 	// Exhaustive makes a hunt try every placement of up to so many faults, in place of seeds.
 	Exhaustive int
 	Shard      Shard
-	// Trials is how many chances a live case gets to fail again. It is 3 unless set.
+	// KeepGoing makes a hunt go on after a find, and shrink each different failure.
+	KeepGoing bool
+	// ShrinkFor bounds the shrinking of each failure. It is DefaultShrinkFor unless set.
+	ShrinkFor time.Duration
+	// Trials is how often each smaller live case is run. It is 3 unless set.
 	Trials int
+	// Jobs is how many live runs go side by side. Unless it is set, it follows from the processor time
+	// and memory that a run with no faults takes.
+	Jobs int
 	// Progress, if set, is called by one goroutine at a time.
 	Progress func(Progress)
 }
 
+// DefaultShrinkFor is the default of Options.ShrinkFor.
+const DefaultShrinkFor = 90 * time.Second
+
 // Stage is a part of a search.
 type Stage uint8
 
-// The stages, in order.
+// The stages.
 const (
-	Passed    Stage = iota // the case passes with no faults
+	Noted     Stage = iota // there is a Note
 	Hunting                // Done of Total runs; Total is 0 if it is not known
 	Shrinking              // Done runs, and Total faults are left
+	Verifying              // Done of Total runs of a live result
 )
 
 // Progress says how far a search has come.
 type Progress struct {
 	Stage       Stage
 	Done, Total int
+	// Note is a milestone, in sentences that are safe to print.
+	Note string
 }
 
 // Result is what a search came to.
@@ -66,7 +78,28 @@ type Result struct {
 	Inconclusive int `json:"inconclusive,omitzero"`
 	// Unfinished counts the runs in which crashes kept the checks from finishing.
 	Unfinished int `json:"unfinished,omitzero"`
+	// Ignored counts the runs that failed without the output that the case's hunt asks for.
+	Ignored int `json:"ignored,omitzero"`
+	// Unconfirmed are the live failures that came beside other runs, and did not come again without them.
+	Unconfirmed []Sighting `json:"unconfirmed,omitzero"`
+	Plan
 	*Find
+	// More are the finds after the first, of a hunt that kept going.
+	More []*Find `json:"more,omitzero"`
+}
+
+// Finds returns Find, if there is one, and More.
+func (r *Result) Finds() []*Find {
+	if r.Find == nil {
+		return nil
+	}
+	return append([]*Find{r.Find}, r.More...)
+}
+
+// A Sighting is a failure that was seen once.
+type Sighting struct {
+	Seed    uint64        `json:"seed"`
+	Failure *node.Failure `json:"failure"`
 }
 
 // A Find is a failure, and the least that is known to cause it.
@@ -81,17 +114,48 @@ type Find struct {
 	Unplaced bool `json:"unplaced,omitzero"`
 	// Unrepeatable says that the failure did not come again, and so was not shrunk.
 	Unrepeatable bool `json:"unrepeatable,omitzero"`
+	// Case failed in this way in Reproduced of its last Of runs.
+	Reproduced int `json:"reproduced"`
+	Of         int `json:"of"`
+	// Minimal says that shrinking ran to its end, and showed that no fault can be removed.
+	Minimal bool `json:"minimal"`
+	// OutOfTime says that ShrinkFor ended the shrinking.
+	OutOfTime bool `json:"out_of_time,omitzero"`
 
 	// Case reproduces the failure, and Run is a traced run of it.
 	Case scenarios.Case       `json:"-"`
 	Run  scenarios.CaseResult `json:"-"`
 }
 
+// Reliable reports whether Case has been run, and has failed in this way each time.
+func (f *Find) Reliable() bool { return tally{f.Reproduced, f.Of}.always() }
+
+func (f *Find) set(t *trial) {
+	f.Case, f.Run = t.Case, t.run
+	f.Case.Found = t.FoundAs(t.run.Failure)
+	f.Seed, f.Failure, f.Faults, f.Reproduced, f.Of = t.Seed, t.run.Failure, len(t.Faults), t.failed, t.of
+}
+
 // searcher is one hunt or shrink.
 type searcher struct {
 	Options
 	result Result
+	// slots admits live runs, and cost is what one with no faults took.
+	slots *slots
+	cost  usage
 }
+
+func (s *searcher) addFind() *Find {
+	find := &Find{}
+	if s.result.Find == nil {
+		s.result.Find = find
+	} else {
+		s.result.More = append(s.result.More, find)
+	}
+	return find
+}
+
+func (s *searcher) note(sentences string) { s.Progress(Progress{Stage: Noted, Note: sentences}) }
 
 func newSearcher(c scenarios.Case, options Options) *searcher {
 	if !options.Run.Live && options.Run.Program == nil {
@@ -100,14 +164,14 @@ func newSearcher(c scenarios.Case, options Options) *searcher {
 		options.Run.Program, _ = c.Workload.Program()
 	}
 	options.Run.Discard, options.Run.Keep, options.Run.Log = true, false, nil
-	options.Trials = cmp.Or(options.Trials, 3)
+	options.Trials, options.ShrinkFor = cmp.Or(options.Trials, 3), cmp.Or(options.ShrinkFor, DefaultShrinkFor)
 	if !options.Run.Live {
 		options.Trials = 1
 	}
 	if options.Progress == nil {
 		options.Progress = func(Progress) {}
 	}
-	return &searcher{Options: options}
+	return &searcher{Options: options, slots: newSlots(1, 0)}
 }
 
 // conclude reports a cancelled ctx as Result.Interrupted, not as an error.
@@ -125,13 +189,19 @@ type trial struct {
 	scenarios.Case
 	run scenarios.CaseResult
 	hit bool
+	tally
 }
 
-// first tries cases on all cores, and returns the first in their order that fails as wanted, or nil. The
-// answer does not depend on the number of cores. Seen gets every trial, one at a time.
-func (s *searcher) first(cases iter.Seq[scenarios.Case], try func(*trial) error, seen func(*trial)) (earliest *trial, err error) {
+// first tries cases, so many at once, and returns the first in their order that is a hit, or nil. The
+// answer does not depend on the number of workers. Seen gets every trial, one at a time.
+func first(cases iter.Seq[scenarios.Case], workers int, try func(*trial) error, seen func(*trial)) (*trial, error) {
 	next, stop := iter.Pull(cases)
 	defer stop()
+	return firstOf(next, workers, try, seen)
+}
+
+// firstOf is first for a caller that may go on with the remaining cases.
+func firstOf(next func() (scenarios.Case, bool), workers int, try func(*trial) error, seen func(*trial)) (earliest *trial, err error) {
 	var mu sync.Mutex
 	taken := 0
 	take := func() *trial {
@@ -144,10 +214,6 @@ func (s *searcher) first(cases iter.Seq[scenarios.Case], try func(*trial) error,
 			return nil
 		}
 		return &trial{index: taken - 1, Case: c}
-	}
-	workers := runtime.GOMAXPROCS(0)
-	if s.Run.Live {
-		workers = 1 // they would disturb each other's timing
 	}
 	var group sync.WaitGroup
 	for range workers {

@@ -1,14 +1,17 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
+	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/scenarios"
-	"github.com/vianet/vianet/trace"
 )
 
 // ErrPasses says that there is nothing to shrink.
@@ -22,10 +25,14 @@ var ErrFailsDifferently = fmt.Errorf("%w as it was found to", ErrPasses)
 func Shrink(ctx context.Context, c scenarios.Case, options Options) (Result, error) {
 	s := newSearcher(c, options)
 	start := &trial{Case: c}
-	err := s.repeat(ctx, start)
+	err := s.sample(ctx, start, s.copies(c), 1, onceFailed)
 	switch {
-	case err == nil && start.hit:
-		s.result.Runs, err = s.shrink(ctx, start)
+	case err == nil && start.failed > 0:
+		k := s.newShrinker(start)
+		if err = s.prepareJobs(ctx, c); err == nil {
+			err = k.shrink(ctx)
+		}
+		s.result.Runs = k.trials
 	case err == nil && start.run.Failure != nil && c.Found != nil:
 		err = fmt.Errorf("%w, but with %s", ErrFailsDifferently, start.run.Failure.Kind)
 	case err == nil:
@@ -34,56 +41,194 @@ func Shrink(ctx context.Context, c scenarios.Case, options Options) (Result, err
 	return s.conclude(ctx, err)
 }
 
-// repeat runs a case up to Trials times, until it fails. If the case has a Found, only that failure
-// counts.
-func (s *searcher) repeat(ctx context.Context, t *trial) (err error) {
-	options := s.Run
-	options.Trace = trace.Excerpt
-	for range s.Trials {
-		if t.run, err = t.Run(ctx, options); err != nil {
-			return err
-		}
-		t.hit = t.run.Failed() && (t.Found == nil || t.Found.Matches(t.run.Failure))
-		if t.hit {
-			break
-		}
+// prepareJobs chooses the jobs of a live search that has not yet run the case without faults.
+func (s *searcher) prepareJobs(ctx context.Context, c scenarios.Case) error {
+	if !s.Run.Live || s.Jobs == 1 {
+		return nil
 	}
-	return nil
+	clean := &trial{Case: c.WithoutFaults()}
+	if err := s.measure(ctx, clean, s.Run); err != nil || clean.run.Failure != nil {
+		return err
+	}
+	return s.chooseJobs(ctx, clean)
 }
 
-// shrink takes a traced failure, and returns how many trials it made. The
-// result has the best case so far at every moment, for an interruption to keep.
-func (s *searcher) shrink(ctx context.Context, failed *trial) (trials int, err error) {
-	recordings := failed.Recordings(failed.run)
-	s.keep(recordings[0], failed.run, len(recordings[0].Faults))
-	try := func(t *trial) error { return s.repeat(ctx, t) }
-	seen := func(*trial) {
-		trials++
-		s.Progress(Progress{Stage: Shrinking, Done: trials, Total: s.result.Faults})
-	}
-	best, err := s.first(slices.Values(recordings), try, seen)
-	if best == nil {
-		s.result.Unrepeatable = err == nil
-		return trials, err
-	}
-	s.keep(best.Case, best.run, len(best.Faults))
-	unplaced := best.index > 0
+// A shrinker shrinks one failure. Its find has the best case so far at every moment, for an interruption to keep.
+type shrinker struct {
+	*searcher
+	find *Find
+	best *trial
+	// recordings are the forms of the failing run, and elapsed is its length.
+	recordings []scenarios.Case
+	elapsed    time.Duration
+	// confirmed is the failing case itself, if it has already failed again.
+	confirmed *trial
+	// replaces is whether other frame faults may take the place of those that were found.
+	replaces bool
+	// steady is set once a case has failed in all its runs. From then on, every smaller case must too.
+	steady bool
+	trials int
+	// err ends the shrinking: once it is set, no case is adopted.
+	err error
+}
 
-	// Remove runs of faults, ever shorter ones, until not even one can go.
-	for size, needed, removed := max(len(best.Faults)/2, 1), 0, false; err == nil && len(best.Faults) > 0; {
-		var smaller *trial
-		smaller, err = s.first(without(best.Case, needed, size), try, seen)
-		if smaller != nil {
-			best, needed, removed = smaller, needed+smaller.index*size, true
-			s.keep(best.Case, best.run, s.result.Recorded)
+// newShrinker takes a traced failure, and adds it to the result.
+func (s *searcher) newShrinker(failed *trial) *shrinker {
+	k := &shrinker{searcher: s, recordings: failed.Recordings(failed.run), elapsed: failed.run.Elapsed}
+	k.find = s.addFind()
+	k.find.Recorded = len(k.recordings[0].Faults)
+	k.keep(&trial{Case: k.recordings[0], run: failed.run})
+	return k
+}
+
+func (k *shrinker) keep(t *trial) {
+	k.best, k.steady = t, k.steady || t.always() && t.of >= k.Trials
+	k.find.set(t)
+}
+
+// shrink makes the failure as small as the time allows.
+func (k *shrinker) shrink(ctx context.Context) error {
+	whole, cancel := context.WithTimeout(ctx, k.ShrinkFor)
+	defer cancel()
+	reducing := whole
+	if k.Run.Live { // the rest of the time is for verify
+		reducing, cancel = context.WithTimeout(ctx, k.ShrinkFor/4*3)
+		defer cancel()
+	}
+	if !k.begin(reducing) {
+		k.find.Unrepeatable = k.err == nil
+		return k.errorBefore(reducing)
+	}
+	begun := k.best
+	k.remove(reducing)
+	removed := k.best
+	if k.steady && k.simplify(reducing) && len(k.best.Faults) > 1 {
+		k.remove(reducing)
+	}
+	if k.replaces && !k.find.Unplaced && !slices.ContainsFunc(k.best.Faults, isOutage) {
+		k.replace(reducing)
+	}
+	k.find.Minimal = k.err == nil && !k.find.Unplaced
+	if err := k.errorBefore(reducing); err != nil || !k.Run.Live {
+		return err
+	}
+	k.verify(whole, removed, begun)
+	return k.errorBefore(whole)
+}
+
+// errorBefore returns the error that ended a stage, unless that was the end of its time.
+func (k *shrinker) errorBefore(stage context.Context) error {
+	if k.err != nil && errors.Is(stage.Err(), context.DeadlineExceeded) {
+		k.find.OutOfTime, k.err = k.find.OutOfTime || !k.find.Minimal, nil
+	}
+	return k.err
+}
+
+// begin adopts the simplest form of the run that fails again, and reports whether there is one. That is its
+// outages alone, or else one of its recordings. A form that always fails beats one that sometimes does.
+func (k *shrinker) begin(ctx context.Context) bool {
+	outages := k.recordings[0]
+	outages.Faults = slices.DeleteFunc(slices.Clone(k.recordings[2].Faults), func(r faults.Rule) bool { return !isOutage(r) })
+	var forms []scenarios.Case
+	add := func(c scenarios.Case) {
+		if len(c.Faults) == 0 {
+			c.Faults = nil
+		}
+		if !slices.ContainsFunc(forms, func(other scenarios.Case) bool { return reflect.DeepEqual(c, other) }) {
+			forms = append(forms, c)
+		}
+	}
+	if len(outages.Faults) > 0 {
+		add(outages)
+	}
+	add(k.recordings[0])
+	placed := len(forms)
+	add(k.recordings[1])
+	add(k.recordings[2])
+
+	form := k.try(ctx, slices.Values(forms), false, true)
+	if form == nil && k.err == nil && k.confirmed != nil {
+		form = k.confirmed
+		form.index = slices.IndexFunc(forms, func(c scenarios.Case) bool { return reflect.DeepEqual(c.Faults, form.Faults) })
+	}
+	if form == nil {
+		return false
+	}
+	k.keep(form)
+	k.find.Recorded, k.find.Unplaced = max(k.find.Recorded, len(form.Faults)), form.index >= placed
+	return true
+}
+
+// adopt makes the first of the cases that still fails the best one, and returns it, or nil.
+func (k *shrinker) adopt(ctx context.Context, cases iter.Seq[scenarios.Case]) *trial {
+	return k.adoptWith(ctx, cases, false)
+}
+
+// adoptWith is adopt. With a margin, a live case must also fail when its outages are a fifth shorter, which
+// keeps it away from the length at which it only sometimes fails.
+func (k *shrinker) adoptWith(ctx context.Context, cases iter.Seq[scenarios.Case], margin bool) *trial {
+	t := k.try(ctx, cases, margin, k.steady)
+	if t != nil {
+		k.keep(t)
+	}
+	return t
+}
+
+// try returns the first case that fails, or with preferSteady, the first that always does. Until the best
+// case is steady, one that sometimes fails is better than none.
+func (k *shrinker) try(ctx context.Context, cases iter.Seq[scenarios.Case], margin, preferSteady bool) *trial {
+	if k.err != nil {
+		return nil
+	}
+	enough := never
+	if k.steady {
+		enough = oncePassed
+	}
+	round, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var sometimes *trial
+	done, decided := map[int]*trial{}, 0
+	found, err := first(cases, k.workers(k.Trials), func(t *trial) error {
+		runs := k.copies(t.Case)
+		for i := 1; margin && i < len(runs); i++ {
+			runs[i] = resized(t.Case, func(length time.Duration) time.Duration { return length - length/5 })
+		}
+		err := k.sample(round, t, runs, min(len(runs), cap(k.slots.taken)), enough)
+		t.hit = t.always() || t.failed > 0 && !preferSteady
+		return err
+	}, func(t *trial) {
+		k.trials++
+		k.Progress(Progress{Stage: Shrinking, Done: k.trials, Total: k.find.Faults})
+		if !k.steady && t.failed > 0 && (sometimes == nil || t.index < sometimes.index) {
+			sometimes = t
+		}
+		// Once every case before a hit is known to pass, those after it need not finish.
+		for done[t.index] = t; done[decided] != nil && !done[decided].hit; decided++ {
+			delete(done, decided)
+		}
+		if done[decided] != nil && k.Run.Live {
+			cancel()
+		}
+	})
+	if done[decided] == nil {
+		k.err = err
+	}
+	return cmp.Or(found, sometimes)
+}
+
+// remove takes out runs of faults, ever shorter ones, until not even one can go.
+func (k *shrinker) remove(ctx context.Context) {
+	for size, needed, removed := max(len(k.best.Faults)/2, 1), 0, false; k.err == nil && len(k.best.Faults) > 0; {
+		if smaller := k.adopt(ctx, without(k.best.Case, needed, size)); smaller != nil {
+			// The faults that were tried before this one may be needless now.
+			needed += smaller.index * size
+			removed = removed || needed > 0
 		} else if size > 1 || removed {
-			size, needed, removed = max(min(size, len(best.Faults))/2, 1), 0, false
+			size, needed, removed = max(min(size, len(k.best.Faults))/2, 1), 0, false
 		} else {
 			break
 		}
 	}
-	s.result.Unplaced = unplaced
-	return trials, err
 }
 
 // without yields c with each group of size consecutive faults removed, except among the final last faults,
@@ -101,7 +246,39 @@ func without(c scenarios.Case, last, size int) iter.Seq[scenarios.Case] {
 	}
 }
 
-func (s *searcher) keep(c scenarios.Case, run scenarios.CaseResult, recorded int) {
-	c.Found = c.FoundAs(run.Failure)
-	s.result.Find = &Find{Seed: c.Seed, Failure: run.Failure, Faults: len(c.Faults), Recorded: recorded, Case: c, Run: run}
+// verifications is how often a live result is run at the end.
+const verifications = 10
+
+// verify counts how often the best live case fails with little else running. Unless it always does, verify
+// also tries it with longer outages, and then the earlier cases, and keeps whichever fails most often.
+func (k *shrinker) verify(ctx context.Context, earlier ...*trial) {
+	cases := []scenarios.Case{k.best.Case, resized(k.best.Case, k.doubled)}
+	for _, t := range earlier {
+		cases = append(cases, t.Case)
+	}
+	k.Progress(Progress{Stage: Verifying, Total: verifications})
+	smallest, runs := len(k.best.Faults), 0
+	var kept tally
+	for i, c := range cases {
+		if slices.ContainsFunc(cases[:i], func(other scenarios.Case) bool { return reflect.DeepEqual(c.Faults, other.Faults) }) {
+			continue
+		}
+		t := &trial{Case: c}
+		k.err = k.sample(ctx, t, slices.Repeat([]scenarios.Case{c}, verifications), k.quietJobs(), func(so tally) bool {
+			k.Progress(Progress{Stage: Verifying, Done: runs + so.of, Total: runs + verifications})
+			return i > 0 && so.of-so.failed >= kept.of-kept.failed // it cannot do better
+		})
+		runs += t.of
+		switch {
+		case i == 0 && t.of > 0:
+			kept, k.find.Reproduced, k.find.Of = t.tally, t.failed, t.of
+		case t.failed > kept.failed:
+			kept = t.tally
+			k.keep(t)
+			k.find.Minimal = k.find.Minimal && len(c.Faults) == smallest
+		}
+		if k.err != nil || kept.always() {
+			return
+		}
+	}
 }

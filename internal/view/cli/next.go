@@ -73,10 +73,13 @@ func failedUnderFaults(c scenarios.CaseResult) bool {
 }
 
 // AfterSearch suggests what to do after a search has found a failure. Saved is the file that holds it, if
-// any.
-func AfterSearch(saved string, live bool) Next {
+// any. Reliable is whether that case failed each time that it was run.
+func AfterSearch(saved string, live, reliable bool) Next {
 	if saved == "" {
 		return Next{Purpose: "add -o bug.yaml to keep it"}
+	}
+	if !reliable {
+		return Next{withLive([]string{"replay", saved, "--repeat", "10"}, live), "how often it fails"}
 	}
 	return Next{withLive([]string{"replay", saved}, live), "the same failure again"}
 }
