@@ -23,6 +23,9 @@ const loopbackIfindex = 1
 
 const vlanTagSize = 4
 
+// lastResort is the metric of the routes to groups. A program can add its own beside them, and those win.
+const lastResort = 1 << 20
+
 // openNetlink returns a handle on the calling thread's network namespace.
 func openNetlink() (*netlink.Handle, error) { return netlink.NewHandle(unix.NETLINK_ROUTE) }
 
@@ -121,7 +124,7 @@ func (n *Node) prepareNetwork() error {
 	}
 	// A default route would serve too, but then a connection to the outside would wait for ARP before it failed.
 	for _, group := range []*net.IPNet{{IP: net.IPv4(224, 0, 0, 0), Mask: net.CIDRMask(4, 32)}, {IP: net.IPv4bcast, Mask: net.CIDRMask(32, 32)}} {
-		if err := netlink.RouteReplace(&netlink.Route{LinkIndex: n.ifindex, Dst: group, Scope: netlink.SCOPE_LINK}); err != nil {
+		if err := netlink.RouteReplace(&netlink.Route{LinkIndex: n.ifindex, Dst: group, Scope: netlink.SCOPE_LINK, Priority: lastResort}); err != nil {
 			return fmt.Errorf("node %s: add a route to %s: %w", n.Host.Name, group, err)
 		}
 	}
