@@ -92,6 +92,9 @@ type Match struct {
 	ToPort   Ranges[int] `json:"to_port,omitzero" file:"nonzero" help:"the port of the frame's receiver"`
 	// Contains is looked for in the payload of each frame by itself.
 	Contains string `json:"contains,omitzero" help:"text that the frame's payload has"`
+	// Progress is for shrinking, and no file has it. In a traced run it selects the datagrams and
+	// unreliable VI frames that are sent when their conversation has carried so many different payloads.
+	Progress int `json:"progress,omitzero" file:"-"`
 }
 
 // IsZero reports whether the match selects every frame.

@@ -47,6 +47,8 @@ type Fault struct {
 	// Rule has the name of the rule that it stands for, or "overflow".
 	Rule     faults.Rule
 	Overflow bool
+	// Progress and Nth, unless zero, select the same frame in place of the Rule's Seq, Attempt and Nth.
+	Progress, Nth int
 }
 
 // A Frame is one that a node sent to another.

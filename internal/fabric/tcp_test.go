@@ -356,3 +356,34 @@ func BenchmarkTCP(b *testing.B) {
 		})
 	}
 }
+
+func TestProgressKeepsAFaultOnItsDatagramWhenAnEarlierOneGoes(t *testing.T) {
+	// exchange repeats each of ten numbers until it is answered, always in the same words.
+	exchange := func(given ...faults.Rule) (repeated []byte, placed []trace.Fault) {
+		r := newRig(t, instant(2))
+		r.observer.Trace(trace.Excerpt)
+		r.must(r.Begin(0, 1, given))
+		c := r.conn(40000, 53)
+		for number := byte(0); number < 10; {
+			r.log = nil
+			r.Send(0, 0, c.segment(0, 0, 0, []byte{number}).Frame())
+			if len(r.log) > 0 && c.send(1, 0, 0, 2) {
+				number++
+			} else {
+				repeated = append(repeated, number)
+			}
+		}
+		return repeated, r.observer.Traced().Faults
+	}
+	repeated, placed := exchange(
+		faults.Rule{From: names("n1"), Match: faults.Match{Nth: 3}, Drop: true}, faults.Rule{From: names("n2"), Match: faults.Match{Every: 4}, Drop: true})
+	if !slices.Equal(repeated, []byte{2, 3, 6, 9}) {
+		t.Fatalf("repeated %v", repeated)
+	}
+	for i, fault := range placed {
+		fault.Rule.Match.Progress, fault.Rule.Match.Nth = fault.Progress, fault.Nth
+		if alone, _ := exchange(fault.Rule); !slices.Equal(alone, repeated[i:i+1]) {
+			t.Errorf("alone, fault %d repeats %v", i, alone)
+		}
+	}
+}

@@ -104,7 +104,7 @@ func keysOf(t reflect.Type) []Key {
 	var keys []Key
 	for _, field := range reflect.VisibleFields(t) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" || name == "-" {
+		if name == "" || name == "-" || field.Tag.Get("file") == "-" {
 			continue
 		}
 		options := strings.Split(field.Tag.Get("file"), ",")

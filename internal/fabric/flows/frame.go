@@ -66,6 +66,8 @@ type Frame struct {
 	// Pooled counts the opener's TCP connections to any of the peer's ephemeral
 	// ports, from 1. It is zero if the server's port is not one of those.
 	Pooled uint32
+	// Progress is zero unless the run is traced. See the type of that name.
+	Progress uint32
 	// Acked is the offset that a TCP segment acknowledges.
 	Acked faults.Seq
 	// mixed is nil unless some bytes of the segment have been sent more often than others.

@@ -76,7 +76,8 @@ type Conn struct {
 	// listed is set while it is in the table's ended.
 	listed bool
 	handshake
-	tcp *tcpState // nil for other protocols
+	progress progress
+	tcp      *tcpState // nil for other protocols
 	// ResetBy names the rule that has reset the connection, if one has.
 	ResetBy string
 

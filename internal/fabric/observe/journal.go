@@ -26,6 +26,7 @@ type journal struct {
 	faults   []trace.Fault
 	overrun  bool
 	counts   flows.Counts
+	progress flows.Progress
 	timeline trace.Timeline
 	links    map[int]*trace.Link // by cable
 }
@@ -79,6 +80,8 @@ type mark struct {
 	crossed topology.Hop
 	// nth is its place in its selection between the nodes, and on that link.
 	nth, nthOnCable int
+	// nthOfProgress is its place among the frames with its Progress.
+	nthOfProgress int
 }
 
 // Trace sets how much is kept of the runs that begin from now on.
@@ -182,6 +185,8 @@ func (o *Observer) place(p *Packet, fault trace.Fault, onCable bool) {
 	if onCable {
 		ends := o.cableEnds(p.crossed.Cable())
 		nth, fault.Rule.Link = p.nthOnCable, ends[:]
+	} else {
+		fault.Progress, fault.Nth = int(p.Frame.Progress), p.nthOfProgress
 	}
 	frame := p.Frame.Trace(o.topology.Hosts, p.Conn.Discriminator(), nth)
 	selects := frame.Rule()

@@ -93,6 +93,7 @@ func (o *Observer) Begin(now sched.Time, serial uint64) {
 func (o *Observer) Sent(now sched.Time, p *Packet) {
 	if j := o.journal; j != nil {
 		p.mark = mark{crossed: o.topology.Uplink(int(p.Frame.From)), nth: j.counts.Nth(&p.Frame, p.Conn, flows.BetweenNodes)}
+		p.nthOfProgress = j.progress.Count(&p.Frame, p.Conn, p.Data)
 		p.entry = o.enter(now, p).serial
 	}
 }

@@ -125,7 +125,7 @@ func (c *compiler) filter(r *faults.Rule) filter {
 	rest := conditions{
 		from: c.nodes(r.From, "from"), to: c.nodes(r.To, "to"), between: c.nodes(r.Between, "between"),
 		isolated: c.nodes(r.Isolate, "isolate"), groups: c.groups(r.Partition),
-		size: m.Size, port: m.Port, fromPort: m.FromPort, toPort: m.ToPort,
+		size: m.Size, port: m.Port, fromPort: m.FromPort, toPort: m.ToPort, progress: uint32(m.Progress),
 	}
 	if len(rest.isolated) > 0 && len(slices.Compact(slices.Clone(rest.isolated))) == len(c.topology.Hosts) {
 		c.refuse("name only the nodes of one side", "isolating every node together cuts nothing off", "isolate")

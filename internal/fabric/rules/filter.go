@@ -51,6 +51,7 @@ type conditions struct {
 	size                        faults.Ranges[units.Size]
 	port, fromPort, toPort      faults.Ranges[int]
 	contains                    []byte
+	progress                    uint32
 	// A TCP segment must hold this byte or have a FIN, and send that for the attempt-th time.
 	byte    *faults.Seq
 	fin     bool
@@ -68,7 +69,7 @@ func (s *filter) passes(f *flows.Frame, data []byte, k *key, first bool) bool {
 }
 
 func (c *conditions) holdFor(f *flows.Frame, data []byte) bool {
-	return among(c.from, f.From) && among(c.to, f.To) &&
+	return (c.progress == 0 || c.progress == f.Progress) && among(c.from, f.From) && among(c.to, f.To) &&
 		among(c.between, f.From) && among(c.between, f.To) &&
 		(c.isolated == nil || among(c.isolated, f.From) != among(c.isolated, f.To)) &&
 		(c.groups == nil || c.separates(f)) &&
