@@ -8,7 +8,9 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"github.com/vishvananda/netlink"
@@ -98,20 +100,41 @@ func addressesOf(host topology.Host) []netip.Addr {
 // sysctl changes a setting of the calling thread's network namespace.
 func sysctl(name, value string) error { return os.WriteFile("/proc/sys/net/"+name, []byte(value), 0) }
 
-// enableIPv6 gives the interface, which is still down, addresses that work as soon as it is up.
-// It looks for neither routers nor duplicates.
+// enableIPv6 gives the interface, which is still down, its address. It will look
+// for neither routers nor duplicates.
 func (n *Node) enableIPv6(inside *netlink.Handle, link netlink.Link) error {
 	const conf, subnetBits = "ipv6/conf/" + Interface + "/", 64
 	err := errors.Join(
 		sysctl(conf+"router_solicitations", "0"),
 		sysctl(conf+"accept_dad", "0"),
 		sysctl(conf+"dad_transmits", "0"),
+		sysctl(conf+"addr_gen_mode", "0"), // a link-local address made from the MAC, whatever the host's default
 		sysctl(conf+"keep_addr_on_down", "1"), // as IPv4 does
 		sysctl(conf+"disable_ipv6", "0"))
 	if err != nil {
 		return fmt.Errorf("turn IPv6 on, which the kernel may lack: %w", err)
 	}
 	return inside.AddrAdd(link, &netlink.Addr{IPNet: ipNet(n.Host.IPv6, subnetBits), Flags: unix.IFA_F_NODAD})
+}
+
+// awaitIPv6 returns when the node's IPv6 address and its link-local one can be used. Even
+// with no duplicates to look for, they are tentative until a kernel worker has run.
+func (n *Node) awaitIPv6() error {
+	const timeout = 10 * time.Second
+	tentative := func(a netlink.Addr) bool { return a.Flags&unix.IFA_F_TENTATIVE != 0 }
+	return n.onNetwork(func() error {
+		link := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: n.ifindex}}
+		for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			addresses, err := netlink.AddrList(link, unix.AF_INET6)
+			if errors.Is(err, netlink.ErrDumpInterrupted) {
+				continue
+			}
+			if err != nil || len(addresses) >= 2 && !slices.ContainsFunc(addresses, tentative) {
+				return err
+			}
+		}
+		return fmt.Errorf("node %s: its IPv6 addresses are still tentative after %v", n.Host.Name, timeout)
+	})
 }
 
 // prepareNetwork adds what only programs need, before the node's first one starts. The

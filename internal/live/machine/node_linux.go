@@ -79,6 +79,14 @@ func Build(hosts []topology.Host, subnet netip.Prefix) ([]*Node, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	for _, node := range nodes {
+		if node.Host.Remote || !node.Host.IPv6.IsValid() {
+			continue
+		}
+		if err := node.awaitIPv6(); err != nil {
+			return nil, err
+		}
+	}
 	// A machine that forbids a node's mounts should say so now.
 	local := slices.IndexFunc(hosts, func(h topology.Host) bool { return !h.Remote })
 	return nodes, nodes[local].enter(func() error { return nil })
