@@ -27,6 +27,9 @@ func simulatorGrowth() []row {
 	}, {
 		work: "runs of a hunt, one connection and exchange", unit: perSecond, target: atLeast(10000), rounds: 3,
 		subject: hunt(),
+	}, {
+		work: "runs of a live hunt, three idle Redis servers", unit: unit{"a minute", false}, target: times(10), rounds: 1,
+		subject: liveHunt(""), base: liveHunt(" --jobs 1").as("one at a time"),
 	}}
 }
 
@@ -35,6 +38,17 @@ func hunt() figure {
 	p.script = scenario("workload: {name: csconn, threads: 1, connections: 1}") + p.script + "; cat hunt.json"
 	p.count, p.seconds = 2000, field("seconds")
 	return p.gives(field("runs").over(p.seconds))
+}
+
+// liveHunt counts the runs with no faults in the time, but not among the runs. Its client checks nothing,
+// so that no failure ends the hunt.
+func liveHunt(flags string) figure {
+	p := timed("vianet hunt s.yaml --live --for 40s --json" + flags + " >hunt.json")
+	p.script = scenario("nodes: [n1, n2, n3, client]", "workload:", "  commands:",
+		"  - {node: [n1, n2, n3], background: true, ready: {port: 6379}, run: [redis-server, --protected-mode, 'no', --save, '']}",
+		"  - {node: client, run: [sh, -c, 'redis-cli -h n1 -r -1 -i 0.1 incr count & sleep 3']}") + p.script + "; cat hunt.json"
+	p.needs = append(p.needs, installed("redis-server", "redis-server", "redis-cli"))
+	return p.gives(field("runs").over(field("seconds")).times(60))
 }
 
 // loadedStreams use the emu NIC, where no kernel overhead hides the cost of the load.

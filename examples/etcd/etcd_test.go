@@ -15,7 +15,7 @@ func TestMain(m *testing.M) {
 
 func TestEtcdLosesDataOnlyIfItIsWiped(t *testing.T) {
 	testenv.Live(t)
-	testenv.Programs(t, "etcd", "etcdctl")
+	testenv.Programs(t, "etcd", "python3")
 	scenario, err := scenarios.Load("etcd.yaml", scenarios.Overrides{})
 	testenv.Must(t, err)
 	for _, c := range scenario.Cases {
