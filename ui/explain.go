@@ -167,7 +167,7 @@ func findLines(find *search.Find, covered string) (lines []string) {
 		return lines
 	case find.Unplaced:
 		add("Seed %d fails, but NOT ALL OF ITS FAULTS COULD BE PLACED: random rules or queues remain (%s).", find.Seed, covered)
-	case !find.Minimal:
+	case !find.Minimal && find.Faults > 0:
 		add("Seed %d fails with %d of its %s, and MAY NOT NEED THEM ALL (%s).", find.Seed, find.Faults, text.Count(find.Recorded, "fault"), covered)
 	case find.Faults == 0 && len(find.Case.CommandFaults) > 0:
 		add("It fails with only the faults that its own commands add, on seed %d.", find.Seed)

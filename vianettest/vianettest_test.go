@@ -1,12 +1,14 @@
 package vianettest_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/vianet/vianet/examples/bank"
 	"github.com/vianet/vianet/internal/check/testenv"
@@ -15,7 +17,16 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	vianettest.Main(m, map[string]node.Program{"buggy": bank.Buggy, "fixed": bank.Fixed})
+	vianettest.Main(m, map[string]node.Program{"buggy": bank.Buggy, "fixed": bank.Fixed, "forgetful": forgetful})
+}
+
+// forgetful cannot recover from a crash.
+func forgetful(n *node.Node) error {
+	if n.Restarts() > 0 {
+		return errors.New("it has forgotten its place")
+	}
+	n.Sleep(500 * time.Millisecond)
+	return nil
 }
 
 // TestUser is a user's test. It passes as it stands; the others run it again in
@@ -68,6 +79,18 @@ func TestAFindIsSavedAndStaysRedUntilItIsFixed(t *testing.T) {
 		user(t, folder, []string{buggy}, []string{"-vianet.live"}, false, `\(live, seed \d+\): FAILS`, `the balance is`, ` -vianet.live`)
 		user(t, folder, nil, []string{"-vianet.live"}, true)
 	})
+}
+
+func TestAHuntKeyAddsOutages(t *testing.T) {
+	env := []string{"USER_PROGRAM=forgetful", "USER_HUNTS=1", "USER_SCENARIO=hunt: {faults: crash, spare: n1, at: 100ms..200ms}"}
+	found := []string{`Trying crash; sparing n1`, `needs 1 of its`, `error on n2: it has forgotten`, `crash: n2`, `saved in testdata`}
+	user(t, t.TempDir(), env, nil, false, found...)
+	if testenv.Thorough() {
+		t.Run("live", func(t *testing.T) {
+			testenv.Live(t)
+			user(t, t.TempDir(), env, []string{"-vianet.live"}, false, append(found, `reproduced in (ONLY )?\d+ of`)...)
+		})
+	}
 }
 
 func TestMistakesAreNamed(t *testing.T) {

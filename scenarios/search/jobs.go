@@ -130,4 +130,4 @@ func (s *searcher) workers(runs int) int {
 }
 
 // quietJobs is how many live runs count as little else running.
-func (s *searcher) quietJobs() int { return max(cap(s.slots.taken)/4, 1) }
+func (s *searcher) quietJobs() int { return (cap(s.slots.taken) + 2) / 3 }

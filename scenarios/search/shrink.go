@@ -35,6 +35,8 @@ func Shrink(ctx context.Context, c scenarios.Case, options Options) (Result, err
 		s.result.Runs = k.trials
 	case err == nil && start.run.Failure != nil && c.Found != nil:
 		err = fmt.Errorf("%w, but with %s", ErrFailsDifferently, start.run.Failure.Kind)
+	case err == nil && start.run.Failed():
+		err = fmt.Errorf("%w with the output that hunt.output asks for, but with %s", ErrPasses, start.run.Failure.Kind)
 	case err == nil:
 		err = fmt.Errorf("%w, so there is nothing to shrink\n  hint: 'vianet hunt' looks for a failure", ErrPasses)
 	}
