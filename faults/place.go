@@ -2,9 +2,9 @@ package faults
 
 import "github.com/vianet/vianet/units"
 
-// Outage reports whether the rule cuts traffic off, rather than picking frames.
-// A recording keeps such a rule as it is.
-func (r Rule) Outage() bool { return r.Separates() || r.Drop && (r.At != 0 || r.For != 0) }
+// RecordedWhole reports whether the rule is a partition, or a drop with At or For. A
+// recording keeps such a rule as it is, in place of one rule for each lost frame.
+func (r Rule) RecordedWhole() bool { return r.Separates() || r.Drop && (r.At != 0 || r.For != 0) }
 
 // Separates reports whether the rule is a partition, in either form.
 func (r Rule) Separates() bool { return len(r.Partition)+len(r.Isolate) > 0 }
@@ -13,7 +13,7 @@ func (r Rule) Separates() bool { return len(r.Partition)+len(r.Isolate) > 0 }
 // does to single frames, which become rules of their own. It reports false if
 // no action is left.
 func (r Rule) Recorded() (Rule, bool) {
-	if !r.Outage() {
+	if !r.RecordedWhole() {
 		r.Loss, r.Drop, r.Reset, r.Duplicate, r.Corrupt = nil, false, false, nil, nil
 		r.Reorder, r.Gap, r.Within, r.Hold = nil, 0, 0, 0
 	}

@@ -112,7 +112,7 @@ func reduceFrom[T Number](c *Comm, tag, bit int, values []T, op Op) {
 	}
 }
 
-// reduceWith is a step that combines what it receives into own.
+// reduceWith sends data to rank to, receives a vector from rank from, and combines that into own.
 func reduceWith[T Number](c *Comm, tag, to int, data []T, from int, own []T, op Op) {
 	if words := len(asBytes(own))/8 + 1; words > len(c.scratch) {
 		c.scratch = make([]uint64, words)

@@ -26,7 +26,8 @@ type Connection struct {
 	Ports [2]uint16
 	// Number counts the connections of the two nodes, as a rule's conn does. It is 0 for UDP.
 	Number uint32
-	// Port is the Flow's of its frames, and so is Conn for TCP.
+	// Port is a TCP server's port, or the one that names a UDP flow. Conn counts the opener's
+	// TCP connections to that port. Both are as in the Flow of the connection's frames.
 	Port, Conn int
 	// Discriminator is the acceptor's, and may hold any bytes.
 	Discriminator string

@@ -147,7 +147,7 @@ func (e *end) completedSend(entry via.Completion, d *via.Descriptor, want error)
 	dequeued(got, err, d, want)
 }
 
-// completedRecv is completedSend for the receive queue.
+// completedRecv checks that an entry names the receive queue, and that d can be dequeued at the first try.
 func (e *end) completedRecv(entry via.Completion, d *via.Descriptor, want error) {
 	equal("the entry", entry, via.Completion{VI: e.VI, IsRecv: true})
 	got, err := e.RecvDone()

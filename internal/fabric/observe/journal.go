@@ -162,13 +162,13 @@ func (o *Observer) noteHit(now sched.Time, p *Packet, step rules.Step, action tr
 		placed.Reorder, placed.Gap, placed.Within = new(units.Always), step.Gap, step.Wait
 	case trace.Copy:
 		placed.Duplicate = &faults.Duplicate{Rate: units.Always, After: step.Wait}
-	default:
+	case trace.Drop:
 		placed.Drop, placed.Reset = !rule.Reset, rule.Reset
 	}
 	if action != trace.Drop {
 		o.bucket(now).Disturbed++
 	}
-	if !rule.Outage() {
+	if !rule.RecordedWhole() {
 		o.place(p, trace.Fault{Rule: placed}, step.Rule.OnLink())
 	}
 }
