@@ -69,6 +69,8 @@ type CaseResult struct {
 
 	// Trace is nil unless the Options ask for one.
 	Trace *trace.Trace `json:"-"`
+	// Timeline is what the nodes logged, and what happened to them.
+	Timeline trace.Events `json:"-"`
 
 	Repeats *Repeats `json:"repeats,omitzero"`
 	// Kept names the cluster that was left up for a debugger.

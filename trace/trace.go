@@ -1,5 +1,5 @@
-// Package trace is the account of what happened to the frames of a run. The
-// fabric keeps it under both drivers; recordings, hunts and diagrams read it.
+// Package trace is the account of a run: its timeline, and what happened to its frames. The
+// drivers keep it; recordings, hunts and diagrams read it.
 package trace
 
 import (
