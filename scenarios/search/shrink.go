@@ -166,7 +166,7 @@ func (k *shrinker) adopt(ctx context.Context, cases iter.Seq[scenarios.Case]) *t
 	return k.adoptWith(ctx, cases, false)
 }
 
-// adoptWith is adopt. With a margin, a live case must also fail when its outages are a fifth shorter, which
+// adoptWith is adopt. With a margin, a live case must also fail when its outages are a third shorter, which
 // keeps it away from the length at which it only sometimes fails.
 func (k *shrinker) adoptWith(ctx context.Context, cases iter.Seq[scenarios.Case], margin bool) *trial {
 	t := k.try(ctx, cases, margin, k.steady)
@@ -193,7 +193,7 @@ func (k *shrinker) try(ctx context.Context, cases iter.Seq[scenarios.Case], marg
 	found, err := first(cases, k.workers(k.Trials), func(t *trial) error {
 		runs := k.copies(t.Case)
 		for i := 1; margin && i < len(runs); i++ {
-			runs[i] = resized(t.Case, func(length time.Duration) time.Duration { return length - length/5 })
+			runs[i] = resized(t.Case, func(length time.Duration) time.Duration { return length - length/3 })
 		}
 		err := k.sample(round, t, runs, min(len(runs), cap(k.slots.taken)), enough)
 		t.hit = t.always() || t.failed > 0 && !preferSteady
@@ -251,36 +251,40 @@ func without(c scenarios.Case, last, size int) iter.Seq[scenarios.Case] {
 // verifications is how often a live result is run at the end.
 const verifications = 10
 
-// verify counts how often the best live case fails with little else running. Unless it always does, verify
-// also tries it with longer outages, and then the earlier cases, and keeps whichever fails most often.
+// verify counts how often the best live case fails with little else running. At its first pass, verify turns
+// to the same with longer outages, and then to the earlier cases. If each passes once, it keeps the one that
+// held out longest, and counts afresh.
 func (k *shrinker) verify(ctx context.Context, earlier ...*trial) {
-	cases := []scenarios.Case{k.best.Case, resized(k.best.Case, k.doubled)}
-	for _, t := range earlier {
-		cases = append(cases, t.Case)
-	}
-	k.Progress(Progress{Stage: Verifying, Total: verifications})
-	smallest, runs := len(k.best.Faults), 0
-	var kept tally
-	for i, c := range cases {
-		if slices.ContainsFunc(cases[:i], func(other scenarios.Case) bool { return reflect.DeepEqual(c.Faults, other.Faults) }) {
-			continue
+	var cases []scenarios.Case
+	for _, t := range append([]*trial{k.best, {Case: resized(k.best.Case, k.doubled)}}, earlier...) {
+		if !slices.ContainsFunc(cases, func(c scenarios.Case) bool { return reflect.DeepEqual(c.Faults, t.Faults) }) {
+			cases = append(cases, t.Case)
 		}
+	}
+	runs := 0
+	replay := func(c scenarios.Case, enough func(tally) bool) *trial {
 		t := &trial{Case: c}
-		k.err = k.sample(ctx, t, slices.Repeat([]scenarios.Case{c}, verifications), k.quietJobs(), func(so tally) bool {
-			k.Progress(Progress{Stage: Verifying, Done: runs + so.of, Total: runs + verifications})
-			return i > 0 && so.of-so.failed >= kept.of-kept.failed // it cannot do better
+		k.err = k.sample(ctx, t, slices.Repeat([]scenarios.Case{c}, verifications), k.quietJobs(), func(sofar tally) bool {
+			k.Progress(Progress{Stage: Verifying, Done: runs + sofar.of, Total: runs + verifications})
+			return enough(sofar)
 		})
 		runs += t.of
-		switch {
+		return t
+	}
+	smallest := len(k.best.Faults)
+	for i := 0; i < len(cases) && len(cases) > 1; i++ {
+		switch t := replay(cases[i], oncePassed); {
 		case i == 0 && t.of > 0:
-			kept, k.find.Reproduced, k.find.Of = t.tally, t.failed, t.of
-		case t.failed > kept.failed:
-			kept = t.tally
+			k.find.Reproduced, k.find.Of = t.failed, t.of
+		case t.failed > k.find.Reproduced || t.always() && t.of >= k.Trials:
 			k.keep(t)
-			k.find.Minimal = k.find.Minimal && len(c.Faults) == smallest
+			k.find.Minimal = k.find.Minimal && len(t.Faults) == smallest
 		}
-		if k.err != nil || kept.always() {
+		if k.err != nil || k.find.Reliable() {
 			return
 		}
+	}
+	if t := replay(k.best.Case, never); t.of >= k.find.Of || k.err == nil {
+		k.find.Reproduced, k.find.Of = t.failed, t.of
 	}
 }
