@@ -131,6 +131,9 @@ func (c *Cluster) AddRule(rule faults.Rule) (string, error) {
 	return control.OpAddRule.Call(c.address, rule)
 }
 
+// Signal starts or ends one of Begin's rules that has a trigger. A run calls it as its programs log their lines.
+func (c *Cluster) Signal(signal faults.Signal) error { return tell(c, control.OpSignal, signal) }
+
 // RemoveRule ends a rule, and releases the frames that it holds.
 func (c *Cluster) RemoveRule(name string) error { return tell(c, control.OpRemoveRule, name) }
 

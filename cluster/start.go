@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
+	"github.com/vianet/vianet/internal/fabric/rules"
 	"github.com/vianet/vianet/internal/live/supervisor"
 	"github.com/vianet/vianet/topology"
 )
@@ -41,6 +43,9 @@ func Start(config Config) (*Cluster, error) {
 	}
 	if err := checkName(config.Name); err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(config.Faults, faults.Rule.Triggered) {
+		return nil, rules.ErrTriggered
 	}
 	address, reaped, err := supervisor.Start(supervisor.Config(config))
 	if err != nil {

@@ -25,6 +25,9 @@ type Rule struct {
 	OneWay bool  `json:"one_way,omitzero" help:"select only the frames that cross the link from its first end to its second"`
 	Match  Match `json:"match,omitzero" help:"select by {proto, type, opener, discriminator, conn, seq, attempt, nth, every, size, port, from_port, to_port, contains}"`
 
+	// When holds the rule back until a node logs a line, from which At then counts. Until ends it at a later line.
+	When  *Trigger `json:"when,omitzero" help:"start when a node logs a line, and call that node $NODE: {output: REGEXP, node: n1}"`
+	Until *Trigger `json:"until,omitzero" help:"end when a node logs a line: {output: REGEXP, node: $NODE}"`
 	// The rule starts At, lasts For and starts again every Period.
 	At     time.Duration `json:"at,omitzero" help:"start after this long: 10ms"`
 	For    time.Duration `json:"for,omitzero" file:"nonzero" help:"last this long: 5ms"`

@@ -17,7 +17,10 @@ type Status struct {
 	// Added and Removed are set if that happened during a live run.
 	Added   *Edit `json:"added,omitzero"`
 	Removed *Edit `json:"removed,omitzero"`
-	Rule    Rule  `json:"-"`
+	// When and Until are set if those triggers of the rule have fired.
+	When  *Firing `json:"when,omitzero"`
+	Until *Firing `json:"until,omitzero"`
+	Rule  Rule    `json:"-"`
 }
 
 // An Edit is the adding or removing of a rule during a run.
@@ -32,9 +35,9 @@ type State string
 
 // The states of a rule.
 const (
-	Waiting State = "waiting" // for its start, or its next period
+	Waiting State = "waiting" // for its trigger, its start, or its next period
 	Active  State = "active"
-	Ended   State = "ended" // its time is over, its count or its nth frame is used up, or it was removed
+	Ended   State = "ended" // its time is over, its Until has fired, its count or its nth frame is used up, or it was removed
 )
 
 // Health is what the rules do to a node's programs. Of several, the greatest holds.

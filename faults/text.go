@@ -76,7 +76,7 @@ func (r *Rule) defaultName() string {
 		}
 	}
 	// A dot would split the name in the path of an override.
-	name := strings.ReplaceAll(strings.Join(words, "-"), ".", "_")
+	name := strings.NewReplacer(".", "_", NodeVariable, "NODE").Replace(strings.Join(words, "-"))
 	if len(name) > longestDefaultName || yamldoc.CheckName(name) != nil {
 		return words[0] + "-" + shortDigest(name)
 	}

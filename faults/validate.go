@@ -21,6 +21,7 @@ func (r *Rule) Validate() error {
 		yamldoc.Under("match", r.Match.validate()),
 		r.validateAction(),
 		r.validateTiming(),
+		r.validateTriggers(),
 		yamldoc.Under("partition", validatePartition(r.Partition)),
 	)
 }

@@ -55,8 +55,9 @@ func (c Case) Recordings(run CaseResult) []Case {
 	placed, queued := c.WithoutFaults(), c
 	placed.Faults = recordedRules(kept, single)
 	queued.Faults = recordedRules(kept, slices.DeleteFunc(slices.Clone(single), func(f trace.Fault) bool { return f.Overflow }))
-	if slices.ContainsFunc(byWorkload, func(r faults.Rule) bool { return r.Limit != 0 }) {
-		// The workload will make its queue again, which would lose frames on top of those that are placed.
+	if slices.ContainsFunc(byWorkload, func(r faults.Rule) bool { return r.Limit != 0 }) ||
+		slices.ContainsFunc(kept, func(r faults.Rule) bool { return r.Limit != 0 && r.Triggered() }) {
+		// The workload or a trigger will make its queue again, which would lose frames on top of those that are placed.
 		return []Case{queued, queued, c}
 	}
 	for i := range placed.Faults {
@@ -81,6 +82,15 @@ func (c Case) classifyRules(run CaseResult) (kept, byWorkload []faults.Rule, sin
 				status.Rule = faults.Rule{Name: rule.Name, Delay: new(time.Duration)} // only the name is needed
 			}
 			fired = append(fired, status.Rule)
+		case rule.Triggered():
+			// Another node may log the line next time, so the rule's faults cannot be placed.
+			whole[rule.Name] = true
+			if lasted {
+				kept = append(kept, rule)
+			}
+			if lasted && status.Matched > 0 {
+				fired = append(fired, rule)
+			}
 		case lasted:
 			rule, acts := rule.Recorded()
 			if acts {
@@ -110,6 +120,11 @@ func timed(status faults.Status) (rule faults.Rule, lasted bool) {
 		return rule, true
 	}
 	left := status.Removed.At.Round(time.Microsecond) - rule.At
+	if status.When != nil {
+		left -= status.When.At.Round(time.Microsecond)
+	} else if rule.When != nil {
+		return rule, false
+	}
 	if left > 0 {
 		rule.For = min(cmp.Or(rule.For, left), left)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/sched"
 )
 
 // enforceHalts crashes, pauses, restarts and resumes the nodes that are due.
@@ -61,6 +62,7 @@ func (s *simulation) setPaused(m *machine, paused bool) {
 
 // awaitsHaltEnd reports whether a restart or the end of a pause may yet let a task run.
 func (s *simulation) awaitsHaltEnd() bool {
-	return slices.ContainsFunc(s.machines, func(m *machine) bool { return m.willRestart }) ||
+	// A restart that waits for a logged line has no time, and cannot come while every task waits.
+	return s.haltAt != sched.Never && slices.ContainsFunc(s.machines, func(m *machine) bool { return m.willRestart }) ||
 		slices.ContainsFunc(s.tasks, func(t *task) bool { return t.overdue })
 }

@@ -12,6 +12,13 @@ func (f *Fabric) AddRule(now sched.Time, rule faults.Rule) (string, error) {
 	return f.engine.Add(f.now, rule)
 }
 
+// Signal starts or ends a rule that has a trigger.
+func (f *Fabric) Signal(now sched.Time, signal faults.Signal) error {
+	f.Advance(now)
+	f.routes.until = f.now
+	return f.engine.Signal(f.now, signal)
+}
+
 // RemoveRule ends a rule, and releases the frames that it holds, in order.
 func (f *Fabric) RemoveRule(now sched.Time, name string) error {
 	f.Advance(now)

@@ -26,6 +26,9 @@ const longestWait = 365 * 24 * time.Hour
 func compile(t *topology.Topology, rule faults.Rule, now sched.Time, seed uint64) (*Instance, *topology.Error) {
 	c := compiler{topology: t}
 	c.checkRanges(&rule)
+	if rule.Until != nil {
+		c.nodes(rule.Until.Node, "until", "node")
+	}
 	r := &Instance{
 		rule:   rule,
 		seed:   mix.String(seed, rule.Name),
@@ -38,7 +41,7 @@ func compile(t *topology.Topology, rule faults.Rule, now sched.Time, seed uint64
 	selects := r.filter.mask != key{} || r.filter.rest != nil || !rule.Match.IsZero() || rule.Count != 0
 	if r.downs != noCable && (selects || r.actsOnFrames()) {
 		c.refuse(`to lose only some of a link's frames, use "link" and "drop"`,
-			`"down" takes out the link for every frame, so it goes only with "at", "for" and "period"`, "down")
+			`"down" takes out the link for every frame, so it goes only with "at", "for", "period", "when" and "until"`, "down")
 	}
 	if len(r.halts) > 0 && (selects || r.actsOnFrames() || r.downs != noCable || len(rule.Crash) > 0 && len(rule.Pause) > 0) {
 		key := "crash"
@@ -46,7 +49,7 @@ func compile(t *topology.Topology, rule faults.Rule, now sched.Time, seed uint64
 			key = "pause"
 		}
 		c.refuse("put the other keys in a rule of their own",
-			text.Quote(key)+` acts on a whole node, so it goes only with "at", "for" and "period"`, key)
+			text.Quote(key)+` acts on a whole node, so it goes only with "at", "for", "period", "when" and "until"`, key)
 	}
 	if c.err != nil {
 		return nil, c.err

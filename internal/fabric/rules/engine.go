@@ -52,13 +52,14 @@ type Instance struct {
 	position               int
 	removed                bool
 
-	rule faults.Rule
+	rule    faults.Rule
+	trigger *triggerState // nil if it has none
 }
 
 // Removed reports whether the rule has been taken out of its engine.
 func (r *Instance) Removed() bool { return r.removed }
 
-// Rule returns the rule as it was given.
+// Rule returns the rule as it was given, but with a node in place of faults.NodeVariable.
 func (r *Instance) Rule() faults.Rule { return r.rule }
 
 // Name returns the rule's name.
@@ -70,7 +71,7 @@ func (r *Instance) Limit() units.Limit { return r.rule.Limit }
 // OnLink reports whether the rule acts on one link, rather than between nodes.
 func (r *Instance) OnLink() bool { return r.filter.cable != noCable }
 
-func (r *Instance) timed() bool { return r.rule.At != 0 || r.rule.For != 0 }
+func (r *Instance) timed() bool { return r.rule.At != 0 || r.rule.For != 0 || r.trigger != nil }
 
 // NewEngine starts rules whose times count from now. It names the unnamed as
 // NameRules does. The error is a *topology.Error, with a path such as
@@ -100,6 +101,9 @@ func Check(t *topology.Topology, rules []faults.Rule) error {
 // Add starts a rule whose times count from now, and returns its name: the first
 // free "ruleN" if it has none.
 func (e *Engine) Add(now sched.Time, rule faults.Rule) (string, error) {
+	if rule.Triggered() {
+		return "", ErrTriggered
+	}
 	for n := 1; rule.Name == ""; n++ {
 		if name := "rule" + strconv.Itoa(n); e.names[name] == nil {
 			rule.Name = name
@@ -119,7 +123,11 @@ func (e *Engine) add(now sched.Time, rule faults.Rule) *topology.Error {
 			Hint:    "give this one another name",
 		}
 	}
-	r, err := compile(e.topology, rule, now, e.seed)
+	build := compile
+	if rule.Triggered() {
+		build = compileTriggered
+	}
+	r, err := build(e.topology, rule, now, e.seed)
 	if err != nil {
 		return err
 	}
@@ -213,12 +221,17 @@ func (e *Engine) Rules(now sched.Time) []faults.Status {
 		statuses[i] = faults.Status{
 			Name: r.rule.Name, Matched: max(r.matched, r.firings), Applied: max(r.applied, r.firings), State: r.state(now), Rule: r.rule,
 		}
+		if t := r.trigger; t != nil {
+			statuses[i].Rule, statuses[i].When, statuses[i].Until = t.given, t.when, t.until
+		}
 	}
 	return statuses
 }
 
 func (r *Instance) state(now sched.Time) faults.State {
 	switch {
+	case r.trigger.pending():
+		return faults.Waiting
 	case r.rule.Count != 0 && r.spent >= r.rule.Count, r.rule.Match.Nth != 0 && r.matched > 0:
 		return faults.Ended
 	case r.window.open(now):

@@ -12,7 +12,7 @@ func (r *Instance) Health() faults.Health {
 		return faults.Running
 	case len(r.rule.Pause) > 0:
 		return faults.Paused
-	case r.rule.For == 0:
+	case r.rule.For == 0 && r.rule.Until == nil:
 		return faults.Dead
 	}
 	return faults.Crashed

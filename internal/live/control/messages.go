@@ -22,6 +22,7 @@ const (
 	OpListening  Op[SocketQuery, bool]       = "listening"
 	OpRemoveRule Op[string, None]            = "remove-rule"
 	OpSettle     Op[None, None]              = "settle"
+	OpSignal     Op[faults.Signal, None]     = "signal"
 	OpStatus     Op[StatusRequest, Snapshot] = "status"
 	OpTrace      Op[None, *trace.Trace]      = "trace"
 	// OpFabricCPU answers with the file of a poll.FabricCPU.

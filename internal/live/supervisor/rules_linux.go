@@ -83,6 +83,10 @@ func (s *supervisor) removeRule(call *control.Call, name string) (control.None, 
 	})
 }
 
+func (s *supervisor) signalRule(_ *control.Call, signal faults.Signal) (control.None, error) {
+	return control.None{}, s.changeRules(func(f *fabric.Fabric, now sched.Time) error { return f.Signal(now, signal) })
+}
+
 func (s *supervisor) clearRules(call *control.Call, _ control.None) (control.None, error) {
 	return control.None{}, s.changeRules(func(f *fabric.Fabric, now sched.Time) error {
 		f.Advance(now)

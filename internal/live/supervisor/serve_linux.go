@@ -23,6 +23,7 @@ func (s *supervisor) server() control.Server {
 	control.OpOpenPort.Handle(server, s.openPort)
 	control.OpAddRule.Handle(server, s.addRule)
 	control.OpBegin.Handle(server, s.begin)
+	control.OpSignal.Handle(server, s.signalRule)
 	control.OpClearRules.Handle(server, s.clearRules)
 	control.OpDetach.Handle(server, s.detach)
 	control.OpListening.Handle(server, s.listening)
