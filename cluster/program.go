@@ -55,7 +55,7 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 		return node.Report{}, Status{}, err
 	}
 	r := &programRun{
-		Director: director.New(ctx, c, startTimeout, program.Log), cluster: c, program: program, archs: archs,
+		Director: director.New(ctx, c, program.Faults, startTimeout, program.Log), cluster: c, program: program, archs: archs,
 		members: make([]member, len(program.Nodes)), barrier: barrier.New(len(program.Nodes)),
 	}
 	defer r.Stop(r.kill)
@@ -158,7 +158,7 @@ func (r *programRun) startMissing() error {
 	return nil
 }
 
-func (r *programRun) handleMessage(index int, message runproto.Message) {
+func (r *programRun) handleMessage(index int, message runproto.Message) error {
 	name, m := r.program.Nodes[index], &r.members[index]
 	switch message.Kind {
 	case runproto.Arrive:
@@ -176,7 +176,9 @@ func (r *programRun) handleMessage(index int, message runproto.Message) {
 		r.Report.Failure = &node.Failure{Kind: node.Kind(message.Name), Node: name, Detail: message.Text}
 	case runproto.Log:
 		r.Log(name, message.Text)
+		return r.Trigger(name, message.Text)
 	}
+	return nil
 }
 
 // handleExit handles the end of a process that had not finished.

@@ -69,7 +69,7 @@ func (r *programRun) receive(index int, from *os.File, process *Process) {
 		if decoder.Decode(&message) != nil {
 			break
 		}
-		if !r.Post(func() error { r.handleMessage(index, message); return nil }) || message.Kind == runproto.Finished {
+		if !r.Post(func() error { return r.handleMessage(index, message) }) || message.Kind == runproto.Finished {
 			return
 		}
 	}

@@ -105,6 +105,9 @@ func (m *machine) Exchange(data []byte) [][]byte {
 }
 
 func (m *machine) Log(line string) {
+	if !m.gone() {
+		m.sim.trigger(m.name, line)
+	}
 	if s := m.sim; s.config.Log != nil && !m.gone() {
 		s.logging.Store(true)
 		defer s.logging.Store(false)

@@ -17,6 +17,7 @@ import (
 	"github.com/vianet/vianet/internal/base/timers"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/run/barrier"
+	"github.com/vianet/vianet/internal/run/trigger"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/sched"
@@ -72,6 +73,7 @@ type simulation struct {
 	machines []*machine
 	report   node.Report
 	digest   uint64
+	triggers *trigger.Set
 	gate     *gate.Gate // nil unless somebody watches
 
 	barrier  *barrier.Barrier
@@ -115,6 +117,8 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
 		return Result{}, err
 	}
+	s.triggers = trigger.New(config.Faults)
+	s.triggers.Begin()
 	s.archs = make([]arch.Arch, len(network.Hosts))
 	s.hosts, s.machines = make([]via.Host, len(network.Hosts)), make([]*machine, len(network.Hosts))
 	for i, host := range network.Hosts {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/awake"
+	"github.com/vianet/vianet/internal/run/trigger"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/watch"
 )
@@ -18,6 +19,7 @@ import (
 // Cluster is the part of a cluster.Cluster that a Director uses.
 type Cluster interface {
 	Begin(seed uint64, rules []faults.Rule) error
+	Signal(faults.Signal) error
 	Settle(ctx context.Context) error
 	Halts() (watch.Halts, error)
 	WatchHalts(ctx context.Context, changed func(watch.Halts)) error
@@ -32,10 +34,11 @@ type Director struct {
 	// Report is the workload's to fill in, except for Elapsed, which is the time since the phase started.
 	Report node.Report
 
-	cluster Cluster
-	log     func(node string, at time.Duration, line string)
-	halts   watch.Halts
-	begun   bool
+	cluster  Cluster
+	log      func(node string, at time.Duration, line string)
+	halts    watch.Halts
+	begun    bool
+	triggers *trigger.Set
 
 	// run ends with the caller's context or with Stop. phase also ends at its timeout.
 	run, phase       context.Context
@@ -47,9 +50,10 @@ type Director struct {
 	goroutines sync.WaitGroup
 }
 
-// New starts the start-up phase. The log may be nil. The caller must call Stop.
-func New(ctx context.Context, cluster Cluster, timeout time.Duration, log func(node string, at time.Duration, line string)) *Director {
+// New starts the start-up phase of a run that will begin with the rules. The log may be nil. The caller must call Stop.
+func New(ctx context.Context, cluster Cluster, rules []faults.Rule, timeout time.Duration, log func(node string, at time.Duration, line string)) *Director {
 	d := &Director{cluster: cluster, log: log, halts: watch.Halts{}, events: make(chan func() error)}
+	d.triggers = trigger.New(rules)
 	d.run, d.endRun = context.WithCancel(ctx)
 	d.startPhase(timeout)
 	d.Go(func() {
@@ -77,7 +81,10 @@ func (d *Director) Begin(seed uint64, rules []faults.Rule, timeout time.Duration
 	d.begun = true
 	d.endPhase()
 	d.startPhase(timeout)
-	return err
+	if err != nil {
+		return err
+	}
+	return d.signal(d.triggers.Begin())
 }
 
 // Begun reports whether Begin has been called.

@@ -30,7 +30,7 @@ type run struct {
 
 // newRun returns a run that calls fail if it cannot store a command's output.
 func newRun(ctx context.Context, on *cluster.Cluster, status cluster.Status, config Config, root string, fail func(error)) *run {
-	r := &run{Director: director.New(ctx, on, config.Timeout, config.Log), config: config, cluster: on, root: root}
+	r := &run{Director: director.New(ctx, on, config.Faults, config.Timeout, config.Log), config: config, cluster: on, root: root}
 	for _, n := range status.Nodes {
 		r.nodes = append(r.nodes, n.Name)
 	}
