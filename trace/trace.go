@@ -70,6 +70,8 @@ type Frame struct {
 	// Late marks a second entry for a frame that was held, reordered or copied.
 	// Its At is when that frame, or the copy, arrived.
 	Late bool
+	// Broadcast marks one node's copy of a frame that was sent to a group.
+	Broadcast bool
 }
 
 // A Flow names a frame's connection in a way that no race between two nodes can
@@ -146,6 +148,14 @@ func (f *Frame) Faulted() bool { return len(f.Hits) > 0 || f.Fate > Delivered ||
 
 // Idle reports whether the frame only keeps its connection alive.
 func (f *Frame) Idle() bool { return f.Match.Type.Idle() }
+
+// Incidental reports whether the receiver may have been a bystander.
+func (f *Frame) Incidental() bool { return f.Broadcast }
+
+// Resends reports whether the frame repeats an earlier TCP segment of its conversation.
+func (f *Frame) Resends(earlier *Frame) bool {
+	return f.From == earlier.From && f.Transport.Resends(earlier.Transport)
+}
 
 // With reports whether two frames are of one conversation: they have the same
 // two nodes, and the same connection or UDP flow, or none.

@@ -18,6 +18,17 @@ type Transport struct {
 	Offset, Acked faults.Seq
 }
 
+// Resends reports whether a TCP segment has the first byte, or else the SYN or FIN, of an earlier one in its stream.
+func (t Transport) Resends(earlier Transport) bool {
+	switch {
+	case t.Proto != faults.TCP:
+		return false
+	case earlier.Length == 0:
+		return t.Flags&earlier.Flags&(SYN|FIN) != 0
+	}
+	return t.Offset <= earlier.Offset && earlier.Offset < t.Offset+faults.Seq(t.Length)
+}
+
 // Flags are the control bits of a TCP segment.
 type Flags uint8
 

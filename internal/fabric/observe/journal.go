@@ -42,6 +42,7 @@ type entry struct {
 	at          time.Duration
 	fate        trace.Fate
 	late        bool
+	broadcast   bool
 	hits        []trace.Hit
 }
 
@@ -67,6 +68,16 @@ func conversationOf(p *Packet) conversation {
 func (e *entry) Faulted() bool { return len(e.hits) > 0 || e.fate > trace.Delivered || e.late }
 
 func (e *entry) Idle() bool { return e.frame.Type.Idle() }
+
+func (e *entry) Incidental() bool { return e.broadcast }
+
+func (e *entry) Resends(earlier *entry) bool {
+	return e.frame.Protocol == flows.TCP && e.frame.From == earlier.frame.From && e.segment().Resends(earlier.segment())
+}
+
+func (e *entry) segment() trace.Transport {
+	return trace.Transport{Proto: faults.TCP, Length: int(e.frame.Length), Flags: e.frame.Flags, Offset: e.frame.Seq}
+}
 
 func (e *entry) With(other *entry) bool {
 	a, b := &e.frame, &other.frame
@@ -104,6 +115,7 @@ func (o *Observer) Traced() *trace.Trace {
 	for _, e := range entries {
 		frame := e.frame.Trace(o.topology.Hosts, e.discriminator, e.nth)
 		frame.Number, frame.At, frame.Fate, frame.Hits, frame.Late = e.number, e.at, e.fate, slices.Clone(e.hits), e.late
+		frame.Broadcast = e.broadcast
 		t.Frames = append(t.Frames, frame)
 	}
 	return t
@@ -119,6 +131,7 @@ func (o *Observer) enter(now sched.Time, p *Packet) *entry {
 	j.entries = append(j.entries, entry{
 		frame: p.Frame, conn: conversationOf(p), discriminator: p.Conn.Discriminator(),
 		serial: o.entries, nth: p.nth, number: int(p.Number), at: now.Sub(o.origin),
+		broadcast: len(p.Data) > 0 && p.Data[0]&1 != 0, // the group bit of the destination
 	})
 	return &j.entries[len(j.entries)-1]
 }

@@ -72,17 +72,28 @@ const (
 	Lost    Delivery = "lost"
 )
 
-// Ladders returns a diagram for each conversation that had a fault, or for the last conversation if none
-// did. It shows only the frames near the faults.
+// Ladders returns a diagram for the first and last conversations that had a fault, or for the last conversation
+// if none did. It shows only the frames near the faults. A faulted broadcast comes last, if there is room.
 func Ladders(frames []trace.Frame) (ladders []Ladder) {
 	frames = trace.Around(frames)
-	for len(frames) > 0 && len(ladders) < maxLadders {
-		sample := frames[len(frames)-1]
-		if first := slices.IndexFunc(frames, func(f trace.Frame) bool { return f.Faulted() }); first >= 0 {
-			sample = frames[first]
-		} else if len(ladders) > 0 {
-			break
+	var faulted, last, broadcast []trace.Frame // one frame of each conversation
+	for _, f := range frames {
+		switch {
+		case f.Broadcast:
+			broadcast = append(broadcast, f)
+		case !f.Faulted():
+			last = []trace.Frame{f}
+		case !slices.ContainsFunc(faulted, func(seen trace.Frame) bool { return f.With(&seen) }):
+			faulted = append(faulted, f)
 		}
+	}
+	switch {
+	case len(faulted) == 0:
+		faulted = last
+	case len(faulted) > maxLadders:
+		faulted = slices.Delete(faulted, maxLadders/2, len(faulted)-maxLadders/2)
+	}
+	for _, sample := range append(faulted, broadcast...) {
 		var conversation, rest []trace.Frame
 		for _, f := range frames {
 			if f.With(&sample) {
@@ -91,7 +102,9 @@ func Ladders(frames []trace.Frame) (ladders []Ladder) {
 				rest = append(rest, f)
 			}
 		}
-		ladders, frames = append(ladders, newLadder(conversation)), rest
+		if len(conversation) > 0 && len(ladders) < maxLadders {
+			ladders, frames = append(ladders, newLadder(conversation)), rest
+		}
 	}
 	return ladders
 }
