@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,15 +24,24 @@ const (
 
 func execCommand() *cobra.Command {
 	return inNode(&cobra.Command{
-		Use:   "exec NODE [-- COMMAND...]",
-		Short: "Run a command, or a shell, in a node",
+		Use:   "exec NODE[,NODE...] [-- COMMAND...]",
+		Short: "Run a command, or a shell, in one node or several",
 		Long: `Run a command in a node, with your user, directory, environment, terminal and signals.
 The exit status is the command's, or 125 if vianet failed, 126 if the command cannot be run
-and 127 if there is no such command.`,
+and 127 if there is no such command.
+
+In several nodes, the command runs side by side with no input, and each line of its output starts
+with the node's name. The exit status is that of the first node in the list where it failed.`,
 		Example: `  vianet exec n1 -- ping -c3 n2
   vianet exec n2 -- iperf3 --server --daemon
+  vianet exec n1,n2,n3 -- ss -tn
   vianet exec n1`,
-	}, runOrShell)
+	}, func(c *cluster.Cluster, list string, command []string) (cluster.Exit, error) {
+		if nodes := strings.Split(list, ","); len(nodes) > 1 {
+			return console.RunSeveral(c, nodes, command)
+		}
+		return runOrShell(c, list, command)
+	})
 }
 
 // runOrShell runs a command in a node, or a shell if there is no command.

@@ -12,3 +12,8 @@ import (
 func Run(*cluster.Cluster, string, []string) (cluster.Exit, error) {
 	return cluster.Exit{}, errors.ErrUnsupported
 }
+
+// RunSeveral needs Linux.
+func RunSeveral(*cluster.Cluster, []string, []string) (cluster.Exit, error) {
+	return cluster.Exit{}, errors.ErrUnsupported
+}

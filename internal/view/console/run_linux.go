@@ -39,12 +39,7 @@ func Run(c *cluster.Cluster, node string, args []string) (exit cluster.Exit, err
 		return cluster.Exit{}, err
 	}
 	command := cluster.Command{Node: node, Args: args, Files: append([]*os.File{os.Stdin, os.Stdout, os.Stderr}, extra...)}
-	signals := make(chan os.Signal, len(forwarded))
-	for _, sig := range forwarded {
-		if !signal.Ignored(sig) { // as under nohup
-			signal.Notify(signals, sig)
-		}
-	}
+	signals := catchSignals()
 	defer signal.Stop(signals)
 	if interactive() {
 		if t, err = openTerminal(&command); err != nil {
@@ -56,8 +51,23 @@ func Run(c *cluster.Cluster, node string, args []string) (exit cluster.Exit, err
 	if err != nil {
 		return cluster.Exit{}, err
 	}
+	defer forwardAll(signals, &interrupted, t, process)()
+	return process.Wait()
+}
+
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, len(forwarded))
+	for _, sig := range forwarded {
+		if !signal.Ignored(sig) { // as under nohup
+			signal.Notify(signals, sig)
+		}
+	}
+	return signals
+}
+
+// forwardAll forwards signals until stop is called, and notes an interrupt. The terminal may be nil.
+func forwardAll(signals <-chan os.Signal, interrupted *atomic.Bool, t *terminal, processes ...*cluster.Process) (stop func()) {
 	ended := make(chan struct{})
-	defer close(ended)
 	go func() {
 		for {
 			select {
@@ -65,13 +75,13 @@ func Run(c *cluster.Cluster, node string, args []string) (exit cluster.Exit, err
 				if sig == unix.SIGINT {
 					interrupted.Store(true)
 				}
-				forward(sig.(syscall.Signal), process, t)
+				forward(sig.(syscall.Signal), processes, t)
 			case <-ended:
 				return
 			}
 		}
 	}()
-	return process.Wait()
+	return func() { close(ended) }
 }
 
 // interrupt sends SIGINT to a target that includes this process. A shell takes a
@@ -83,15 +93,20 @@ func interrupt(target int) {
 	}
 }
 
-func forward(sig syscall.Signal, process *cluster.Process, t *terminal) {
+func forward(sig syscall.Signal, processes []*cluster.Process, t *terminal) {
+	send := func(sig syscall.Signal) {
+		for _, process := range processes {
+			process.Signal(sig)
+		}
+	}
 	switch {
 	case sig == unix.SIGWINCH && t != nil:
 		t.resize() // and the kernel signals whoever is in its foreground
 	case sig == unix.SIGTSTP:
 		// The kernel ignores SIGTSTP for a group with no parent in its session, as with a terminal.
-		process.Signal(unix.SIGSTOP)
+		send(unix.SIGSTOP)
 		_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 	default:
-		process.Signal(sig)
+		send(sig)
 	}
 }
