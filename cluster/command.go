@@ -137,7 +137,20 @@ func (p *Process) Close() {
 func (p *Process) Signal(signal syscall.Signal) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	_ = control.Send(p.conn, signal) // Wait tells why it failed
+	_ = control.Send(p.conn, control.ProcessRequest{Signal: signal}) // Wait tells why it failed
+}
+
+// Detach lets a Contained command outlive the caller, who can then no longer wait for it or close it. The
+// cluster goes on reading output, a pipe that stays the caller's to close, and appends that to the file log.
+// A file that reaches 32 MiB replaces the one with ".old" added to its name.
+func (p *Process) Detach(output *os.File, log string) error {
+	log, err := filepath.Abs(log)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return errors.Join(p.address.Lost(control.Send(p.conn, control.ProcessRequest{Log: []byte(log)}, output)), p.conn.Close())
 }
 
 func (command Command) request() (control.RunRequest, error) {

@@ -25,6 +25,8 @@ const (
 	OpSignal     Op[faults.Signal, None]     = "signal"
 	OpStatus     Op[StatusRequest, Snapshot] = "status"
 	OpTrace      Op[None, *trace.Trace]      = "trace"
+	// OpDial answers with a connected socket, or else with the reason that there is none.
+	OpDial Op[DialRequest, syscall.Errno] = "dial"
 	// OpFabricCPU answers with the file of a poll.FabricCPU.
 	OpFabricCPU Op[None, None] = "fabric-cpu"
 	// OpOpenPort answers with a packet socket, or with the files of an emulated
@@ -32,7 +34,7 @@ const (
 	OpOpenPort Op[PortRequest, Port] = "open-port"
 	// OpRun carries the command's files, and then its executable if it has no path.
 	// The command has started if the answer is Running. The client then sends
-	// signals, and the supervisor sends one Exit.
+	// ProcessRequests, and the supervisor sends one Exit.
 	OpRun Op[RunRequest, watch.Halt] = "run"
 	// OpWatch answers with the shared memory of a ring of frame records. After that,
 	// each byte that the client sends asks for a Snapshot.
@@ -85,6 +87,9 @@ type SocketQuery struct {
 	Port int
 }
 
+// DialRequest has the arguments of cluster.Dial.
+type DialRequest struct{ From, Network, Address string }
+
 // StatusRequest asks for cluster.RunStatus if EndOfRun is set, and else for cluster.Status.
 type StatusRequest struct{ EndOfRun bool }
 
@@ -98,6 +103,13 @@ type RunRequest struct {
 	Umask               int
 	Terminal, Contained bool
 	Seed                *uint64
+}
+
+// ProcessRequest asks for a signal or, if it comes with the pipe of the
+// process's output, for cluster.Process.Detach with the path Log.
+type ProcessRequest struct {
+	Signal syscall.Signal
+	Log    []byte
 }
 
 // Convert converts the Args or the Env of a RunRequest.

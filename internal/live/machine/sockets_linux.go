@@ -1,9 +1,11 @@
 package machine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 
@@ -20,6 +22,21 @@ func (n *Node) onNetwork(job func() error) error {
 		}
 		return job()
 	})
+}
+
+// Dial connects a socket of the node to an address.
+func (n *Node) Dial(ctx context.Context, network string, address netip.AddrPort) (socket *os.File, err error) {
+	err = n.onNetwork(func() error {
+		// With one literal address, a Dialer makes its socket on the calling thread.
+		conn, err := new(net.Dialer).DialContext(ctx, network, address.String())
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		socket, err = conn.(interface{ File() (*os.File, error) }).File()
+		return err
+	})
+	return socket, err
 }
 
 // sockets returns what list finds over IPv4 and IPv6, whose sockets may speak IPv4 too.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/internal/base/output"
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/internal/live/machine"
 	"github.com/vianet/vianet/topology"
@@ -93,20 +95,24 @@ func placeFiles(program *machine.Program, descriptors []int, files []*os.File) e
 	return nil
 }
 
-// monitor passes signals to a process, kills it if its client goes, and reports its end.
+// monitor passes signals to a process, kills it if its client goes without detaching it, and reports its end.
 // crashes is the node's count of crashes when the process started.
 func (s *supervisor) monitor(client *net.UnixConn, process *machine.Process, request control.RunRequest, crashes int) {
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
 		for {
-			signal, _, err := control.Receive[syscall.Signal](client)
+			asked, files, err := control.Receive[control.ProcessRequest](client)
 			if err != nil {
 				_ = process.Close() // nothing more can be done about what will not die
 				process.Signal(syscall.SIGKILL)
 				return
 			}
-			process.Signal(signal)
+			if len(files) > 0 {
+				go keepOutput(files[0], string(asked.Log))
+				return
+			}
+			process.Signal(asked.Signal)
 		}
 	}()
 	status := <-process.Exited
@@ -121,4 +127,14 @@ func (s *supervisor) monitor(client *net.UnixConn, process *machine.Process, req
 	if request.Contained {
 		<-closed
 	}
+}
+
+// keepOutput stores what a detached process prints, until every writer has gone.
+func keepOutput(pipe *os.File, path string) {
+	defer pipe.Close()
+	if spool := (&output.Spool{Path: path}); spool.Open() == nil {
+		_, _ = io.Copy(spool, pipe) // nobody is left to hear of an error
+		_ = spool.Close()
+	}
+	_, _ = io.Copy(io.Discard, pipe) // a full disk must not block or kill the process
 }

@@ -26,6 +26,7 @@ func (s *supervisor) server() control.Server {
 	control.OpSignal.Handle(server, s.signalRule)
 	control.OpClearRules.Handle(server, s.clearRules)
 	control.OpDetach.Handle(server, s.detach)
+	control.OpDial.Handle(server, s.dial)
 	control.OpListening.Handle(server, s.listening)
 	control.OpRemoveRule.Handle(server, s.removeRule)
 	control.OpRun.Handle(server, s.run)
