@@ -102,6 +102,7 @@ func (k *shrinker) shrink(ctx context.Context) error {
 		return k.errorBefore(reducing)
 	}
 	begun := k.best
+	k.removeReaimed(reducing)
 	k.remove(reducing)
 	removed := k.best
 	if k.steady && k.simplify(reducing) && len(k.best.Faults) > 1 {
