@@ -2,9 +2,11 @@ package faults
 
 import "github.com/vianet/vianet/units"
 
-// RecordedWhole reports whether the rule is a partition, or a drop with At or For. A
-// recording keeps such a rule as it is, in place of one rule for each lost frame.
-func (r Rule) RecordedWhole() bool { return r.Separates() || r.Drop && (r.At != 0 || r.For != 0) }
+// RecordedWhole reports whether the rule is a partition, a drop with At or For, or has a trigger, which another
+// node may fire next time. A recording keeps such a rule as it is, in place of one rule for each frame that it hit.
+func (r Rule) RecordedWhole() bool {
+	return r.Separates() || r.Drop && (r.At != 0 || r.For != 0) || r.Triggered()
+}
 
 // Separates reports whether the rule is a partition, in either form.
 func (r Rule) Separates() bool { return len(r.Partition)+len(r.Isolate) > 0 }

@@ -95,6 +95,9 @@ func ruleLines(rules []faults.Status) (lines []string) {
 		if rule.Applied > 1 && len(rule.Rule.Pause) == 0 {
 			line += "  hit " + text.Count(rule.Applied, "frame")
 		}
+		if how := firings(rule); how != "" {
+			line += "  " + how
+		}
 		if rule.Added != nil {
 			line += fmt.Sprintf("  added at %v", number.Rounded(rule.Added.At))
 		}

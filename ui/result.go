@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
@@ -92,10 +93,15 @@ const listedRules = 10
 
 // summary returns the lines that go below the table for one case.
 func summary(c scenarios.CaseResult) []string {
-	var hit, idle []string
+	var fired, hit, idle []string
 	for _, rule := range c.Rules {
 		name, halts := "rule "+text.Quote(rule.Name), len(rule.Rule.Crash)+len(rule.Rule.Pause) > 0
+		if how := firings(rule); how != "" {
+			fired = append(fired, name+" "+how)
+		}
 		switch {
+		case rule.Rule.When != nil && rule.When == nil:
+			idle = append(idle, name+` never started, since no line matched its "when"`)
 		case rule.Matched == 0 && halts:
 			idle = append(idle, name+" had not started when the run ended")
 		case rule.Matched == 0:
@@ -107,7 +113,20 @@ func summary(c scenarios.CaseResult) []string {
 			hit = append(hit, fmt.Sprintf("%s hit %d of %s", name, rule.Applied, text.Count(rule.Matched, "frame")))
 		}
 	}
-	return slices.Concat(failureLines(c.Failure), shorten(hit), otherLosses(c), shorten(idle), remarks(c))
+	return slices.Concat(failureLines(c.Failure), shorten(fired), shorten(hit), otherLosses(c), shorten(idle), remarks(c))
+}
+
+// firings says whose lines fired a rule's triggers and when, or nothing if none did.
+func firings(rule faults.Status) string {
+	var phrases []string
+	add := func(verb string, f *faults.Firing) {
+		if f != nil {
+			phrases = append(phrases, fmt.Sprintf("%s by %s at %v", verb, f.Node, number.Rounded(f.At)))
+		}
+	}
+	add("triggered", rule.When)
+	add("ended", rule.Until)
+	return strings.Join(phrases, ", ")
 }
 
 func shorten(rules []string) []string {

@@ -197,6 +197,6 @@ func except(names []string, name string) []string {
 
 // isOutage reports whether a rule acts on nodes, links or connections for a time, rather than on chosen frames.
 func isOutage(r faults.Rule) bool {
-	timed := r.At != 0 || r.For != 0
+	timed := r.At != 0 || r.For != 0 || r.Triggered()
 	return r.CutsOff() || !r.Placed() && !r.Random() && timed && (r.Drop || r.Reset || r.Delay != nil)
 }
