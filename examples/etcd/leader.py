@@ -24,15 +24,19 @@ while not leads(first := status()):
     time.sleep(0.1)
 print(f"watching {leader} in term {first['raftTerm']}")  # the faults start here
 
-# A leader that has lost its quorum steps down within its own term. One that is unseated goes straight to a
-# later term. It takes the election timeout of 500 ms to get from the first state to the second.
-end = time.monotonic() + seconds
-while time.monotonic() < end:
+# A read succeeds only if a quorum answers the leader, and a leader steps down by itself only after the
+# election timeout without one. So one that loses office sooner after a read was unseated.
+ELECTION_TIMEOUT = 0.5
+end, had_quorum = time.monotonic() + seconds, float("-inf")
+while (asked := time.monotonic()) < end:
+    read = call(leader, "kv/range", 0.15, key="AA==")
     now = status()
-    if now["raftTerm"] != first["raftTerm"]:
-        sys.exit(f"UNSEATED: {leader} had a quorum in term {first['raftTerm']}, and was forced into term {now['raftTerm']}")
-    if not leads(now):
-        print(f"{leader} lost its quorum, and stepped down")
+    if not leads(now) or now["raftTerm"] != first["raftTerm"]:
+        if time.monotonic() - had_quorum < 0.9 * ELECTION_TIMEOUT:
+            sys.exit(f"UNSEATED: {leader} lost office while it had a quorum")
+        print(f"{leader} lost office, but may have lost its quorum first")
         sys.exit()
+    if read:
+        had_quorum = asked
     time.sleep(0.1)
 print(f"{leader} is still the leader")

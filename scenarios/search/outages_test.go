@@ -115,7 +115,7 @@ func TestShrinkingMakesAnOutageSmallerAndDropsFrameFaults(t *testing.T) {
 	c := caseOf(`{nodes: 5, workload: {name: pingpong, count: 1000}, timeout: 1s, faults: [{loss: 1%},
   {name: split, at: 1234567ns, for: 7654321us, partition: [[n1, n3], [n2, n4], [n5]]}]}`)
 	result := must.Get(search.Shrink(t.Context(), c, search.Options{}))
-	want := faults.Rule{Name: "split", At: time.Millisecond, For: time.Second, Partition: [][]string{{"n1"}, {"n2"}}}
+	want := faults.Rule{Name: "split", For: time.Second, Partition: [][]string{{"n1"}, {"n2"}}}
 	if result.Faults != 1 || result.Case.Faults[0].String() != want.String() {
 		t.Errorf("shrunk to %v", result.Case.Faults)
 	}

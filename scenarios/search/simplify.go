@@ -10,7 +10,11 @@ import (
 )
 
 // simplify gives each outage fewer nodes, a shorter window and a rounder start. It reports whether any changed.
+// It takes only cases that always fail, so it may also mend a live case that only sometimes does.
 func (k *shrinker) simplify(ctx context.Context) (changed bool) {
+	steady := k.steady
+	k.steady = true
+	defer func() { k.steady = steady || changed }()
 	for i := range k.best.Faults {
 		if rule := k.best.Faults[i]; !isOutage(rule) || rule.Period != 0 {
 			continue
@@ -113,9 +117,12 @@ func (k *shrinker) doubled(length time.Duration) time.Duration {
 	return max(longer, length)
 }
 
-// rounderStarts returns r with starts that have fewer digits.
+// rounderStarts returns r with starts that have fewer digits, the roundest first.
 func rounderStarts(r faults.Rule) (variants []faults.Rule) {
 	at := r.At
+	if r.At = 0; at > 0 && r.For > 0 {
+		variants = append(variants, r)
+	}
 	for digits := 1; roundDown(at, digits) != at && digits <= 3; digits++ {
 		for _, r.At = range []time.Duration{roundDown(at, digits), roundDown(at, digits) + lastDigit(at, digits)} {
 			if !slices.ContainsFunc(variants, func(v faults.Rule) bool { return v.At == r.At }) {
