@@ -105,7 +105,7 @@ func (k *shrinker) shrink(ctx context.Context) error {
 	k.removeReaimed(reducing)
 	k.remove(reducing)
 	removed := k.best
-	if k.steady && k.simplify(reducing) && len(k.best.Faults) > 1 {
+	if k.simplify(reducing) && len(k.best.Faults) > 1 {
 		k.remove(reducing)
 	}
 	if k.replaces && !k.find.Unplaced && !slices.ContainsFunc(k.best.Faults, isOutage) {
