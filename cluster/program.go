@@ -13,7 +13,9 @@ import (
 	"github.com/vianet/vianet/internal/live/runproto"
 	"github.com/vianet/vianet/internal/run/barrier"
 	"github.com/vianet/vianet/internal/run/director"
+	"github.com/vianet/vianet/internal/run/timeline"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/trace"
 )
 
 // startTimeout is how long the processes of a run get to start, before the run's own timeout begins.
@@ -35,6 +37,9 @@ type Program struct {
 	Timeout time.Duration
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
+	// Timeline has the Report keep one. Event, if set, then takes each of its events as it happens.
+	Timeline bool
+	Event    func(trace.Event)
 }
 
 // RunProgram runs this executable again on every node, until all have finished
@@ -59,10 +64,14 @@ func (c *Cluster) RunProgram(ctx context.Context, program Program) (node.Report,
 		members: make([]member, len(program.Nodes)), barrier: barrier.New(len(program.Nodes)),
 	}
 	defer r.Stop(r.kill)
+	if program.Timeline {
+		r.KeepTimeline(program.Event)
+	}
 	if err := r.direct(); err != nil {
 		return node.Report{}, Status{}, err
 	}
 	status, err = c.RunStatus()
+	r.EndTimeline()
 	return r.Report, status, err
 }
 
@@ -169,12 +178,14 @@ func (r *programRun) handleMessage(index int, message runproto.Message) error {
 		m.stored = message.Data
 	case runproto.Finished:
 		m.finished = true
+		r.Record(timeline.Finished(name))
 		r.barrier.Finish(index)
 	case runproto.Metric:
 		r.Report.SetMetric(message.Name, message.Value)
 	case runproto.Fail:
 		r.Report.Failure = &node.Failure{Kind: node.Kind(message.Name), Node: name, Detail: message.Text}
 	case runproto.Log:
+		timeline.Logged(name, message.Text, r.Record)
 		r.Log(name, message.Text)
 		return r.Trigger(name, message.Text)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vianet/vianet/internal/live/runproto"
+	"github.com/vianet/vianet/internal/run/timeline"
 )
 
 // exitTimeout is how long a finished program gets to exit. It cannot exit if its node is paused just then.
@@ -43,6 +44,7 @@ func (r *programRun) start(index int) error {
 	if err != nil {
 		return errors.Join(err, to.Close(), from.Close())
 	}
+	r.Record(timeline.Started(r.program.Nodes[index]))
 	m := &r.members[index]
 	m.process, m.to, m.from = process, to, from
 	r.Go(func() { r.receive(index, from, process) })

@@ -9,6 +9,7 @@ import (
 	"github.com/vianet/vianet/arch"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/sched"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/via"
 )
 
@@ -59,6 +60,10 @@ type Report struct {
 	Metrics    map[string]float64
 	// Elapsed is virtual when simulated.
 	Elapsed time.Duration
+	// Timeline is nil unless the driver was asked for one.
+	Timeline trace.Events
+	// Files is the folder with the output and the nodes' folders of a run of commands, if that was kept.
+	Files string
 }
 
 // SetMetric records a node's Metric.

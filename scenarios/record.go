@@ -25,6 +25,7 @@ func (c Case) recording(ctx context.Context, run CaseResult, options Options) (C
 		return recordings[0], nil
 	}
 	options.Trace, options.Log, options.Watchers, options.Judged = trace.Off, nil, nil, nil
+	options.Event, options.Discard = nil, true
 	for _, recording := range recordings {
 		// A run that is stuck has no digest, and no other run lacks one.
 		if again, err := recording.Run(ctx, options); err != nil || again.Digest == run.Digest {

@@ -71,6 +71,8 @@ type CaseResult struct {
 	Trace *trace.Trace `json:"-"`
 	// Timeline is what the nodes logged, and what happened to them.
 	Timeline trace.Events `json:"-"`
+	// Files is the folder with the commands' output and the nodes' folders, if that was kept. The caller may remove it.
+	Files string `json:"-"`
 
 	Repeats *Repeats `json:"repeats,omitzero"`
 	// Kept names the cluster that was left up for a debugger.

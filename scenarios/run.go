@@ -40,8 +40,11 @@ type Options struct {
 	Repeat int
 	// Trace says how much each CaseResult keeps of what happened to the frames.
 	Trace trace.Level
-	// Discard keeps no files of a failed run, for a caller that fails it many times.
+	// Discard keeps no files of a failed run, and no timeline of one that is not
+	// traced, for a caller that runs it many times.
 	Discard bool
+	// KeepFiles keeps the files of a run of commands even if it passes. CaseResult.Files has them.
+	KeepFiles bool
 	// Replay traces each run, and checks a case that has a Found against that, in
 	// place of its Expect. A simulation that is repeated keeps that case's seed.
 	Replay bool
@@ -51,8 +54,10 @@ type Options struct {
 	// node.Register, whose function receives Args.
 	Registered string
 	Args       []byte
-	// Log, if set, takes the lines that nodes log.
+	// Log, if set, takes the lines that Go programs log, and notes about commands.
 	Log func(node string, at time.Duration, line string)
+	// Event, if set, takes each event of a run's timeline as it happens, one at a time.
+	Event func(trace.Event)
 	// Watchers are each given the network of every run.
 	Watchers []Watcher
 	// Judged, if set, takes the result of every run as it ends.
@@ -60,6 +65,8 @@ type Options struct {
 
 	recording bool
 }
+
+func (o Options) keepsTimeline() bool { return !o.Discard || o.Trace != trace.Off || o.Event != nil }
 
 // A Watcher is called before a run sends its first frame. The run calls done when
 // it is over, while the network can still be read, and waits for it.
@@ -115,11 +122,11 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 		if err != nil {
 			return CaseResult{}, err
 		}
-		unshown := r.Failure
+		unshown := r.Files
 		if repeats.Runs == 0 || shown.OK && !r.OK {
-			shown, unshown = r, shown.Failure
+			shown, unshown = r, shown.Files
 		}
-		if err := commands.RemoveFiles(unshown); err != nil {
+		if err := commands.Remove(unshown); err != nil {
 			return CaseResult{}, err
 		}
 		if r.Failure != nil {
@@ -172,6 +179,7 @@ func (c Case) simulate(ctx context.Context, options Options) (CaseResult, error)
 		return CaseResult{}, err
 	}
 	config := sim.Config{Topology: c.Topology, Faults: c.Faults, Seed: c.Seed, Timeout: c.Timeout, Trace: options.Trace, Log: options.Log}
+	config.Timeline, config.Event = options.keepsTimeline(), options.Event
 	if len(options.Watchers) > 0 {
 		config.Watch = func(network watch.Network) (func() error, error) { return c.startWatchers(network, options.Watchers) }
 	}

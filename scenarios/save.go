@@ -48,8 +48,14 @@ func (s *Scenario) Record(ctx context.Context, options Options, path string) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	if c, err = c.recording(ctx, result.Cases[0], options); err != nil {
-		return result, err
+	return result, s.SaveRecording(ctx, path, c, result.Cases[0], options)
+}
+
+// SaveRecording saves a recording of a traced run of c, which had these options.
+func (s *Scenario) SaveRecording(ctx context.Context, path string, c Case, run CaseResult, options Options) error {
+	c, err := c.recording(ctx, run, options)
+	if err != nil {
+		return err
 	}
-	return result, s.Save(path, c)
+	return s.Save(path, c)
 }

@@ -36,11 +36,11 @@ func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options O
 		report.Failure = nil
 		report.Incomplete = fmt.Sprintf("a capture slowed the run for %v, and it did not finish within %v\nhint: give it a longer timeout",
 			status.Throttled.Round(time.Millisecond), timeout)
-		return report, status, commands.RemoveFiles(failure)
+		return report, status, withdrawFiles(&report, options)
 	case failure != nil && (suspended >= harmfulSuspension || stopped > 0):
 		summary, _, _ := strings.Cut(failure.Error(), "\n")
 		doubt, report.Failure = "which may have caused its failure: "+summary, nil
-		err = commands.RemoveFiles(failure)
+		err = withdrawFiles(&report, options)
 	case failure == nil && suspended > 0 && report.Elapsed > timeout:
 		doubt = "and finished only after its timeout"
 	default:
@@ -48,4 +48,14 @@ func (c Case) runUndisturbed(ctx context.Context, on *cluster.Cluster, options O
 	}
 	report.Incomplete = fmt.Sprintf("the run was suspended for %v, %s\nhint: run it again", max(suspended, stopped).Round(10*time.Millisecond), doubt)
 	return report, status, err
+}
+
+// withdrawFiles removes the files that were kept only for a failure, which has been withdrawn.
+func withdrawFiles(report *node.Report, options Options) error {
+	if options.KeepFiles {
+		return nil
+	}
+	files := report.Files
+	report.Files = ""
+	return commands.Remove(files)
 }

@@ -23,6 +23,7 @@ func (c Case) judge(report node.Report, frames sim.Counters, rules []faults.Stat
 	r := CaseResult{
 		Name: c.Name, Seed: c.Seed, Expect: c.Expect.String(), Failure: report.Failure, Unfinished: report.Unfinished,
 		Frames: frames, Rules: append([]faults.Status{}, rules...), Elapsed: report.Elapsed, Metrics: report.Metrics,
+		Timeline: report.Timeline, Files: report.Files,
 	}
 	if r.Metrics == nil {
 		r.Metrics = map[string]float64{}

@@ -56,12 +56,12 @@ func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options)
 		}
 		return commands.Run(ctx, on, commands.Config{
 			Commands: c.Workload.Commands, Dir: dir, Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout,
-			Discard: options.Discard, Log: options.Log,
+			Discard: options.Discard, KeepFiles: options.KeepFiles, Log: options.Log, Timeline: options.keepsTimeline(), Event: options.Event,
 		})
 	}
 	program := cluster.Program{
 		Name: options.Registered, Args: options.Args, Nodes: nodeNames(c.Topology.Nodes), Archs: c.archs(options),
-		Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout, Log: options.Log,
+		Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout, Log: options.Log, Timeline: options.keepsTimeline(), Event: options.Event,
 	}
 	if program.Name == "" {
 		args, err := json.Marshal(c.Workload)

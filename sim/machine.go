@@ -6,6 +6,7 @@ import (
 
 	"github.com/vianet/vianet/internal/base/mix"
 	"github.com/vianet/vianet/internal/device/memnic"
+	"github.com/vianet/vianet/internal/run/timeline"
 	"github.com/vianet/vianet/nic"
 	"github.com/vianet/vianet/nic/emu"
 	"github.com/vianet/vianet/node"
@@ -51,6 +52,7 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 		Moderation: moderation(s.network.Shaping(s.network.Uplink(index).Reverse()).Rate),
 	}, m)
 	id := mix.Pair(mix.Pair(0, s.config.Seed), uint64(restarts)<<32|uint64(index))
+	s.record(timeline.Started(m.name))
 	s.spawn(m, "main", id, func() {
 		node.Run(node.Config{
 			Driver: m, Hosts: s.hosts, Archs: s.archs, Index: index, Seed: s.config.Seed,
@@ -58,6 +60,9 @@ func (s *simulation) boot(index, restarts int, stored []byte) *machine {
 		}, s.program)
 		if !m.dead {
 			m.finished = true
+			if !m.gone() && s.report.Failure == nil {
+				s.recordFromTask(timeline.Finished(m.name))
+			}
 			s.barrier.Finish(index)
 			s.checkBarrier()
 		}
@@ -105,6 +110,9 @@ func (m *machine) Exchange(data []byte) [][]byte {
 }
 
 func (m *machine) Log(line string) {
+	if m.sim.timeline != nil && !m.gone() {
+		timeline.Logged(m.name, line, m.sim.recordFromTask)
+	}
 	if !m.gone() {
 		m.sim.trigger(m.name, line)
 	}

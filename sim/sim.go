@@ -17,6 +17,7 @@ import (
 	"github.com/vianet/vianet/internal/base/timers"
 	"github.com/vianet/vianet/internal/fabric"
 	"github.com/vianet/vianet/internal/run/barrier"
+	"github.com/vianet/vianet/internal/run/timeline"
 	"github.com/vianet/vianet/internal/run/trigger"
 	"github.com/vianet/vianet/internal/vi/wire"
 	"github.com/vianet/vianet/node"
@@ -41,6 +42,9 @@ type Config struct {
 	Trace trace.Level
 	// Log, if set, takes the lines that nodes log.
 	Log func(node string, at time.Duration, line string)
+	// Timeline has the Report keep one. Event, if set, then takes each of its events as it happens.
+	Timeline bool
+	Event    func(trace.Event)
 	// Watch, if set, is given the network before the run starts. It is a
 	// watch.Pacer too. The run calls done when it is over, and waits for it.
 	Watch func(watch.Network) (done func() error, err error)
@@ -73,6 +77,7 @@ type simulation struct {
 	machines []*machine
 	report   node.Report
 	digest   uint64
+	timeline *timeline.Timeline // nil unless the Config asks for one
 	triggers *trigger.Set
 	gate     *gate.Gate // nil unless somebody watches
 
@@ -114,6 +119,10 @@ func RunContext(ctx context.Context, config Config, program node.Program) (Resul
 	s.fabric = fabric.New(fabric.Config{Topology: network, Deliver: s.deliver})
 	s.fabric.Observer().Trace(config.Trace)
 	s.traceLock.enabled = config.Trace != trace.Off
+	if config.Timeline {
+		s.timeline = &timeline.Timeline{}
+		s.fabric.LogEvents(0, true)
+	}
 	if err := s.fabric.Begin(0, config.Seed, config.Faults); err != nil {
 		return Result{}, err
 	}
@@ -144,6 +153,7 @@ func (s *simulation) run() Result {
 }
 
 func (s *simulation) result(report node.Report) Result {
+	report.Timeline = s.endTimeline(report.Failure)
 	rules := s.fabric.Rules(s.now)
 	s.fabric.MarkMissingConns(rules)
 	return Result{Report: report, Frames: s.fabric.Counters(), Rules: rules, Trace: s.fabric.Observer().Traced()}
@@ -166,6 +176,9 @@ func (s *simulation) step() {
 		return
 	}
 	s.now = next
+	if s.config.Event != nil && s.timeline != nil {
+		s.recordFabric()
+	}
 	switch {
 	case s.haltAt <= s.now:
 		s.enforceHalts()

@@ -63,10 +63,14 @@ func (t Events) Append(e Event) Events {
 		return append(t, e)
 	}
 	if last := len(t) - 1; last >= 0 && t[last].Kind == Cut {
-		e.At, e.Count, t = t[last].At, e.Count+t[last].Count, t[:last]
+		return append(t[:last], NewCut(Event{At: t[last].At}, e.Count+t[last].Count))
 	}
-	e.Text = text.Count(e.Count, "line") + " left out"
-	return append(t, e)
+	return append(t, NewCut(e, e.Count))
+}
+
+// NewCut returns a Cut that stands for count events, with the time, node and command of the first.
+func NewCut(first Event, count int) Event {
+	return Event{At: first.At, Node: first.Node, Command: first.Command, Kind: Cut, Count: count, Text: text.Count(count, "line") + " left out"}
 }
 
 // String returns a line for each event, safe to print.

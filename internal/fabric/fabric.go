@@ -55,6 +55,7 @@ type Fabric struct {
 	calendar  calendar
 	flows     *flows.Table
 	observer  *observe.Observer
+	events    *eventLog // nil unless a run keeps a timeline
 	pool      pool
 
 	inFlight, busy int
@@ -143,7 +144,7 @@ func (f *Fabric) Begin(now sched.Time, seed uint64, given []faults.Rule) error {
 	if err != nil {
 		return err
 	}
-	f.Advance(now)
+	f.beforeRuleChange(now)
 	if f.keepsRules {
 		engine.Inherit(f.engine)
 	}

@@ -75,6 +75,9 @@ func (f *Fabric) identify(p *packet) {
 	if p.Frame.Resent() {
 		f.nodes[p.Frame.From].counters.Retransmitted++
 	}
+	if f.events != nil && p.Conn.JustBroke() {
+		f.logBreak(p)
+	}
 	if f.observer.Active() {
 		f.observer.Sent(f.now, &p.Packet)
 	}
@@ -149,6 +152,9 @@ func (f *Fabric) arrive(p *packet) {
 		}
 		if f.observer.Active() {
 			f.observer.Judged(f.now, &p.Packet, v)
+		}
+		if v != nil && f.events != nil {
+			f.logPlaced(v)
 		}
 		if v != nil && !f.apply(p, v) {
 			return

@@ -35,6 +35,7 @@ func (f *Fabric) Changes(now sched.Time) (changes []Change) {
 		if change.From == faults.Paused {
 			n.resumedAt = now
 		}
+		f.logHalt(now, change)
 		changes, n.haltedBy = append(changes, change), by
 	}
 	return changes

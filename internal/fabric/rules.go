@@ -7,21 +7,21 @@ import (
 
 // AddRule starts a rule whose times count from now, and returns its name.
 func (f *Fabric) AddRule(now sched.Time, rule faults.Rule) (string, error) {
-	f.Advance(now)
+	f.beforeRuleChange(now)
 	f.routes.until = f.now
 	return f.engine.Add(f.now, rule)
 }
 
 // Signal starts or ends a rule that has a trigger.
 func (f *Fabric) Signal(now sched.Time, signal faults.Signal) error {
-	f.Advance(now)
+	f.beforeRuleChange(now)
 	f.routes.until = f.now
 	return f.engine.Signal(f.now, signal)
 }
 
 // RemoveRule ends a rule, and releases the frames that it holds, in order.
 func (f *Fabric) RemoveRule(now sched.Time, name string) error {
-	f.Advance(now)
+	f.beforeRuleChange(now)
 	if err := f.engine.Remove(name); err != nil {
 		return err
 	}
@@ -31,16 +31,25 @@ func (f *Fabric) RemoveRule(now sched.Time, name string) error {
 
 // RemoveRules is RemoveRule for many at once, and passes over those that are not there.
 func (f *Fabric) RemoveRules(now sched.Time, names []string) {
-	f.Advance(now)
+	f.beforeRuleChange(now)
 	f.engine.RemoveAll(names)
 	f.releaseRemoved()
 }
 
 // ClearRules removes every rule.
 func (f *Fabric) ClearRules(now sched.Time) {
-	f.Advance(now)
+	f.beforeRuleChange(now)
 	f.engine.Clear()
 	f.releaseRemoved()
+}
+
+// beforeRuleChange does and logs all that was due under the rules as they are.
+func (f *Fabric) beforeRuleChange(now sched.Time) {
+	f.Advance(now)
+	if f.events != nil {
+		f.logTransitions(f.now)
+		f.events.due = 0
+	}
 }
 
 // Rules returns the rules in force, in order, with their counters.

@@ -192,6 +192,7 @@ func (f *Fabric) duplicate(p *packet, step rules.Step) {
 // releaseRemoved follows the removal of rules. It frees what they held, in the
 // order in which it was sent.
 func (f *Fabric) releaseRemoved() {
+	f.logRemoved()
 	f.routes.until = f.now
 	f.waits.paces = paces{}
 	var freed []*packet

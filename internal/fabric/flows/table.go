@@ -75,6 +75,8 @@ type Conn struct {
 	activeAt sched.Time
 	// listed is set while it is in the table's ended.
 	listed bool
+	// breakSeen is set once JustBroke has reported true.
+	breakSeen bool
 	handshake
 	progress progress
 	tcp      *tcpState // nil for other protocols
@@ -83,6 +85,15 @@ type Conn struct {
 
 	// Traffic belongs to the observer, and is nil until a viewer wants it.
 	Traffic *Traffic
+}
+
+// JustBroke reports true the first time that it finds the connection broken. A nil Conn never breaks.
+func (c *Conn) JustBroke() bool {
+	if c == nil || !c.listed || c.breakSeen || c.state != trace.Broken {
+		return false
+	}
+	c.breakSeen = true
+	return true
 }
 
 // Traffic is what the observer has counted of a connection. It is kept on the

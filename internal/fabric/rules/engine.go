@@ -51,6 +51,7 @@ type Instance struct {
 	spent                  int // of the rule's count
 	position               int
 	removed                bool
+	reported               reported
 
 	rule    faults.Rule
 	trigger *triggerState // nil if it has none

@@ -93,7 +93,7 @@ func (e *Engine) Signal(now sched.Time, signal faults.Signal) error {
 		*r = *started
 		r.trigger, state.when = state, firing
 	case signal.Until && !state.pending() && state.until == nil && r.state(now) != faults.Ended:
-		r.window.start, state.until = sched.Never, firing
+		r.window.start, r.reported.next, state.until = sched.Never, now, firing
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ func (s *supervisor) serveLeases(server control.Server) {
 				control.AwaitHangUp(call.Conn)
 				_ = s.changeRules(func(f *fabric.Fabric, now sched.Time) error {
 					f.KeepRules(false)
+					f.LogEvents(now, false)
 					f.SetRings(nil)
 					f.Observer().Trace(trace.Off)
 					f.RemoveRules(now, terms.Rules)
@@ -38,6 +39,7 @@ func (s *supervisor) serveLeases(server control.Server) {
 			return nil
 		})
 	})
+	s.serveEvents(server)
 	control.OpTrace.Handle(server, func(*control.Call, control.None) (t *trace.Trace, err error) {
 		err = s.loop.Do(func(f *fabric.Fabric, _ sched.Time) error {
 			t = f.Observer().Traced()

@@ -13,6 +13,7 @@ import (
 	"github.com/vianet/vianet/internal/base/awake"
 	"github.com/vianet/vianet/internal/run/trigger"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/watch"
 )
 
@@ -21,6 +22,7 @@ type Cluster interface {
 	Begin(seed uint64, rules []faults.Rule) error
 	Signal(faults.Signal) error
 	Settle(ctx context.Context) error
+	TakeEvents(watch.EventsRequest) (watch.Events, error)
 	Halts() (watch.Halts, error)
 	WatchHalts(ctx context.Context, changed func(watch.Halts)) error
 }
@@ -29,7 +31,7 @@ type Cluster interface {
 // run proper, which follows Begin. Time for which this process is suspended does not
 // count towards a timeout, since it could then neither start processes nor see them exit.
 //
-// One goroutine owns a Director. Others start with Go, and may only call Post.
+// One goroutine owns a Director. Others start with Go, and may only call Post and Record.
 type Director struct {
 	// Report is the workload's to fill in, except for Elapsed, which is the time since the phase started.
 	Report node.Report
@@ -38,6 +40,7 @@ type Director struct {
 	log      func(node string, at time.Duration, line string)
 	halts    watch.Halts
 	begun    bool
+	recorder *recorder // nil unless the run keeps a timeline
 	triggers *trigger.Set
 
 	// run ends with the caller's context or with Stop. phase also ends at its timeout.
@@ -171,7 +174,13 @@ func (d *Director) mergeHalts(halts watch.Halts) {
 	}
 }
 
-// Log logs a line from a node or about it, at the time of the current event.
+// Note logs a remark about a node, and adds it to the timeline.
+func (d *Director) Note(node, line string) {
+	d.Record(trace.Event{Node: node, Kind: trace.Note, Text: line})
+	d.Log(node, line)
+}
+
+// Log passes on a line from a node or about it, at the time of the current event.
 func (d *Director) Log(node, line string) {
 	if d.log != nil {
 		d.log(node, d.Report.Elapsed, line)

@@ -18,6 +18,7 @@ import (
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/workloads"
+	"github.com/vianet/vianet/trace"
 )
 
 // Config describes a run.
@@ -32,10 +33,15 @@ type Config struct {
 	Timeout time.Duration
 	// Discard removes the run's files even after a failure.
 	Discard bool
+	// KeepFiles keeps them even after a pass.
+	KeepFiles bool
 	// Log, if set, receives lines that may explain a failure: a node whose name does not
 	// resolve, a command that a pause or a crash kept from ever starting, and one
 	// whose output was too long to keep.
 	Log func(node string, at time.Duration, line string)
+	// Timeline has the Report keep one. Event, if set, then takes each of its events as it happens.
+	Timeline bool
+	Event    func(trace.Event)
 }
 
 // Run runs the commands until those in the foreground have exited, or the first
@@ -53,8 +59,11 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	r := newRun(ctx, on, status, config, root, fail)
+	if config.Timeline {
+		r.keepTimeline()
+	}
 	if name, warning := cluster.Unresolvable(status); name != "" {
-		r.Log(name, warning)
+		r.Note(name, warning)
 	}
 	if err = r.direct(); err == nil {
 		status, err = on.RunStatus()
@@ -62,29 +71,23 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	if r.Report.Failure != nil {
 		err = cmp.Or(err, checkSpace(root))
 	}
+	if err == nil {
+		r.endTimeline()
+	}
 	r.Stop(r.kill)
 	if cause := context.Cause(ctx); errors.Is(cause, ErrStorage) {
 		err = cause
 	}
-	if r.Report.Failure == nil || err != nil || config.Discard {
-		return r.Report, status, cmp.Or(err, remove(root))
+	if r.Report.Failure == nil && !config.KeepFiles || err != nil || config.Discard {
+		return r.Report, status, cmp.Or(err, Remove(root))
+	}
+	r.Report.Files = root
+	if r.Report.Failure == nil {
+		return r.Report, status, nil
 	}
 	r.Report.Failure.Files = root
 	r.Report.Failure.Detail += "\neach node's folder and each command's output are kept in " + text.Printable(root)
-	for _, j := range r.jobs {
-		if j.log.spool.truncated() {
-			r.Log(j.node, fmt.Sprintf("workload.commands[%d] (%s) printed so much that only the end of its output is kept", j.index, j.Run[0]))
-		}
-	}
 	return r.Report, status, nil
-}
-
-// RemoveFiles removes the files that were kept for a failure, if there is one and it has any.
-func RemoveFiles(failure *node.Failure) error {
-	if failure == nil || failure.Files == "" {
-		return nil
-	}
-	return remove(failure.Files)
 }
 
 // newRoot makes the folder for a run's files. Its path is absolute, since the commands run elsewhere.
@@ -109,8 +112,8 @@ func newRoot() (string, error) {
 	return root, nil
 }
 
-// remove also removes folders that a command has made read-only.
-func remove(root string) error {
+// Remove removes a run's files, if root is set, and also folders that a command has made read-only.
+func Remove(root string) error {
 	if err := os.RemoveAll(root); !errors.Is(err, fs.ErrPermission) {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/workloads"
+	"github.com/vianet/vianet/trace"
 )
 
 const envDir = "VIANET_DIR"
@@ -23,6 +24,7 @@ type job struct {
 	workloads.Command
 	index int // of the command
 	node  string
+	name  string // in the timeline
 	log   log
 
 	state state
@@ -65,6 +67,9 @@ func (j *job) start(r *run) error {
 		control.EnvCluster: r.cluster.Name(), control.EnvNode: j.node, control.EnvNodes: strings.Join(r.nodes, ","),
 		control.EnvSeed: strconv.FormatUint(r.config.Seed, 10), envDir: folder,
 	}
+	// The command's first line must not come before its start in the timeline.
+	j.log.mu.Lock()
+	defer j.log.mu.Unlock()
 	j.process, err = r.cluster.Run(cluster.Command{
 		Node: j.node, Args: expand(j.Run, values), Dir: r.config.Dir, Env: append(os.Environ(), "PWD="+r.config.Dir, envDir+"="+folder),
 		Files: []*os.File{nil, output, output}, Contained: true, Seed: &r.config.Seed,
@@ -72,6 +77,7 @@ func (j *job) start(r *run) error {
 	switch {
 	case err == nil:
 		j.state, j.started = running, true
+		r.record(j, trace.Start, "starts")
 	case errors.Is(err, cluster.ErrNoProgram):
 		return fmt.Errorf("%w\n  hint: a name with a slash is found from %s, and any other in PATH", err, text.Printable(r.config.Dir))
 	case errors.Is(err, cluster.ErrNotExecutable):

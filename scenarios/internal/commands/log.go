@@ -27,6 +27,7 @@ type log struct {
 
 	mu    sync.Mutex
 	spool spool
+	lines lineSplitter
 	// recent ends with the last windowBytes of the output.
 	recent []byte
 	// readyPattern is nil once a line has matched it. Until then, line holds the unfinished last line.
@@ -52,6 +53,7 @@ func (l *log) close() {
 	if l.pipe != nil {
 		l.pipe.close()
 		l.pipe = nil
+		l.lines.flush()
 		l.check(l.spool.close())
 	}
 }
@@ -65,6 +67,7 @@ func (l *log) check(err error) {
 func (l *log) write(data []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.lines.write(data)
 	l.check(l.spool.write(data))
 	if len(l.recent) > 2*windowBytes {
 		l.recent = append(l.recent[:0], l.recent[len(l.recent)-windowBytes:]...)
@@ -95,6 +98,16 @@ func (l *log) found() bool {
 	defer l.mu.Unlock()
 	l.matchLine()
 	return l.readyPattern == nil
+}
+
+// drain passes on all that has been written, even a line that has no end yet. It
+// reports whether the files have lost the start of the output.
+func (l *log) drain() (truncated bool) {
+	l.pipe.flush()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lines.flush()
+	return l.spool.truncated()
 }
 
 // tail returns the end of the output, or nothing if the job never started.

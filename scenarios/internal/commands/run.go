@@ -11,6 +11,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/run/director"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/trace"
 )
 
 // probeEvery is how often a command that is starting up is checked.
@@ -107,7 +108,7 @@ func (r *run) advanceJob(j *job, held bool) (err error) {
 		}
 	}
 	if err == nil && j.startingUp() {
-		err = j.probe(r.cluster)
+		err = r.probe(j)
 		r.WakeAfter(probeEvery)
 	}
 	return err
@@ -133,6 +134,14 @@ func (r *run) start(j *job) error {
 }
 
 func (r *run) handleExit(j *job, e cluster.Exit) (err error) {
+	if e.CrashedBy == "" {
+		j.log.drain()
+		how := fmt.Sprintf("exits with status %d", e.Code)
+		if e.Signal != 0 {
+			how = "is ended by a signal: " + e.Signal.String()
+		}
+		r.record(j, trace.Exit, how)
+	}
 	switch {
 	case e.CrashedBy != "":
 		j.reset()
@@ -144,7 +153,7 @@ func (r *run) handleExit(j *job, e cluster.Exit) (err error) {
 		r.Report.Failure = j.failure(node.Exit, fmt.Sprintf("exited with status %d", e.Code))
 		r.Report.Failure.Status = e.Code
 	case !j.Background && j.startingUp():
-		err = j.probe(r.cluster)
+		err = r.probe(j)
 		if !j.ready && !r.Begun() {
 			r.Report.Failure = j.failure(node.Exit, "exited before it was ready")
 		}

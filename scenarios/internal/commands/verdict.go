@@ -24,7 +24,7 @@ func (r *run) conclude() {
 	_ = r.RefreshHalts() // if this fails, so does the caller's next call
 	for _, j := range r.jobs {
 		if halt := r.haltSuffix(j); !j.started && halt != "" {
-			r.Log(j.node, j.label()+" never started"+halt)
+			r.Note(j.node, j.label()+" never started"+halt)
 		}
 	}
 }

@@ -1,0 +1,49 @@
+package commands
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"github.com/vianet/vianet/trace"
+)
+
+// keepTimeline starts the timeline, and names each job for it: by its program, and by its
+// place in the workload too if its node runs that program twice.
+func (r *run) keepTimeline() {
+	r.KeepTimeline(r.config.Event)
+	uses := map[[2]string]int{}
+	for _, j := range r.jobs {
+		j.name = filepath.Base(j.Run[0])
+		uses[[2]string{j.node, j.name}]++
+	}
+	for _, j := range r.jobs {
+		if uses[[2]string{j.node, j.name}] > 1 {
+			j.name += fmt.Sprintf("[%d]", j.index)
+		}
+		j.log.lines.take = func(line string) { r.record(j, trace.Log, line) }
+	}
+}
+
+func (r *run) record(j *job, kind trace.Kind, text string) {
+	r.Record(trace.Event{Node: j.node, Command: j.name, Kind: kind, Text: text})
+}
+
+// endTimeline ends the timeline with all that the commands have written so far.
+func (r *run) endTimeline() {
+	keepsFiles := (r.Report.Failure != nil || r.config.KeepFiles) && !r.config.Discard
+	for _, j := range r.jobs {
+		if truncated := j.log.drain(); truncated && keepsFiles {
+			r.Note(j.node, j.label()+" printed so much that only the end of its output is kept")
+		}
+	}
+	r.EndTimeline()
+}
+
+// probe checks whether a job that is starting up is ready.
+func (r *run) probe(j *job) error {
+	err := j.probe(r.cluster)
+	if j.ready {
+		r.record(j, trace.Ready, "is ready")
+	}
+	return err
+}
