@@ -25,22 +25,30 @@ type findings struct {
 	Title, Text, Style, Background    string
 	Tags, Attributes, Links, Headings []string
 	Drawn                             map[string]int
-	Overflow                          int
+	Overflow, Scripts                 int
 }
 
 // browse opens the page in a narrow, dark window, and counts what each selector draws.
 // It first removes the page's security policy, which would hide a script that got in.
 func browse(t *testing.T, page string, selectors []string) (seen findings) {
-	testenv.Programs(t, "chromium")
-	probe, err := os.ReadFile("testdata/probe.js")
-	testenv.Must(t, err)
 	list, err := json.Marshal(selectors)
 	testenv.Must(t, err)
 	policy := regexp.MustCompile(`<meta http-equiv="Content-Security-Policy" content="default-src 'none';[^>]*>`)
 	if !policy.MatchString(page) {
 		t.Error("the page has no security policy")
 	}
-	page = policy.ReplaceAllLiteralString(page, fmt.Sprintf(`<script id="probe">const selectors = %s; %s</script>`, list, probe))
+	probe(t, policy.ReplaceAllLiteralString(page, ""), "testdata/probe.js", fmt.Sprintf("const selectors = %s;", list), &seen)
+	return seen
+}
+
+// probe opens the page with a script ahead of its security policy, and decodes what the script passes to finish.
+func probe(t *testing.T, page, script, settings string, into any) {
+	testenv.Programs(t, "chromium")
+	source, err := os.ReadFile(script)
+	testenv.Must(t, err)
+	const charset = `<meta charset="utf-8">`
+	const finish = `const finish = (seen) => { document.documentElement.textContent = "findings:" + encodeURIComponent(JSON.stringify(seen)) + ":"; };`
+	page = strings.Replace(page, charset, fmt.Sprintf(`%s<script id="probe">%s %s %s</script>`, charset, finish, settings, source), 1)
 	file := filepath.Join(t.TempDir(), "report.html")
 	testenv.Must(t, os.WriteFile(file, []byte(page), 0o600))
 
@@ -58,14 +66,13 @@ func browse(t *testing.T, page string, selectors []string) (seen findings) {
 	chromium := exec.CommandContext(ctx, "chromium", flags...)
 	chromium.Stderr = &complaints
 	dom, err := chromium.Output()
-	found := regexp.MustCompile(`findings:([^:]+):`).FindSubmatch(dom)
+	found := regexp.MustCompile(`findings:(%[^:]+):`).FindSubmatch(dom)
 	if err != nil || found == nil {
 		t.Fatalf("no findings (%v):\n%s", err, &complaints)
 	}
 	decoded, err := url.PathUnescape(string(found[1]))
 	testenv.Must(t, err)
-	testenv.Must(t, json.Unmarshal([]byte(decoded), &seen))
-	return seen
+	testenv.Must(t, json.Unmarshal([]byte(decoded), into))
 }
 
 // hostile is markup that would run if it were not escaped, and a terminal escape.
@@ -78,12 +85,21 @@ func inject(s *scenarios.Scenario, run *scenarios.CaseResult) []string {
 	s.Name, s.Description, s.Cases[0].Description = hostile("name"), hostile("description"), hostile("about")
 	run.Name, run.Failure.Detail, run.Metrics = hostile("case"), hostile("detail"), map[string]float64{hostile("metric"): 1}
 	run.Rules[0].Name, run.Rules[2].Name = hostile("untimed"), hostile("cut")
+	for i, e := range run.Timeline {
+		if e.Rule == "cut" {
+			run.Timeline[i].Rule = hostile("cut")
+		}
+	}
+	run.Timeline = slices.Insert(run.Timeline, len(run.Timeline)-1,
+		trace.Event{At: run.Elapsed, Node: "n2", Kind: trace.Log, Command: hostile("command"), Text: hostile("line")},
+		trace.Event{At: run.Elapsed, Node: "n2", Kind: trace.Log, Text: "\x00\xff\r\u202e<!--"},
+		trace.Event{At: run.Elapsed, Node: "n2", Kind: trace.Log, Text: strings.Repeat("x", 1<<20)})
 	for _, f := range run.Trace.Frames {
 		if len(f.Hits) > 0 && f.Hits[0].Action == trace.Drop {
 			f.Hits[0].Rule = hostile("hit")
 		}
 	}
-	return []string{"name", "description", "about", "case", "detail", "metric", "untimed", "rule cut", "dropped by hit"}
+	return []string{"name", "description", "about", "case", "detail", "metric", "untimed", "rule cut", "dropped by hit", "command", "line"}
 }
 
 func TestInChromium(t *testing.T) {
@@ -94,12 +110,13 @@ func TestInChromium(t *testing.T) {
 	drawn := map[string]int{
 		".banner.bad": 1, ".cases tbody tr": len(s.Cases), "section": len(s.Cases),
 		"#case-1 .diagram rect": 8, "#case-1 .diagram rect.failed": 1, "#case-1 .diagram path.lost": 1,
+		"#case-1 .node-lane": 4, "#case-1 .band.halted": 1, "#case-1 .track .is-failure": 1, "#case-1 .outage": 2,
 		"#case-1 .plot path": 1, "#case-1 .lane.lost rect": 1, "#case-1 .lane.timed": 2,
 		"#case-1 .rules tbody tr": 5, "#case-1 .ladder .lost": 1, "#case-1 .ladder .late": 1,
 	}
 	seen := browse(t, render(t, s, result), slices.Collect(maps.Keys(drawn)))
 
-	if seen.Injected || slices.Contains(seen.Tags, "script") || slices.Contains(seen.Tags, "img") {
+	if seen.Injected || seen.Scripts != 1 || slices.Contains(seen.Tags, "img") {
 		t.Errorf("markup got in: ran %v, tags %v", seen.Injected, seen.Tags)
 	}
 	shown := func(where string) string { return strings.ReplaceAll(hostile(where), "\x1b", `\x1b`) }
@@ -108,14 +125,17 @@ func TestInChromium(t *testing.T) {
 			t.Errorf("the %s is not shown as text", where)
 		}
 	}
+	if !strings.Contains(seen.Text, `\x00\xff\r\u202e<!--`) || !strings.Contains(seen.Text, "xxx...") {
+		t.Error("the binary line is not spelt out, or the huge one is not cut short")
+	}
 	if !strings.HasPrefix(seen.Title, shown("name")) {
 		t.Errorf("the title is %q", seen.Title)
 	}
-	loads := regexp.MustCompile(`\b(src|srcset|data|poster|action|xlink:href|on[a-z]+)\b`).FindString(strings.Join(seen.Attributes, " "))
+	loads := regexp.MustCompile(`(^| )(src|srcset|data|poster|action|xlink:href|on[a-z]+)( |$)`).FindString(strings.Join(seen.Attributes, " "))
 	if loads += regexp.MustCompile(`url\(|@import`).FindString(seen.Style); loads != "" || len(seen.Links) > 0 {
 		t.Errorf("the page leads outside itself: %s %v", loads, seen.Links)
 	}
-	if want := []string{"Metrics", "Topology", "Throughput", "Rules", "Frames around the failure"}; !slices.Equal(seen.Headings, want) {
+	if want := []string{"Timeline", "Frames around the failure", "Counts", "Metrics", "Topology", "Throughput", "Rules"}; !slices.Equal(seen.Headings, want) {
 		t.Errorf("the headings are %q, want %q", seen.Headings, want)
 	}
 	if !maps.Equal(seen.Drawn, drawn) {

@@ -1,10 +1,12 @@
 // Package report writes the result of a scenario as one HTML page, which needs
-// no other file and no script.
+// no other file and no network.
 package report
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"embed"
+	"encoding/base64"
 	"fmt"
 	"html/template"
 	"io"
@@ -34,6 +36,11 @@ const (
 //go:embed *.html style.css
 var files embed.FS
 
+// script is the only one that the page's security policy lets run.
+//
+//go:embed filter.js
+var script string
+
 // Write writes the page for a result of s. A case has its chart and ladder
 // diagrams only if it was traced. Replayed says that the cases were checked
 // against what was found.
@@ -48,13 +55,14 @@ func Write(w io.Writer, s *scenarios.Scenario, result scenarios.Result, replayed
 		}
 	}
 	byInterest := slices.SortedStableFunc(slices.Values(p.Cases), func(a, b *section) int { return b.interest() - a.interest() })
-	for _, c := range byInterest[:min(len(byInterest), maxDetailed)] {
-		if err := c.detail(); err != nil {
+	detailed := byInterest[:min(len(byInterest), maxDetailed)]
+	for _, c := range detailed {
+		if err := c.detail(logBytes / len(detailed)); err != nil {
 			return err
 		}
 	}
 	t, err := template.New("page.html").Funcs(template.FuncMap{
-		"text": prose, "count": number.Grouped, "px": px, "time": clock, "rule": ruleText,
+		"text": prose, "count": number.Grouped, "px": px, "time": clock, "rule": ruleText, "percent": percent,
 	}).ParseFS(files, "*")
 	if err != nil {
 		return err
@@ -70,6 +78,15 @@ type page struct {
 	Version string
 }
 
+// Script returns the page's script.
+func (page) Script() template.JS { return template.JS(script) }
+
+// ScriptHash names the script in the security policy.
+func (page) ScriptHash() string {
+	sum := sha256.Sum256([]byte(script))
+	return base64.StdEncoding.EncodeToString(sum[:])
+}
+
 // Brief reports whether some cases have only their row in the table.
 func (p page) Brief() bool { return len(p.Cases) > maxDetailed }
 
@@ -80,6 +97,7 @@ type section struct {
 	Run    scenarios.CaseResult
 	ui.Description
 
+	Timeline  *timeline
 	Network   *diagram
 	Chart     *chart
 	Ladders   []sequence.Ladder
@@ -100,7 +118,8 @@ func (c *section) interest() int {
 // Tone is the CSS class that colours the verdict.
 func (c *section) Tone() string { return [...]string{"good", "expected", "bad"}[c.interest()] }
 
-func (c *section) detail() (err error) {
+// detail fills in the section. Its log takes about room bytes at most.
+func (c *section) detail(room int) (err error) {
 	if more := len(c.Failure) - maxFailureLines; more > 0 {
 		c.Failure = append(c.Failure[:maxFailureLines], fmt.Sprintf("and %d more lines, which the JSON result has", more))
 	}
@@ -109,12 +128,30 @@ func (c *section) detail() (err error) {
 	c.Rules = rules[:min(len(rules), maxRules)]
 	c.MoreRules = len(rules) - len(c.Rules)
 	traced := cmp.Or(c.Run.Trace, &trace.Trace{})
-	c.Chart = newChart(traced.Timeline.Clone(), c.Run)
+	fired := asFired(c.Run)
+	c.Chart = newChart(traced.Timeline.Clone(), fired)
 	if c.Run.Failure != nil {
 		c.Ladders = sequence.Ladders(traced.Frames)
 	}
-	c.Network, err = newDiagram(c.Case.Topology, c.Run)
-	return err
+	c.Network, err = newDiagram(c.Case.Topology, fired)
+	if err != nil {
+		return err
+	}
+	c.Timeline = newTimeline(c.Network.tiers.Hosts, c.Run, room)
+	return nil
+}
+
+// asFired gives a run's triggered rules the nodes and times that they had, and leaves out those that never started.
+func asFired(run scenarios.CaseResult) scenarios.CaseResult {
+	given := run.Rules
+	run.Rules = nil
+	for _, s := range given {
+		if rule, started := s.AsFired(); started {
+			s.Rule = rule
+			run.Rules = append(run.Rules, s)
+		}
+	}
+	return run
 }
 
 // prose makes a user's text one line, of bounded length, with its control characters spelt out.
@@ -130,3 +167,6 @@ func ruleText(r faults.Rule) string {
 
 // px writes a coordinate, no more exactly than can be seen.
 func px(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) }
+
+// percent writes a place on a timeline.
+func percent(x float64) string { return strconv.FormatFloat(x, 'f', 2, 64) }

@@ -4,6 +4,7 @@ addEventListener("load", () => {
   const visible = (e) => e.getBoundingClientRect().width > 0 && e.getBoundingClientRect().height > 0;
   const findings = {
     Injected: window.injected === true,
+    Scripts: all("script:not(#probe)").length,
     Title: document.title,
     Text: document.body.innerText,
     Tags: [...new Set(all("*:not(#probe)").map((e) => e.localName))],
@@ -15,5 +16,5 @@ addEventListener("load", () => {
     Background: getComputedStyle(document.body).backgroundColor,
     Overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
   };
-  document.documentElement.textContent = "findings:" + encodeURIComponent(JSON.stringify(findings)) + ":";
+  finish(findings);
 });
