@@ -83,15 +83,6 @@ func (c Case) classifyRules(run CaseResult) (kept, byWorkload []faults.Rule, sin
 				status.Rule = faults.Rule{Name: rule.Name, Delay: new(time.Duration)} // only the name is needed
 			}
 			fired = append(fired, status.Rule)
-		case rule.Triggered():
-			// Another node may log the line next time, so the rule's faults cannot be placed.
-			whole[rule.Name] = true
-			if lasted {
-				kept = append(kept, rule)
-			}
-			if lasted && status.Matched > 0 {
-				fired = append(fired, rule)
-			}
 		case lasted:
 			rule, acts := rule.Recorded()
 			if acts {

@@ -31,7 +31,7 @@ type Cluster interface {
 // run proper, which follows Begin. Time for which this process is suspended does not
 // count towards a timeout, since it could then neither start processes nor see them exit.
 //
-// One goroutine owns a Director. Others start with Go, and may only call Post and Record.
+// One goroutine owns a Director. Others start with Go, and may only call Post, Record and Trigger.
 type Director struct {
 	// Report is the workload's to fill in, except for Elapsed, which is the time since the phase started.
 	Report node.Report
@@ -41,7 +41,7 @@ type Director struct {
 	halts    watch.Halts
 	begun    bool
 	recorder *recorder // nil unless the run keeps a timeline
-	triggers *trigger.Set
+	triggers triggers
 
 	// run ends with the caller's context or with Stop. phase also ends at its timeout.
 	run, phase       context.Context
@@ -56,7 +56,7 @@ type Director struct {
 // New starts the start-up phase of a run that will begin with the rules. The log may be nil. The caller must call Stop.
 func New(ctx context.Context, cluster Cluster, rules []faults.Rule, timeout time.Duration, log func(node string, at time.Duration, line string)) *Director {
 	d := &Director{cluster: cluster, log: log, halts: watch.Halts{}, events: make(chan func() error)}
-	d.triggers = trigger.New(rules)
+	d.triggers.set = trigger.New(rules)
 	d.run, d.endRun = context.WithCancel(ctx)
 	d.startPhase(timeout)
 	d.Go(func() {
@@ -87,7 +87,7 @@ func (d *Director) Begin(seed uint64, rules []faults.Rule, timeout time.Duration
 	if err != nil {
 		return err
 	}
-	return d.signal(d.triggers.Begin())
+	return d.signal((*trigger.Set).Begin)
 }
 
 // Begun reports whether Begin has been called.

@@ -5,6 +5,7 @@ package trigger
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/vianet/vianet/faults"
 )
@@ -60,15 +61,18 @@ func (s *Set) Begin() (signals []faults.Signal) {
 	return signals
 }
 
-// Line returns the signals that a line causes. Before Begin there are none, and no line counts for an Until.
-func (s *Set) Line(node, line string) (signals []faults.Signal) {
-	for _, w := range s.watches {
-		switch {
-		case !w.matches(node, line):
-		case s.begun:
-			signals = append(signals, w.fire(node))
-		case !w.until:
-			w.latest = node
+// Line returns the signals that a line causes, or several lines that a Go program logs at once.
+// Before Begin there are none, and no line counts for an Until.
+func (s *Set) Line(node, text string) (signals []faults.Signal) {
+	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
+		for _, w := range s.watches {
+			switch {
+			case !w.matches(node, line):
+			case s.begun:
+				signals = append(signals, w.fire(node))
+			case !w.until:
+				w.latest = node
+			}
 		}
 	}
 	return signals

@@ -25,6 +25,6 @@ func TestOnlyTheLatestLineOfTheStartUpCounts(t *testing.T) {
 	expect(s.Begin(), faults.Signal{Rule: "cut", Node: "n2"})
 	expect(s.Line("n3", "I lead"))
 	expect(s.Line("n3", "n1 is gone"), faults.Signal{Rule: "drop", Node: "n3", Until: true})
-	expect(s.Line("n1", "n2 is gone"), faults.Signal{Rule: "cut", Node: "n1", Until: true})
+	expect(s.Line("n1", "news:\nn2 is gone\n"), faults.Signal{Rule: "cut", Node: "n1", Until: true})
 	expect(s.Line("n1", "I lead, and n2 is gone"))
 }

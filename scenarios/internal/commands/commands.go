@@ -62,6 +62,7 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	if config.Timeline {
 		r.keepTimeline()
 	}
+	r.feedTriggers()
 	if name, warning := cluster.Unresolvable(status); name != "" {
 		r.Note(name, warning)
 	}

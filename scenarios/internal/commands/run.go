@@ -114,7 +114,15 @@ func (r *run) advanceJob(j *job, held bool) (err error) {
 	return err
 }
 
-func (r *run) begin() error { return r.Begin(r.config.Seed, r.config.Faults, r.config.Timeout) }
+func (r *run) begin() error {
+	if r.Begun() {
+		return nil
+	}
+	for _, j := range r.jobs {
+		j.log.pipe.flush() // a trigger must know which line of the start-up was the latest
+	}
+	return r.Begin(r.config.Seed, r.config.Faults, r.config.Timeout)
+}
 
 func (r *run) start(j *job) error {
 	if err := j.start(r); err != nil {
