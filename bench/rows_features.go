@@ -9,7 +9,7 @@ import (
 // featureRows time what has no peer, on a small input and a large one. Where a
 // plainer way exists to do the same, that is the base.
 func featureRows() []row {
-	rows := slices.Concat(operationRows(), layerRows(), libraryRows(), networkRows(), topRows(4), topRows(250), commandRows())
+	rows := slices.Concat(operationRows(), layerRows(), libraryRows(), networkRows(), topRows(4), topRows(250), commandRows(), triggerRows())
 	for i := range rows {
 		rows[i].rounds = 3
 	}
@@ -164,4 +164,21 @@ func commandRows() []row {
 		{work: "`shrink` about 20 faults", unit: milliseconds, subject: shrink(200)},
 		{work: "`shrink` about 5,000 faults", unit: milliseconds, subject: shrink(50000)},
 	}
+}
+
+// triggerRows time a rule from a command's line to the first frame that it drops.
+func triggerRows() []row {
+	var ports, rules []string
+	for port := 7000; port <= 7020; port++ {
+		ports = append(ports, fmt.Sprint(port))
+		rules = append(rules, fmt.Sprintf("{when: {output: port %d}, match: {proto: tcp, port: %[1]d}, drop: true}", port))
+	}
+	script := scenario(
+		"faults: ["+strings.Join(rules, ", ")+"]",
+		"workload: {commands: [{node: n1, run: [sh, -c, 'instrument triggers "+strings.Join(ports, " ")+" >delays.json']}]}",
+	) + "vianet run s.yaml --live >&2\ncat delays.json"
+	return []row{{
+		work: "a trigger, from its line to its first drop", unit: milliseconds, target: atMost(5),
+		subject: probe{script: script, needs: []*dependency{instrument}}.gives(field("p50_seconds").times(1e3)),
+	}}
 }

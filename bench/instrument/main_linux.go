@@ -23,6 +23,7 @@ var instruments = map[string]func(args []string) (readings, error){
 	"program":  runProgram,
 	"watched":  watchInTerminal,
 	"segments": sendSegments,
+	"triggers": timeTriggers,
 	"forward":  onPair((*devicePair).forward),
 	"delay":    onPair((*devicePair).delay),
 }
