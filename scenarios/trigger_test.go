@@ -13,6 +13,7 @@ import (
 	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
+	"github.com/vianet/vianet/scenarios/search"
 	"github.com/vianet/vianet/via"
 )
 
@@ -167,5 +168,27 @@ func TestBadTriggers(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %s", rule, err, want)
 		}
+	}
+}
+
+func TestAHuntShrinksToTheTriggerAndTheFaultThatItNeeds(t *testing.T) {
+	var arrived []int
+	program := func(n *node.Node) error {
+		if err := chatter(&arrived)(n); err != nil || n.Index() > 0 || len(arrived) > 18 {
+			return err
+		}
+		if slices.Contains(arrived, 3) {
+			return nil
+		}
+		return errors.New("lost message 3 and another")
+	}
+	const trigger = `{name: cut, from: $NODE, match: {type: data}, when: {output: ' 3$'}, until: {output: ' 4$'}, drop: true}`
+	c := mustParse(t, "faults: [{name: idle, when: {output: never}, isolate: $NODE}, "+trigger+"]", scenarios.Overrides{}).Cases[0]
+	result := must.Get(search.Hunt(t.Context(), c, search.Options{Run: scenarios.Options{Program: program}, Jobs: 1}))
+	if !result.Found {
+		t.Fatalf("%+v", result)
+	}
+	if got := result.Case.Faults; len(got) != 2 || got[0].Name != "cut" || got[0].When == nil || !got[1].Placed() {
+		t.Errorf("shrunk to %v", got)
 	}
 }
