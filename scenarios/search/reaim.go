@@ -37,10 +37,23 @@ func (k *shrinker) removeReaimed(ctx context.Context) {
 	if least := scratch.best; len(least.Faults) < len(k.best.Faults) {
 		numbered := least.Recordings(least.run)[0]
 		if k.err != nil { // no time is left to try it
-			k.keep(&trial{Case: numbered, run: least.run})
+			k.keep(&trial{Case: numbered, run: withRules(least.run, numbered.Faults)})
 		}
 		k.adopt(ctx, slices.Values([]scenarios.Case{numbered}))
 	}
+}
+
+// withRules returns a run that lists the given rules, in place of its own of the same names.
+func withRules(run scenarios.CaseResult, rules []faults.Rule) scenarios.CaseResult {
+	own := run.Rules
+	run.Rules = nil
+	for _, rule := range rules {
+		if i := slices.IndexFunc(own, func(s faults.Status) bool { return s.Name == rule.Name }); i >= 0 {
+			run.Rules = append(run.Rules, own[i])
+			run.Rules[len(run.Rules)-1].Rule = rule
+		}
+	}
+	return run
 }
 
 // mergedIntoDrops yields c with each two neighbouring faults on single frames replaced

@@ -1,12 +1,15 @@
 package search_test
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/check/must"
 	"github.com/vianet/vianet/internal/check/testenv"
 	"github.com/vianet/vianet/node"
@@ -108,5 +111,23 @@ func TestHuntsOfAStopAndWaitProtocolEndAtTheTrueMinimum(t *testing.T) {
 			}
 		}
 		t.Logf("retries of %v: the slowest of %d hunts took %v", fatal, starts, slowest)
+	}
+}
+
+func TestAnInterruptedShrinkShowsTheFaultsOfItsFile(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	options := search.Options{Run: scenarios.Options{Program: stopAndWait(250)}, Progress: func(p search.Progress) {
+		if p.Stage == search.Shrinking && p.Done >= 6 {
+			interrupt()
+		}
+	}}
+	result := must.Get(search.Shrink(ctx, caseOf("faults: [{match: {type: data, every: 2}, from: n1, drop: true}]"), options))
+	var shown []faults.Rule
+	for _, status := range result.Run.Rules {
+		shown = append(shown, status.Rule)
+	}
+	if result.Minimal || result.Faults >= result.Recorded || !reflect.DeepEqual(shown, result.Case.Faults) {
+		t.Errorf("%d of %d faults are left; it shows %v for\n%s", result.Faults, result.Recorded, shown, result.Case.YAML())
 	}
 }
