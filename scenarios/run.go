@@ -33,7 +33,7 @@ type Options struct {
 	Cluster string
 	// AllowDevices names the real interfaces that a live case may use.
 	AllowDevices []string
-	// Keep leaves the cluster of a failed live case up.
+	// Keep leaves the cluster of a failed live case up, with its background commands running.
 	Keep bool
 	// Repeat runs each case so many times. A simulation would only repeat
 	// itself, so there each run takes the next seed.
@@ -116,7 +116,7 @@ func (s *Scenario) Run(ctx context.Context, options Options) (Result, error) {
 
 func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, err error) {
 	var repeats Repeats
-	var kept string
+	var kept CaseResult
 	for ; repeats.Runs < max(options.Repeat, 1); repeats.Runs++ {
 		r, err := c.Run(ctx, options)
 		if err != nil {
@@ -125,6 +125,12 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 		unshown := r.Files
 		if repeats.Runs == 0 || shown.OK && !r.OK {
 			shown, unshown = r, shown.Files
+		}
+		if r.Kept != "" {
+			kept, options.Keep = r, false // one is enough to debug
+		}
+		if unshown == kept.Files {
+			unshown = "" // its servers still use them
 		}
 		if err := commands.Remove(unshown); err != nil {
 			return CaseResult{}, err
@@ -135,14 +141,11 @@ func (c Case) repeat(ctx context.Context, options Options) (shown CaseResult, er
 		if !r.OK {
 			repeats.Unexpected++
 		}
-		if r.Kept != "" {
-			kept, options.Keep = r.Kept, false // one is enough to debug
-		}
 		if !options.Live && (!options.Replay || c.Found == nil) {
 			c.Seed = (c.Seed + 1) % (MaxSeed + 1)
 		}
 	}
-	shown.Kept = kept
+	shown.Kept = kept.Kept
 	if repeats.Runs > 1 {
 		shown.Repeats = &repeats
 	}

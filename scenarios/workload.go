@@ -57,6 +57,7 @@ func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options)
 		return commands.Run(ctx, on, commands.Config{
 			Commands: c.Workload.Commands, Dir: dir, Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout,
 			Discard: options.Discard, KeepFiles: options.KeepFiles, Log: options.Log, Timeline: options.keepsTimeline(), Event: options.Event,
+			KeepServers: options.Keep && options.Cluster == "",
 		})
 	}
 	program := cluster.Program{

@@ -35,6 +35,8 @@ type Config struct {
 	Discard bool
 	// KeepFiles keeps them even after a pass.
 	KeepFiles bool
+	// KeepServers leaves the background commands running after a failure.
+	KeepServers bool
 	// Log, if set, receives lines that may explain a failure: a node whose name does not
 	// resolve, a command that a pause or a crash kept from ever starting, and one
 	// whose output was too long to keep.
@@ -46,7 +48,7 @@ type Config struct {
 
 // Run runs the commands until those in the foreground have exited, or the first
 // failure, and returns the cluster's status at that moment. A command that cannot
-// start is an error. Nothing that the commands started is left running.
+// start is an error. Nothing that the commands started is left running, except for KeepServers.
 func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.Report, status cluster.Status, err error) {
 	if status, err = on.Status(); err != nil {
 		return report, status, err
@@ -75,7 +77,8 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	if err == nil {
 		r.endTimeline()
 	}
-	r.Stop(r.kill)
+	leaveServers := config.KeepServers && r.Report.Failure != nil && err == nil && !config.Discard
+	r.Stop(func() { err = cmp.Or(err, r.endJobs(leaveServers)) })
 	if cause := context.Cause(ctx); errors.Is(cause, ErrStorage) {
 		err = cause
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/base/output"
 	"github.com/vianet/vianet/internal/base/text"
 	"github.com/vianet/vianet/internal/live/control"
 	"github.com/vianet/vianet/node"
@@ -46,7 +47,7 @@ const (
 func newJob(command workloads.Command, index int, node, root string, fail func(error)) *job {
 	// No node's name has a dot, so this cannot clash with a node's folder.
 	path := filepath.Join(root, fmt.Sprintf("%s.%d.log", node, index))
-	return &job{Command: command, index: index, node: node, log: log{fail: fail, spool: spool{path: path}}}
+	return &job{Command: command, index: index, node: node, log: log{fail: fail, spool: output.Spool{Path: path}}}
 }
 
 func (j *job) start(r *run) error {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/vianet/vianet/cluster"
+	"github.com/vianet/vianet/internal/base/output"
 	"github.com/vianet/vianet/internal/base/text"
 )
 
@@ -23,10 +25,10 @@ const (
 type log struct {
 	// fail is called when the files cannot be written.
 	fail func(error)
-	pipe *pipe // of the latest start
+	pipe *output.Pipe // of the latest start
 
 	mu    sync.Mutex
-	spool spool
+	spool output.Spool
 	lines lineSplitter
 	// recent ends with the last windowBytes of the output.
 	recent []byte
@@ -37,25 +39,34 @@ type log struct {
 
 // open returns the file that one start of the job writes to. The log looks there
 // for a line that matches readyPattern, if that is set.
-func (l *log) open(readyPattern *regexp.Regexp) (output *os.File, err error) {
+func (l *log) open(readyPattern *regexp.Regexp) (file *os.File, err error) {
 	l.close()
 	l.readyPattern, l.line = readyPattern, nil
-	if err := l.spool.open(); err != nil {
+	if err := l.spool.Open(); err != nil {
 		return nil, storageError(err)
 	}
-	if l.pipe, output, err = newPipe(l.write); err != nil {
-		return nil, errors.Join(err, l.spool.close())
+	if l.pipe, file, err = output.NewPipe(l.write); err != nil {
+		return nil, errors.Join(err, l.spool.Close())
 	}
-	return output, nil
+	return file, nil
 }
 
 func (l *log) close() {
 	if l.pipe != nil {
-		l.pipe.close()
+		l.pipe.Close()
 		l.pipe = nil
 		l.lines.flush()
-		l.check(l.spool.close())
+		l.check(l.spool.Close())
 	}
+}
+
+// detach leaves the process running, and has the cluster store the rest of its output.
+func (l *log) detach(process *cluster.Process) error {
+	rest := l.pipe.Release()
+	defer rest.Close()
+	l.pipe = nil
+	l.check(l.spool.Close())
+	return process.Detach(rest, l.spool.Path)
 }
 
 func (l *log) check(err error) {
@@ -68,7 +79,8 @@ func (l *log) write(data []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lines.write(data)
-	l.check(l.spool.write(data))
+	_, err := l.spool.Write(data)
+	l.check(err)
 	if len(l.recent) > 2*windowBytes {
 		l.recent = append(l.recent[:0], l.recent[len(l.recent)-windowBytes:]...)
 	}
@@ -93,7 +105,7 @@ func (l *log) matchLine() {
 
 // found reports whether a line of this start has matched, even one that has no end yet.
 func (l *log) found() bool {
-	l.pipe.flush()
+	l.pipe.Flush()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.matchLine()
@@ -103,16 +115,16 @@ func (l *log) found() bool {
 // drain passes on all that has been written, even a line that has no end yet. It
 // reports whether the files have lost the start of the output.
 func (l *log) drain() (truncated bool) {
-	l.pipe.flush()
+	l.pipe.Flush()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lines.flush()
-	return l.spool.truncated()
+	return l.spool.Truncated()
 }
 
 // tail returns the end of the output, or nothing if the job never started.
 func (l *log) tail() string {
-	l.pipe.flush()
+	l.pipe.Flush()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return string(l.recent[max(len(l.recent)-windowBytes, 0):])

@@ -119,7 +119,7 @@ func (r *run) begin() error {
 		return nil
 	}
 	for _, j := range r.jobs {
-		j.log.pipe.flush() // a trigger must know which line of the start-up was the latest
+		j.log.pipe.Flush() // a trigger must know which line of the start-up was the latest
 	}
 	return r.Begin(r.config.Seed, r.config.Faults, r.config.Timeout)
 }
@@ -170,9 +170,15 @@ func (r *run) handleExit(j *job, e cluster.Exit) (err error) {
 	return err
 }
 
-// kill returns when every process has gone. Clients go before their servers.
-func (r *run) kill() {
+// endJobs returns when every process has gone, except for the background jobs
+// if they are to be left running. Clients go before their servers.
+func (r *run) endJobs(leaveServers bool) (err error) {
 	for _, j := range slices.Backward(r.jobs) {
-		j.reset()
+		if leaveServers && j.Background && j.process != nil {
+			err = errors.Join(err, j.log.detach(j.process))
+		} else {
+			j.reset()
+		}
 	}
+	return err
 }
