@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vianet/vianet/cluster"
 	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios/internal/commands"
+	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/sim"
 	"github.com/vianet/vianet/trace"
 	"github.com/vianet/vianet/watch"
@@ -54,6 +56,10 @@ type Options struct {
 	// node.Register, whose function receives Args.
 	Registered string
 	Args       []byte
+	// Steer, if set, directs a live run in place of a named workload, or beside its commands. It is
+	// called when the rules have begun, and may add commands with start. The run waits for it,
+	// and fails if it returns an error. It must return once ctx has ended.
+	Steer func(ctx context.Context, on *cluster.Cluster, start func(workloads.Command) error) error
 	// Log, if set, takes the lines that Go programs log, and notes about commands.
 	Log func(node string, at time.Duration, line string)
 	// Event, if set, takes each event of a run's timeline as it happens, one at a time.

@@ -29,7 +29,9 @@ func init() {
 // Check returns why the case cannot run with these options, if it cannot.
 func (c Case) Check(options Options) error {
 	switch {
-	case options.Program != nil || options.Registered != "":
+	case options.Steer != nil && !options.Live:
+		return fmt.Errorf("case %s is steered, and so %w", text.Quote(c.Name), ErrNeedsLive)
+	case options.Program != nil || options.Registered != "" || options.Steer != nil:
 	case len(c.Workload.Commands) > 0 && !options.Live:
 		return fmt.Errorf("case %s runs commands, which %w", text.Quote(c.Name), ErrNeedsLive)
 	case len(c.Workload.Commands) == 0 && c.Workload.Name == "":
@@ -49,7 +51,7 @@ func (c Case) program(options Options) (node.Program, error) {
 
 // runLive runs the workload on a cluster.
 func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options) (node.Report, cluster.Status, error) {
-	if options.Registered == "" && len(c.Workload.Commands) > 0 {
+	if options.Steer != nil || options.Registered == "" && len(c.Workload.Commands) > 0 {
 		dir, err := c.workDir()
 		if err != nil {
 			return node.Report{}, cluster.Status{}, err
@@ -57,7 +59,7 @@ func (c Case) runLive(ctx context.Context, on *cluster.Cluster, options Options)
 		return commands.Run(ctx, on, commands.Config{
 			Commands: c.Workload.Commands, Dir: dir, Seed: c.Seed, Faults: c.Faults, Timeout: c.Timeout,
 			Discard: options.Discard, KeepFiles: options.KeepFiles, Log: options.Log, Timeline: options.keepsTimeline(), Event: options.Event,
-			KeepServers: options.Keep && options.Cluster == "",
+			Steer: options.Steer, KeepServers: options.Keep && options.Cluster == "",
 		})
 	}
 	program := cluster.Program{

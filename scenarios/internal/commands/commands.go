@@ -24,6 +24,8 @@ import (
 // Config describes a run.
 type Config struct {
 	Commands []workloads.Command
+	// Steer, if set, is waited for as a foreground command is.
+	Steer Steer
 	// Dir is the commands' working directory.
 	Dir string
 	// Seed and Faults replace the cluster's own once every command is ready.
@@ -62,9 +64,10 @@ func Run(ctx context.Context, on *cluster.Cluster, config Config) (report node.R
 	defer fail(nil)
 	r := newRun(ctx, on, status, config, root, fail)
 	if config.Timeline {
-		r.keepTimeline()
+		r.KeepTimeline(config.Event)
+		r.addToTimeline(r.jobs)
 	}
-	r.feedTriggers()
+	r.feedTriggers(r.jobs)
 	if name, warning := cluster.Unresolvable(status); name != "" {
 		r.Note(name, warning)
 	}

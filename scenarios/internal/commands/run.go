@@ -11,6 +11,7 @@ import (
 	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/internal/run/director"
 	"github.com/vianet/vianet/node"
+	"github.com/vianet/vianet/scenarios/workloads"
 	"github.com/vianet/vianet/trace"
 )
 
@@ -27,18 +28,20 @@ type run struct {
 	jobs    []*job
 	// startupJobs is how many of the first jobs must be ready before the rules start.
 	startupJobs int
+	// commands counts those that have been added.
+	commands int
+	fail     func(error)
+	steering steering
 }
 
 // newRun returns a run that calls fail if it cannot store a command's output.
 func newRun(ctx context.Context, on *cluster.Cluster, status cluster.Status, config Config, root string, fail func(error)) *run {
-	r := &run{Director: director.New(ctx, on, config.Faults, config.Timeout, config.Log), config: config, cluster: on, root: root}
+	r := &run{Director: director.New(ctx, on, config.Faults, config.Timeout, config.Log), config: config, cluster: on, root: root, fail: fail}
 	for _, n := range status.Nodes {
 		r.nodes = append(r.nodes, n.Name)
 	}
-	for i, command := range config.Commands {
-		for _, name := range command.Nodes {
-			r.jobs = append(r.jobs, newJob(command, i, name, root, fail))
-		}
+	for _, command := range config.Commands {
+		r.add(command)
 		if command.Ready != nil {
 			r.startupJobs = len(r.jobs)
 		}
@@ -46,7 +49,17 @@ func newRun(ctx context.Context, on *cluster.Cluster, status cluster.Status, con
 	return r
 }
 
+// add adds a job for each node of a command, and returns those jobs.
+func (r *run) add(command workloads.Command) (jobs []*job) {
+	for _, name := range command.Nodes {
+		jobs = append(jobs, newJob(command, r.commands, name, r.root, r.fail))
+	}
+	r.jobs, r.commands = append(r.jobs, jobs...), r.commands+1
+	return jobs
+}
+
 func (r *run) direct() error {
+	defer r.stopSteering()
 	err := r.Until(r.passed, r.advance)
 	if r.TimedOut(err) {
 		r.failTimeout()
@@ -69,7 +82,9 @@ func (r *run) unready(j *job) bool {
 // crashed reports whether the job's node has crashed since the job started.
 func (r *run) crashed(j *job) bool { return r.Halt(j.node).Crashes > j.process.Crashes }
 
-func (r *run) passed() bool { return r.Begun() && !slices.ContainsFunc(r.jobs, r.awaited) }
+func (r *run) passed() bool {
+	return r.Begun() && !r.steered() && !slices.ContainsFunc(r.jobs, r.awaited)
+}
 
 // advance starts the jobs that may start. Until the rules have begun, a job that is not
 // ready holds back all later commands. After a crash it holds back only the later
@@ -121,7 +136,11 @@ func (r *run) begin() error {
 	for _, j := range r.jobs {
 		j.log.pipe.Flush() // a trigger must know which line of the start-up was the latest
 	}
-	return r.Begin(r.config.Seed, r.config.Faults, r.config.Timeout)
+	err := r.Begin(r.config.Seed, r.config.Faults, r.config.Timeout)
+	if err == nil && r.config.Steer != nil {
+		r.startSteering()
+	}
+	return err
 }
 
 func (r *run) start(j *job) error {

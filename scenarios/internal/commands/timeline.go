@@ -7,16 +7,15 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-// keepTimeline starts the timeline, and names each job for it: by its program, and by its
+// addToTimeline has the lines of new jobs recorded, and names each job: by its program, and by its
 // place in the workload too if its node runs that program twice.
-func (r *run) keepTimeline() {
-	r.KeepTimeline(r.config.Event)
+func (r *run) addToTimeline(jobs []*job) {
 	uses := map[[2]string]int{}
 	for _, j := range r.jobs {
-		j.name = filepath.Base(j.Run[0])
-		uses[[2]string{j.node, j.name}]++
+		uses[[2]string{j.node, filepath.Base(j.Run[0])}]++
 	}
-	for _, j := range r.jobs {
+	for _, j := range jobs {
+		j.name = filepath.Base(j.Run[0])
 		if uses[[2]string{j.node, j.name}] > 1 {
 			j.name += fmt.Sprintf("[%d]", j.index)
 		}

@@ -7,11 +7,11 @@ import (
 )
 
 // feedTriggers passes each line of the commands to the rules' triggers, after the timeline has had it.
-func (r *run) feedTriggers() {
+func (r *run) feedTriggers(jobs []*job) {
 	if !slices.ContainsFunc(r.config.Faults, faults.Rule.Triggered) {
 		return
 	}
-	for _, j := range r.jobs {
+	for _, j := range jobs {
 		record := j.log.lines.take
 		j.log.lines.take = func(line string) {
 			if record != nil {

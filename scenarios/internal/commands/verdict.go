@@ -59,6 +59,10 @@ func (r *run) failTimeout() {
 		what, blamed = "ready", r.unready
 	}
 	what = fmt.Sprintf("is not %s after %v", what, r.config.Timeout)
+	if r.Begun() && r.steered() {
+		r.Report.Failure = &node.Failure{Kind: node.Timeout, Detail: "the run " + what}
+		return
+	}
 	j := r.jobs[max(slices.IndexFunc(r.jobs, blamed), 0)]
 	r.Report.Failure = j.failure(node.Timeout, what+r.haltSuffix(j))
 }
