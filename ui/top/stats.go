@@ -199,7 +199,8 @@ func (s *stats) addRules() {
 		s.read(&row.applied, status.Applied, briefHistory)
 		s.rules = append(s.rules, row)
 		if len(s.rules) <= markedRules {
-			s.mark(&status.Rule)
+			rule, _ := status.AsFired()
+			s.mark(&rule)
 		}
 	}
 }

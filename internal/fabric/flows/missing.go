@@ -10,8 +10,12 @@ import (
 // MarkMissingConns sets NoConn on each rule that names a connection which this run has not had.
 func (t *Table) MarkMissingConns(network *topology.Topology, rules []faults.Status) {
 	for i := range rules {
-		if s := &rules[i]; s.Matched == 0 && s.Rule.Match.Conn != 0 {
-			s.NoConn = !t.hadConn(network, &s.Rule)
+		s := &rules[i]
+		if s.Matched > 0 || s.Rule.Match.Conn == 0 {
+			continue
+		}
+		if rule, started := s.AsFired(); started {
+			s.NoConn = !t.hadConn(network, &rule)
 		}
 	}
 }
