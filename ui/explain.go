@@ -83,6 +83,9 @@ func account(run scenarios.CaseResult) (lines []string) {
 	section("Faults that fired", append(ruleLines(fired), otherLosses(run)...))
 	section("Faults that did not fire", ruleLines(idle))
 	section("Note", remarks(run))
+	if run.Failure != nil {
+		section("Timeline around the faults and the failure", excerptLines(run.Timeline))
+	}
 	if run.Trace != nil && run.Failure != nil {
 		lines = append(lines, sequence.Lines(run.Trace.Frames)...)
 	}

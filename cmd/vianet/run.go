@@ -76,7 +76,7 @@ func bindRun(cmd *cobra.Command, replay bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if options.Live || len(f.written) > 0 {
+		if options.Live || len(f.written) > 0 || outputs.artifacts != "" {
 			interruptible(cmd) // so that the run's rules are cleared away, and no file is left half written
 		}
 		result, failed := run(cmd.Context(), scenario, *options)

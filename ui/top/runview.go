@@ -13,7 +13,7 @@ import (
 	"github.com/vianet/vianet/ui/internal/number"
 )
 
-// runView shows how far a scenario has come: the verdict of each case, and what the nodes log.
+// runView shows how far a scenario has come: the verdict of each case, and the timeline.
 type runView struct {
 	*theme
 	scenario *scenarios.Scenario
@@ -130,7 +130,7 @@ func (v *runView) banner(width int) string {
 	}
 	logged := ""
 	if lines, _ := v.logs.latest(1); len(lines) > 0 {
-		logged = v.dim.Render(" " + lines[0].String())
+		logged = v.dim.Render(" " + strings.TrimSpace(eventLine(lines[0])))
 	}
 	if v.live {
 		return logged
@@ -213,11 +213,11 @@ func (v *runView) detail(width int) pane {
 }
 
 func (v *runView) logPane(in area) pane {
-	p := pane{title: "Log", lines: in.middle(v.dim.Render("The nodes have logged nothing."))}
+	p := pane{title: "Timeline", lines: in.middle(v.dim.Render("Nothing has happened yet."))}
 	if lines, _ := v.logs.latest(in.height); len(lines) > 0 {
 		p.lines = nil
 		for _, line := range lines {
-			p.lines = append(p.lines, " "+line.String())
+			p.lines = append(p.lines, eventLine(line))
 		}
 	}
 	return p

@@ -34,7 +34,8 @@ type Screen struct {
 }
 
 // Run calls run and shows its progress. It returns its result once the user has quit. A case
-// whose rules the user changed is inconclusive. What the nodes log is held back until then.
+// whose rules the user changed is inconclusive. The options' Log is held back until then,
+// and the screen takes the place of their Event.
 func (screen Screen) Run(ctx context.Context, s *scenarios.Scenario, options scenarios.Options, run RunFunc) (scenarios.Result, error) {
 	m := newModel()
 	m.run = newRunView(&m.theme, s, options)
@@ -42,8 +43,9 @@ func (screen Screen) Run(ctx context.Context, s *scenarios.Scenario, options sce
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	p := &runObserver{program: newProgram(ctx, m, screen.Terminal), quit: ctx.Done(), readOnly: screen.ReadOnly, edited: map[string]bool{}, judged: options.Judged}
-	log := options.Log
-	options.Watchers, options.Judged, options.Log = append(slices.Clip(options.Watchers), p.watch), p.judge, m.run.logs.write
+	log, held := options.Log, &nodeLog{}
+	options.Watchers, options.Judged, options.Log = append(slices.Clip(options.Watchers), p.watch), p.judge, held.write
+	options.Event = m.run.logs.add
 
 	var result scenarios.Result
 	var err error
@@ -56,13 +58,13 @@ func (screen Screen) Run(ctx context.Context, s *scenarios.Scenario, options sce
 	cancel()
 	running.Wait()
 
-	lines, earlier := m.run.logs.latest(keptLines)
-	if earlier > 0 {
+	lines, earlier := held.latest(keptLines)
+	if earlier > 0 && log != nil {
 		_, _ = fmt.Fprintf(screen.Stderr, "(%s of the log left out)\n", number.Of(earlier, "earlier line"))
 	}
 	for _, line := range lines {
 		if log != nil {
-			log(line.node, line.at, line.words)
+			log(line.Node, line.At, line.Text)
 		}
 	}
 	if errors.Is(err, context.Canceled) {
