@@ -10,11 +10,13 @@ import (
 // The bounds of a timeline.
 const (
 	MaxEvents = 20_000
+	// MaxText is how many bytes of text it holds, give or take a line.
+	MaxText = 8 << 20
 	// MaxLine is the most bytes that are kept of one logged line.
 	MaxLine = 2048
 )
 
-// Events are the timeline of a run, in the order of time. Of a run with more than MaxEvents, a
+// Events are the timeline of a run, in the order of time. Of a run that exceeds the bounds, a
 // timeline has the start, the end and what surrounds the landmarks, and a Cut stands for each gap.
 type Events []Event
 

@@ -18,14 +18,18 @@ func TestAMillionLogLinesTakeLittleMemory(t *testing.T) {
 		t.Skip("set VIANET_THOROUGH=1")
 	}
 	testenv.Live(t)
-	for _, width := range []int{100, trace.MaxLine} {
+	// A control character takes six bytes in JSON.
+	for _, flood := range []struct {
+		width, lines int
+		character    string
+	}{{100, 1_000_000, "x"}, {trace.MaxLine, 50_000, `\1`}} {
 		dir := t.TempDir()
 		scenario := fmt.Sprintf(`
 timeout: 5m
 faults: [{name: nap, pause: n2, at: 100ms, for: 100ms}]
 workload:
-  commands: [{node: n1, run: [sh, -c, 'echo first; yes %s | head -n 1000000; sleep 0.3; echo last']}]
-`, strings.Repeat("x", width))
+  commands: [{node: n1, run: [sh, -c, 'echo first; yes %s | head -n %d | tr x "%s"; sleep 0.3; echo last']}]
+`, strings.Repeat("x", flood.width), flood.lines, flood.character)
 		testenv.Must(t, os.WriteFile(filepath.Join(dir, "flood.yaml"), []byte(scenario), 0o600))
 		run := exec.Command("vianet", "run", "flood.yaml", "--live", "--artifacts", "kept", "--junit", "flood.xml")
 		run.Dir = dir
@@ -33,9 +37,9 @@ workload:
 			t.Fatalf("%v\n%s", err, output)
 		}
 		peakMiB := run.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10
-		t.Logf("lines of %d bytes: %d MiB", width, peakMiB)
+		t.Logf("lines of %d bytes: %d MiB", flood.width, peakMiB)
 		if peakMiB >= 300 {
-			t.Errorf("lines of %d bytes took %d MiB", width, peakMiB)
+			t.Errorf("lines of %d bytes took %d MiB", flood.width, peakMiB)
 		}
 		timeline, err := os.ReadFile(filepath.Join(dir, "kept", "default", "timeline.txt"))
 		testenv.Must(t, err)

@@ -14,14 +14,18 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-// keptEvents is what is left after thinning. Each may be followed by a Cut, so it is under half of the bound.
-const keptEvents = trace.MaxEvents * 2 / 5
+// What is left after thinning. Each event may be followed by a Cut, so this is under half of the bounds.
+const (
+	keptEvents = trace.MaxEvents * 2 / 5
+	keptText   = trace.MaxText * 2 / 5
+)
 
 // A Timeline takes events in the order of their times. When it is full, it keeps those that are nearest
 // to the start, the end or a landmark. It measures that among the events of one source, so that a
 // command that logs without end does not crowd out one that logs little.
 type Timeline struct {
-	entries []entry
+	entries   []entry
+	textBytes int
 	// landmarks counts those so far, and counts the events of each source since the latest.
 	landmarks int
 	counts    map[source]int
@@ -42,7 +46,7 @@ type entry struct {
 
 // Add adds an event at the end.
 func (t *Timeline) Add(e trace.Event) {
-	if len(t.entries) >= trace.MaxEvents {
+	if len(t.entries) >= trace.MaxEvents || t.textBytes >= trace.MaxText {
 		t.thin()
 	}
 	if e.Kind.Landmark() {
@@ -54,6 +58,7 @@ func (t *Timeline) Add(e trace.Event) {
 	from := source{e.Node, e.Command, e.Kind == trace.Log}
 	t.entries = append(t.entries, entry{e, from, t.counts[from], t.landmarks})
 	t.counts[from]++
+	t.textBytes += len(e.Text)
 }
 
 // Events returns the timeline with times that count from origin.
@@ -66,7 +71,7 @@ func (t *Timeline) Events(origin time.Duration) trace.Events {
 	return events
 }
 
-// thin replaces all but keptEvents entries with a Cut for each gap in a source.
+// thin replaces all but the nearest entries with a Cut for each gap in a source.
 func (t *Timeline) thin() {
 	keep := t.nearest()
 	kept, cuts := t.entries[:0], map[source]int{}
@@ -83,10 +88,12 @@ func (t *Timeline) thin() {
 			kept = append(kept, e)
 		}
 	}
+	t.textBytes = 0
 	for i, e := range kept {
 		if e.Kind == trace.Cut {
 			kept[i].Event = trace.NewCut(e.Event, e.Count)
 		}
+		t.textBytes += len(kept[i].Text)
 	}
 	clear(t.entries[len(kept):])
 	t.entries = kept
@@ -110,7 +117,11 @@ func (t *Timeline) nearest() []bool {
 	}
 	slices.SortFunc(ranks, func(a, b rank) int { return cmp.Or(a.toLandmark-b.toLandmark, a.toEnd-b.toEnd) })
 	keep := make([]bool, len(t.entries))
+	room := keptText
 	for _, r := range ranks[:min(len(ranks), keptEvents)] {
+		if room -= len(t.entries[r.index].Text); room < 0 {
+			break
+		}
 		keep[r.index] = true
 	}
 	return keep

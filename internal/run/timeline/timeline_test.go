@@ -73,3 +73,17 @@ func TestALongLineIsCutBetweenCharacters(t *testing.T) {
 		t.Errorf("the line ends with %q", got[trace.MaxLine-9:])
 	}
 }
+
+func TestLongLinesAreBounded(t *testing.T) {
+	var timeline Timeline
+	line, size := strings.Repeat("x", trace.MaxLine), 0
+	for range trace.MaxEvents {
+		timeline.Add(trace.Event{Kind: trace.Log, Text: line})
+	}
+	for _, e := range timeline.Events(0) {
+		size += len(e.Text)
+	}
+	if size < keptText/2 || size > trace.MaxText+trace.MaxLine {
+		t.Errorf("it holds %d bytes", size)
+	}
+}
