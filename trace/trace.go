@@ -37,9 +37,9 @@ type Trace struct {
 	// than MaxFaults.
 	Faults  []Fault
 	Overrun bool
-	// Timeline counts every frame, and Links every one that met a fault.
-	Timeline Timeline
-	Links    []Link
+	// Histogram counts every frame, and Links every one that met a fault.
+	Histogram Histogram
+	Links     []Link
 }
 
 // A Fault is one thing that happened to one frame.

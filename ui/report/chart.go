@@ -54,7 +54,7 @@ type mark struct {
 }
 
 // newChart returns nil if the timeline has no frames. It modifies the timeline's buckets.
-func newChart(t trace.Timeline, run scenarios.CaseResult) *chart {
+func newChart(t trace.Histogram, run scenarios.CaseResult) *chart {
 	if len(t.Buckets) == 0 {
 		return nil
 	}
@@ -106,7 +106,7 @@ func sparse(buckets []trace.Bucket) bool {
 
 func (c *chart) x(at time.Duration) float64 { return 100 * float64(min(at, c.end)) / float64(c.end) }
 
-func (c *chart) plot(t *trace.Timeline) {
+func (c *chart) plot(t *trace.Histogram) {
 	var most, total uint64
 	for _, b := range t.Buckets {
 		most, total = max(most, b.Bytes), total+b.Bytes
@@ -128,7 +128,7 @@ func (c *chart) plot(t *trace.Timeline) {
 }
 
 // addFrames adds a lane for the frames that something happened to, if there are any.
-func (c *chart) addFrames(t *trace.Timeline, class, what string, of func(trace.Bucket) uint64) {
+func (c *chart) addFrames(t *trace.Histogram, class, what string, of func(trace.Bucket) uint64) {
 	var most, total uint64
 	for _, b := range t.Buckets {
 		most, total = max(most, of(b)), total+of(b)

@@ -129,7 +129,7 @@ func (c *section) detail(room int) (err error) {
 	c.MoreRules = len(rules) - len(c.Rules)
 	traced := cmp.Or(c.Run.Trace, &trace.Trace{})
 	fired := asFired(c.Run)
-	c.Chart = newChart(traced.Timeline.Clone(), fired)
+	c.Chart = newChart(traced.Histogram.Clone(), fired)
 	if c.Run.Failure != nil {
 		c.Ladders = sequence.Ladders(traced.Frames)
 	}

@@ -112,7 +112,7 @@ func TestFaultsAreMarkedWhereTheyFell(t *testing.T) {
 
 func TestTheChartIsToScale(t *testing.T) {
 	const width = 1 << 20 // nanoseconds
-	timeline := trace.Timeline{Doublings: 20}
+	timeline := trace.Histogram{Doublings: 20}
 	for step := range 16 { // 2.5gbit for half of the run
 		*timeline.At(time.Duration(step) * width) = trace.Bucket{Frames: 1, Bytes: 2.5 * width / 8}
 	}
@@ -141,7 +141,7 @@ func TestTheChartIsToScale(t *testing.T) {
 
 func TestALongSilenceIsLeftOffTheChart(t *testing.T) {
 	for at, wantCut := range map[time.Duration]bool{time.Microsecond: true, time.Second: false} {
-		var timeline trace.Timeline
+		var timeline trace.Histogram
 		timeline.At(time.Millisecond).Lost++
 		c := newChart(timeline, scenarios.CaseResult{Elapsed: time.Minute, Rules: []faults.Status{{Rule: faults.Rule{At: at}}}})
 		if cut := c.end < time.Minute; cut != wantCut || strings.Contains(c.Caption, "the run ended at 1m0s") != cut {
@@ -155,7 +155,7 @@ func TestThePageStaysSmall(t *testing.T) {
 		Elapsed: time.Hour, Trace: &trace.Trace{}, Failure: &node.Failure{Detail: strings.Repeat("line\n", 100_000)},
 	}
 	for at := time.Duration(0); at < time.Hour; at += time.Second {
-		*huge.Trace.Timeline.At(at) = trace.Bucket{Frames: 1000, Bytes: uint64(at), Lost: 1, Disturbed: 1}
+		*huge.Trace.Histogram.At(at) = trace.Bucket{Frames: 1000, Bytes: uint64(at), Lost: 1, Disturbed: 1}
 	}
 	for i := range 10_000 {
 		huge.Rules = append(huge.Rules, faults.Status{Name: fmt.Sprint(i), Rule: faults.Rule{For: 1, Period: 2, Drop: true}})

@@ -23,12 +23,12 @@ type journal struct {
 	older   int
 	thinned bool
 
-	faults   []trace.Fault
-	overrun  bool
-	counts   flows.Counts
-	progress flows.Progress
-	timeline trace.Timeline
-	links    map[int]*trace.Link // by cable
+	faults    []trace.Fault
+	overrun   bool
+	counts    flows.Counts
+	progress  flows.Progress
+	histogram trace.Histogram
+	links     map[int]*trace.Link // by cable
 }
 
 // An entry is what a trace.Frame is made from. Few ever become one.
@@ -106,7 +106,7 @@ func (o *Observer) Traced() *trace.Trace {
 	}
 	t := &trace.Trace{
 		Complete: j.level == trace.Full && !j.thinned, Faults: slices.Clone(j.faults), Overrun: j.overrun,
-		Timeline: j.timeline.Clone(), Links: j.faultedLinks(),
+		Histogram: j.histogram.Clone(), Links: j.faultedLinks(),
 	}
 	entries := j.entries
 	if !t.Complete {

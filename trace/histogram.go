@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// MaxBuckets bounds a Timeline.
+// MaxBuckets bounds a Histogram.
 const MaxBuckets = 512
 
-// A Timeline counts frames by when they ended. However long a run is, its
-// timeline stays small: when the buckets run out, they double in width.
-type Timeline struct {
+// A Histogram counts frames by when they ended. However long a run is, its
+// histogram stays small: when the buckets run out, they double in width.
+type Histogram struct {
 	// Buckets follow each other from the start of the run.
 	Buckets []Bucket
 	// Doublings is how often their width has doubled, from a nanosecond.
@@ -27,37 +27,37 @@ type Bucket struct {
 }
 
 // Width is the time that each bucket covers.
-func (t *Timeline) Width() time.Duration { return 1 << t.Doublings }
+func (h *Histogram) Width() time.Duration { return 1 << h.Doublings }
 
 // At returns the bucket for a time since the start of the run. It is valid
-// until the timeline is next changed.
-func (t *Timeline) At(at time.Duration) *Bucket {
+// until the histogram is next changed.
+func (h *Histogram) At(at time.Duration) *Bucket {
 	at = max(at, 0)
-	for at>>t.Doublings >= MaxBuckets {
-		t.Widen()
+	for at>>h.Doublings >= MaxBuckets {
+		h.Widen()
 	}
-	i := int(at >> t.Doublings)
-	if missing := i + 1 - len(t.Buckets); missing > 0 {
-		t.Buckets = append(t.Buckets, make([]Bucket, missing)...)
+	i := int(at >> h.Doublings)
+	if missing := i + 1 - len(h.Buckets); missing > 0 {
+		h.Buckets = append(h.Buckets, make([]Bucket, missing)...)
 	}
-	return &t.Buckets[i]
+	return &h.Buckets[i]
 }
 
 // Widen joins the buckets in pairs.
-func (t *Timeline) Widen() {
-	for i, b := range t.Buckets {
+func (h *Histogram) Widen() {
+	for i, b := range h.Buckets {
 		if i%2 == 1 {
-			a := t.Buckets[i/2]
+			a := h.Buckets[i/2]
 			b = Bucket{a.Frames + b.Frames, a.Bytes + b.Bytes, a.Lost + b.Lost, a.Disturbed + b.Disturbed}
 		}
-		t.Buckets[i/2] = b
+		h.Buckets[i/2] = b
 	}
-	t.Buckets = t.Buckets[:(len(t.Buckets)+1)/2]
-	t.Doublings++
+	h.Buckets = h.Buckets[:(len(h.Buckets)+1)/2]
+	h.Doublings++
 }
 
-// Clone returns a timeline that shares nothing with t.
-func (t *Timeline) Clone() Timeline { return Timeline{slices.Clone(t.Buckets), t.Doublings} }
+// Clone returns a histogram that shares nothing with h.
+func (h *Histogram) Clone() Histogram { return Histogram{slices.Clone(h.Buckets), h.Doublings} }
 
 // A Link counts the faults on the link between two nodes or switches. A rule
 // between nodes acts on the sender's link.

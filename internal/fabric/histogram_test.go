@@ -38,7 +38,7 @@ func BenchmarkTracing(b *testing.B) {
 	}
 }
 
-func TestTheTimelineCountsEveryFrameOfALongRun(t *testing.T) {
+func TestTheHistogramCountsEveryFrameOfALongRun(t *testing.T) {
 	const pairs, from, to = 3 * trace.MaxFrames / 2, 10 * time.Millisecond, 20 * time.Millisecond
 	r := newRig(t, instant(3))
 	send := tracedStream(r, trace.Excerpt,
@@ -50,8 +50,8 @@ func TestTheTimelineCountsEveryFrameOfALongRun(t *testing.T) {
 	}
 	got, lost := r.observer.Traced(), uint64((to-from)/time.Microsecond)
 	var sum trace.Bucket
-	width := got.Timeline.Width()
-	for i, b := range got.Timeline.Buckets {
+	width := got.Histogram.Width()
+	for i, b := range got.Histogram.Buckets {
 		sum = trace.Bucket{Frames: sum.Frames + b.Frames, Bytes: sum.Bytes + b.Bytes, Lost: sum.Lost + b.Lost, Disturbed: sum.Disturbed + b.Disturbed}
 		if start := time.Duration(i) * width; (b.Lost > 0) != (start+width > from && start < to) {
 			t.Errorf("%d frames were lost in the %v from %v", b.Lost, width, start)
@@ -60,7 +60,7 @@ func TestTheTimelineCountsEveryFrameOfALongRun(t *testing.T) {
 	if want := (trace.Bucket{Frames: 2*pairs - lost, Bytes: (2*pairs - lost) * frameSize, Lost: lost, Disturbed: 7}); sum != want {
 		t.Errorf("the buckets add up to %+v, want %+v", sum, want)
 	}
-	if n := len(got.Timeline.Buckets); n <= trace.MaxBuckets/2 || n > trace.MaxBuckets {
+	if n := len(got.Histogram.Buckets); n <= trace.MaxBuckets/2 || n > trace.MaxBuckets {
 		t.Errorf("%d buckets", n)
 	}
 	if want := []trace.Link{{Ends: [2]string{"n1", "s1"}, Lost: lost}, {Ends: [2]string{"n2", "s1"}, Affected: 7}}; !slices.Equal(got.Links, want) {
@@ -101,8 +101,8 @@ func TestFramesThatHadNoOneNodeToGoToAreCounted(t *testing.T) {
 	r.Send(0, 1, frameOf(tooLong, 2000))
 	r.Send(0, 1, frameOf(internal, frameSize))
 	got := r.observer.Traced()
-	if want := []trace.Bucket{{Lost: 3}}; !slices.Equal(got.Timeline.Buckets, want) {
-		t.Errorf("the timeline is %+v, want %+v", got.Timeline.Buckets, want)
+	if want := []trace.Bucket{{Lost: 3}}; !slices.Equal(got.Histogram.Buckets, want) {
+		t.Errorf("the histogram is %+v, want %+v", got.Histogram.Buckets, want)
 	}
 	if want := []trace.Link{{Ends: [2]string{"n2", "s1"}, Lost: 1}}; !slices.Equal(got.Links, want) {
 		t.Errorf("faults on %+v, want %+v", got.Links, want)

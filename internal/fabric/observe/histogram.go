@@ -8,9 +8,9 @@ import (
 	"github.com/vianet/vianet/trace"
 )
 
-// bucket returns the timeline's bucket for a time.
+// bucket returns the histogram's bucket for a time.
 func (o *Observer) bucket(now sched.Time) *trace.Bucket {
-	return o.journal.timeline.At(now.Sub(o.origin))
+	return o.journal.histogram.At(now.Sub(o.origin))
 }
 
 // chart counts a packet that has ended.
