@@ -1,4 +1,5 @@
-// Package vianettest runs a node.Program under network faults from go test.
+// Package vianettest runs programs under network faults from go test. [Start] gives a test
+// a live cluster for ordinary programs, and a [Test] runs a node.Program.
 //
 // [Test.Hunt] looks for faults that make the program fail, shrinks them, and
 // saves the result in testdata/NAME-OF-THE-TEST. As with Go's fuzz tests, every
@@ -35,7 +36,7 @@ var (
 
 // Main lets programs run live, where the test binary runs again as each node.
 // Call it from TestMain, with the programs by the Name that their Test gives.
-// A package that only simulates does not need it.
+// [Start] needs it too, with no programs. A package that only simulates does not.
 func Main(m *testing.M, programs map[string]node.Program) {
 	for name, program := range programs {
 		node.Register(name, func([]byte) (node.Program, error) { return program, nil })
