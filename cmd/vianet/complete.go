@@ -65,6 +65,15 @@ func completeArgument(cmd *cobra.Command, args []string, typed string) ([]string
 	switch name {
 	case "SCENARIO", "FILE":
 		return completeScenario(cmd, args, typed)
+	case "NODE,NODE...":
+		earlier := typed[:strings.LastIndex(typed, ",")+1]
+		var lists []string
+		for _, node := range nodeNames(cmd, args) {
+			if !slices.Contains(strings.Split(earlier, ","), node) {
+				lists = append(lists, earlier+node)
+			}
+		}
+		return offer(fixed(lists))(cmd, args, typed)
 	case "COMMAND...", "WORDS...":
 		return nil, cobra.ShellCompDirectiveDefault
 	}
