@@ -101,6 +101,13 @@ func TestCrashRestartsCommand(t *testing.T) {
 	}
 }
 
+func TestLinesFireTriggers(t *testing.T) {
+	testenv.Live(t)
+	c := vianettest.Start(t, "faults: [{when: {output: first}, crash: $NODE, for: 1ms}]")
+	c.Start("n2", "sh", "-c", `mkdir $VIANET_DIR/mark && echo first || echo again; exec sleep 600`)
+	c.WaitLog("n2", "^again$")
+}
+
 func TestWaitLogGivesLatestLineDespiteFlood(t *testing.T) {
 	testenv.Live(t)
 	c := vianettest.Start(t, "")
