@@ -3,14 +3,12 @@ package search
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"iter"
 	"maps"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/vianet/vianet/faults"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/trace"
 )
@@ -98,91 +96,40 @@ func (s *searcher) known(t *trial) bool {
 	return slices.ContainsFunc(s.result.Finds(), func(f *Find) bool { return f.Case.Found.Matches(t.run.Failure) })
 }
 
-// search tries the cases that derive from c. At each new failure it lets the runs under way finish, and
-// then confirms and shrinks what they have found.
+// search tries the cases that derive from c, and confirms and shrinks each new failure.
 func (s *searcher) search(ctx context.Context, c scenarios.Case, cases iter.Seq[scenarios.Case], total int) error {
 	next, stop := iter.Pull(cases)
 	defer stop()
-	idle, matched := map[string]bool{}, false
+	h := &hits{searcher: s, cases: next, total: total, idle: map[string]bool{}}
 	for _, rule := range c.Faults {
-		idle[rule.Name] = true
+		h.idle[rule.Name] = true
 	}
-	for {
-		var hits []*trial
-		before := s.result.Runs
-		_, err := firstOf(next, s.workers(1), func(t *trial) error { return s.attempt(ctx, t) }, func(t *trial) {
-			for _, rule := range t.run.Rules {
-				if rule.Matched > 0 {
-					delete(idle, rule.Name)
-					matched = true
-				}
-			}
-			if t.hit {
-				hits = append(hits, t)
-			}
-			s.result.count(t)
-			s.Progress(Progress{Stage: Hunting, Done: s.result.Runs, Total: total})
-		})
-		slices.SortFunc(hits, s.byPromise)
-		for _, t := range hits {
-			if s.known(t) {
-				continue
-			}
+	for t := h.next(ctx); t != nil; t = h.next(ctx) {
+		var err error
+		if s.result.Jobs > 1 {
+			err = h.confirmAloneAndShrink(ctx, t)
+		} else {
 			// Only frame faults that the hunt chose may be replaced by others.
-			replaces := slices.Contains(s.result.Kinds, scenarios.Frames) && !s.Run.Live
-			err = cmp.Or(s.confirmAndShrink(ctx, t, replaces), err)
-			if s.result.Find != nil && !s.KeepGoing {
-				if !s.Run.Live {
-					s.result.Runs = before + t.index + 1 // whatever the number of cores
-				}
-				return err
+			err = s.confirmAndShrink(ctx, t, slices.Contains(s.result.Kinds, scenarios.Frames) && !s.Run.Live)
+		}
+		if h.err = cmp.Or(err, h.err); s.result.Find != nil && !s.KeepGoing {
+			if !s.Run.Live {
+				s.result.Runs = t.index + 1 // whatever the number of cores
 			}
-		}
-		if err != nil || len(hits) == 0 {
-			if s.result.Find == nil && s.result.Runs > 0 {
-				s.result.Unmatched, s.result.Idle = slices.Sorted(maps.Keys(idle)), !matched
-			}
-			return err
+			break
 		}
 	}
+	if s.result.Find == nil && s.result.Runs > 0 {
+		s.result.Unmatched, s.result.Idle = slices.Sorted(maps.Keys(h.idle)), !h.matched
+	}
+	return h.err
 }
 
-// count notes a run of a hunt.
-func (r *Result) count(t *trial) {
-	r.Runs++
-	switch {
-	case t.run.Failure != nil && !t.run.Failed():
-		r.Inconclusive++
-	case t.run.Failed() && !t.Hunt.Counts(t.run.Failure):
-		r.Ignored++
-	}
-	if t.run.Outcome == scenarios.Inconclusive && len(t.run.Unfinished) > 0 {
-		r.Unfinished++
-	}
-}
-
-// byPromise orders failures by their place in the hunt. Live, those that are likeliest to replay and
-// quickest to shrink come first: those with no random rule, and then those with the fewest rules.
-func (s *searcher) byPromise(a, b *trial) int {
-	cost := func(t *trial) int {
-		switch {
-		case !s.Run.Live:
-			return 0
-		case slices.ContainsFunc(t.Faults, faults.Rule.Random):
-			return math.MaxInt
-		}
-		return len(t.Faults)
-	}
-	return cmp.Or(cmp.Compare(cost(a), cost(b)), cmp.Compare(a.index, b.index))
-}
-
-// confirmAndShrink runs a failing case again, and then shrinks it. A simulation that goes differently is a
-// find in itself. A live failure that came beside other runs is a find only if it comes again without them.
+// confirmAndShrink shrinks a failure that no other run can have disturbed. It first repeats a simulation,
+// since one that goes differently is a find in itself.
 func (s *searcher) confirmAndShrink(ctx context.Context, found *trial, replaces bool) error {
-	again := &trial{Case: found.Case}
-	again.Found, again.Expect = found.FoundAs(found.run.Failure), scenarios.Expect{}
-	switch {
-	case !s.Run.Live:
+	if !s.Run.Live {
+		again := retrial(found)
 		if err := s.sample(context.WithoutCancel(ctx), again, nil, 1, never); err != nil {
 			return err
 		}
@@ -194,21 +141,17 @@ func (s *searcher) confirmAndShrink(ctx context.Context, found *trial, replaces 
 			return nil
 		}
 		found.run = again.run
-	case s.result.Jobs > 1 && len(found.Faults) > 0:
-		s.note(fmt.Sprintf("Seed %d failed. Running it again by itself.", found.Seed))
-		err := s.sample(ctx, again, s.copies(again.Case), 1, onceFailed)
-		if again.failed == 0 {
-			s.result.Unconfirmed = append(s.result.Unconfirmed, Sighting{found.Seed, found.run.Failure})
-			return err
-		}
-		k := s.newShrinker(again)
-		k.confirmed = &trial{Case: k.recordings[2], run: again.run, tally: again.tally}
-		k.keep(k.confirmed)
-		return k.shrink(ctx)
 	}
 	k := s.newShrinker(found)
 	k.replaces = replaces
-	return k.shrink(ctx)
+	return k.shrink(ctx, s.ShrinkFor)
+}
+
+// retrial returns the case of a failed trial, for runs in which only the same failure counts.
+func retrial(found *trial) *trial {
+	again := &trial{Case: found.Case}
+	again.Found, again.Expect = found.FoundAs(found.run.Failure), scenarios.Expect{}
+	return again
 }
 
 // seeds yields the shard's share of the seeds from the case's own on, and

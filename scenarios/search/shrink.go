@@ -30,7 +30,7 @@ func Shrink(ctx context.Context, c scenarios.Case, options Options) (Result, err
 	case err == nil && start.failed > 0:
 		k := s.newShrinker(start)
 		if err = s.prepareJobs(ctx, c); err == nil {
-			err = k.shrink(ctx)
+			err = k.shrink(ctx, s.ShrinkFor)
 		}
 		s.result.Runs = k.trials
 	case err == nil && start.run.Failure != nil && c.Found != nil:
@@ -89,12 +89,12 @@ func (k *shrinker) keep(t *trial) {
 }
 
 // shrink makes the failure as small as the time allows.
-func (k *shrinker) shrink(ctx context.Context) error {
-	whole, cancel := context.WithTimeout(ctx, k.ShrinkFor)
+func (k *shrinker) shrink(ctx context.Context, limit time.Duration) error {
+	whole, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	reducing := whole
 	if k.Run.Live { // the rest of the time is for verify
-		reducing, cancel = context.WithTimeout(ctx, k.ShrinkFor/4*3)
+		reducing, cancel = context.WithTimeout(ctx, limit/4*3)
 		defer cancel()
 	}
 	if !k.begin(reducing) {
@@ -171,8 +171,11 @@ func (k *shrinker) adopt(ctx context.Context, cases iter.Seq[scenarios.Case]) *t
 // keeps it away from the length at which it only sometimes fails.
 func (k *shrinker) adoptWith(ctx context.Context, cases iter.Seq[scenarios.Case], margin bool) *trial {
 	t := k.try(ctx, cases, margin, k.steady)
-	if t != nil {
-		k.keep(t)
+	if t == nil {
+		return nil
+	}
+	if k.keep(t); margin {
+		k.find.Reproduced, k.find.Of = 1, 1 // the other runs were of other windows
 	}
 	return t
 }
