@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/vianet/vianet/internal/base/outfile"
@@ -53,6 +54,9 @@ func (s *Scenario) Record(ctx context.Context, options Options, path string) (Re
 
 // SaveRecording saves a recording of a traced run of c, which had these options.
 func (s *Scenario) SaveRecording(ctx context.Context, path string, c Case, run CaseResult, options Options) error {
+	if options.Cluster != "" && !options.recording { // only Record checks the cluster before the run
+		return errors.New("it ran on a cluster that was already up, whose rules and links a recording could lack")
+	}
 	c, err := c.recording(ctx, run, options)
 	if err != nil {
 		return err

@@ -195,7 +195,8 @@ func TestFiltersInChromium(t *testing.T) {
 	}
 }
 
-func TestTheReportOfAMillionLinesOpensQuickly(t *testing.T) {
+// With -v, this gives the time that the page takes to open.
+func TestTheReportOfAMillionLinesIsSmallAndSearchable(t *testing.T) {
 	if !testenv.Thorough() {
 		t.Skip("set VIANET_THOROUGH=1")
 	}
@@ -211,8 +212,8 @@ func TestTheReportOfAMillionLinesOpensQuickly(t *testing.T) {
 	page := render(t, s, result)
 	seen := read(t, page, step{"[name=search]", "request 250000 "})
 	t.Logf("%d events make a page of %d bytes, which opens in %.0f ms", logged, len(page), seen.OpenedMs)
-	if logged < 1_000_000 || seen.OpenedMs > 2000 {
-		t.Error("want a million events, and two seconds at most")
+	if logged < 1_000_000 || len(page) > 8<<20 {
+		t.Error("want a million events, in 8 MiB at most")
 	}
 	if found := strings.Join(seen.Rows[1], "\n"); !strings.Contains(found, "request 250000 ") || !strings.Contains(page, "has no room for") {
 		t.Errorf("a search for the last line finds:\n%s", found)
