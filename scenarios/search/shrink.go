@@ -115,7 +115,7 @@ func (k *shrinker) shrink(ctx context.Context, limit time.Duration) error {
 	if err := k.errorBefore(reducing); err != nil || !k.Run.Live {
 		return err
 	}
-	k.verify(whole, removed, begun)
+	k.verify(whole, removed, begun, cmp.Or(k.confirmed, begun))
 	return k.errorBefore(whole)
 }
 
@@ -128,7 +128,7 @@ func (k *shrinker) errorBefore(stage context.Context) error {
 }
 
 // begin adopts the simplest form of the run that fails again, and reports whether there is one. That is its
-// outages alone, or else one of its recordings. A form that always fails beats one that sometimes does.
+// outages alone, or else one of its recordings. A recording that always fails beats one that sometimes does.
 func (k *shrinker) begin(ctx context.Context) bool {
 	outages := k.recordings[0]
 	outages.Faults = slices.DeleteFunc(slices.Clone(k.recordings[2].Faults), func(r faults.Rule) bool { return !isOutage(r) })
@@ -149,7 +149,17 @@ func (k *shrinker) begin(ctx context.Context) bool {
 	add(k.recordings[1])
 	add(k.recordings[2])
 
-	form := k.try(ctx, slices.Values(forms), false, true)
+	var form *trial
+	if len(outages.Faults) > 0 && k.Run.Live {
+		// Outages that only sometimes fail are still the best start, since other windows may steady them.
+		form = k.try(ctx, slices.Values(forms[:1]), false, true)
+		if form == nil {
+			forms, placed = forms[1:], placed-1
+		}
+	}
+	if form == nil {
+		form = k.try(ctx, slices.Values(forms), false, true)
+	}
 	if form == nil && k.err == nil && k.confirmed != nil {
 		form = k.confirmed
 		form.index = slices.IndexFunc(forms, func(c scenarios.Case) bool { return reflect.DeepEqual(c.Faults, form.Faults) })
