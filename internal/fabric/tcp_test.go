@@ -122,6 +122,50 @@ func TestPortsThatAreUsedAgainStartANewConnection(t *testing.T) {
 	}
 }
 
+// A server that still holds an earlier connection with the same ports, after the client's crash or in
+// TIME-WAIT, answers a SYN from that one. The client resets it and sends its SYN again (RFC 9293, 3.5.1).
+func TestAConnectionOutlivesTheResetOfAHalfOpenOne(t *testing.T) {
+	for _, stale := range []trace.Flags{trace.ACK, trace.FIN | trace.ACK} {
+		r := newRig(t, instant(2))
+		c := r.conn(40000, 80).open()
+		c.isns[0] += 1000
+		c.send(0, trace.SYN, -1, 0)
+		c.send(1, stale, 0, 0)
+		c.send(0, trace.RST, -1000, 0)
+		c.isns[1] += 5000
+		c.open().send(0, trace.FIN|trace.ACK, 0, 0)
+		// Only a connection that is still open has a number in the next run.
+		r.must(r.Begin(0, 1, []faults.Rule{{Drop: true, Match: faults.Match{Proto: faults.TCP, Opener: "n1", Port: faults.OneOf(80), Conn: 1}}}))
+		if c.send(1, trace.ACK, 0, 10) {
+			t.Errorf("after a stale %v, the new connection counts as ended", stale)
+		}
+	}
+}
+
+func TestAStraySegmentDoesNotCostTheNextConnectionItsNumber(t *testing.T) {
+	r := newRig(t, instant(2), secondTo80(0, 1))
+	r.conn(40000, 80).open()
+	c := r.conn(40001, 80)
+	c.send(1, trace.ACK, 500, 10)
+	c.send(0, trace.RST, 0, 0)
+	if c.open().write(0, 10) {
+		t.Error("the rule missed the second connection")
+	}
+}
+
+func TestSequenceNumbersMayLeapWithoutEnd(t *testing.T) {
+	r := newRig(t, instant(2))
+	c := r.conn(40000, 80).open()
+	segment := c.segment(0, trace.ACK, 0, []byte{1})
+	r.deliver = func(sched.Time, int, []byte) {}
+	const leaps = 1<<17 + 100 // beyond 2^48 bytes
+	for range leaps {
+		segment.Seq += 1<<31 - 1
+		r.Send(0, 0, segment.Frame())
+	}
+	r.expectCounters(trace.Counters{Sent: leaps + 3, Delivered: leaps + 3})
+}
+
 func TestAConnectionThatIsOpenWhenARunBeginsComesFirst(t *testing.T) {
 	r := newRig(t, instant(2))
 	closed, open := r.conn(40000, 80).open(), r.conn(40001, 80).open()

@@ -11,6 +11,10 @@ import (
 // maxSpans bounds the memory of a stream. It allows for 256 separate losses in flight.
 const maxSpans = 512
 
+// maxOffset leaves a span's end room for one more segment. A stream that passes
+// it, as forged sequence numbers soon can, is counted from 0 again.
+const maxOffset = 1<<48 - 1<<32
+
 // A stream is one direction of a TCP connection. It knows how often each byte has been sent.
 type stream struct {
 	started bool

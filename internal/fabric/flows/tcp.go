@@ -37,8 +37,8 @@ func (t *Table) identifyTCP(now sched.Time, f *Frame, data []byte) Place {
 	seq, ack := be.Uint32(segment[4:]), be.Uint32(segment[8:])
 	key := connKey{socketPair(f, data), pairOf(f), TCP}
 	c := t.find(f.From, key)
-	if own := &c.tcp.streams[f.side()]; f.Type == faults.Syn && own.started && own.base != seq+1 {
-		t.forget(c) // a new connection has the old one's ports
+	if f.Type == faults.Syn && c.endsWithSyn(f.side(), seq) {
+		t.forget(c)
 		c = t.find(f.From, key)
 	}
 	switch {
@@ -54,6 +54,14 @@ func (t *Table) identifyTCP(now sched.Time, f *Frame, data []byte) Place {
 		f.Pooled = c.tcp.pooled.Number
 	}
 	return t.place(now, c, f, f.From+1 == c.flow.Opener)
+}
+
+// endsWithSyn reports whether a SYN belongs to a new connection that has this one's ports.
+func (c *Conn) endsWithSyn(side int, seq uint32) bool {
+	if own := &c.tcp.streams[side]; own.started {
+		return own.base != seq+1
+	}
+	return c.flow != nil && c.state != trace.Connecting && !c.refused
 }
 
 // adopt takes a connection whose SYN was not seen. The lower port is likelier to be the server's.
@@ -80,8 +88,8 @@ func (s *tcpState) count(f *Frame, seq, ack uint32) {
 		seq++ // the flag takes a sequence number
 		own.syns = increment(own.syns)
 	}
-	if !own.started || f.Flags&trace.SYN != 0 && own.base != seq {
-		own.started, own.base, own.spans = true, seq, nil
+	if !own.started || f.Flags&trace.SYN != 0 && own.base != seq || own.high() > maxOffset {
+		own.started, own.base, own.spans, own.fins = true, seq, nil, 0
 	}
 	start := own.offset(seq)
 	if start < 0 && f.Length > 0 && f.Type == faults.Data {
@@ -115,6 +123,8 @@ func (t *Table) updateTCP(c *Conn, f *Frame) {
 	case f.Type == faults.Rst && c.state == trace.Connecting && !fromOpener && streams[f.side()].syns == 0:
 		c.state = trace.Refused
 		t.refuse(c)
+	case c.state == trace.Connecting && (streams[0].syns == 0 || streams[1].syns == 0):
+		// The server may answer from an earlier connection with these ports. The opener resets that one, and tries again.
 	case f.Type == faults.Rst:
 		c.state = trace.Broken
 	case c.state == trace.Connected:
