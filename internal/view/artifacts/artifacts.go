@@ -86,10 +86,32 @@ func (t Target) prepare(folder string) error {
 	if err != nil {
 		return err
 	}
-	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == timelineJSON }) {
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
+	}
+	if len(entries) > 0 && (!has(timelineJSON) || !has(timelineText)) {
 		return fmt.Errorf("%s holds files that are not artifacts\n  hint: choose another folder", text.Printable(folder))
 	}
+	if old := filepath.Join(folder, files); holds(old, t.Input) || holds(old, ".") {
+		return fmt.Errorf("cannot replace %s: it holds the input or the working directory\n  hint: choose another folder", text.Printable(old))
+	}
 	return outfile.Check(filepath.Join(folder, recording), t.Input)
+}
+
+// holds reports whether a path exists, and leads to the folder or to something below it.
+func holds(folder, path string) bool {
+	outer, outerErr := resolve(folder)
+	inner, innerErr := resolve(path)
+	relative, err := filepath.Rel(outer, inner)
+	return path != "" && errors.Join(outerErr, innerErr, err) == nil && filepath.IsLocal(relative)
+}
+
+func resolve(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
 }
 
 // write writes the artifacts of a scenario of one case, and points the run to its files' new place.
