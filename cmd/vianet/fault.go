@@ -68,6 +68,8 @@ func bindRuleKeys(cmd *cobra.Command) map[string]string {
 			given[key.Name] = value
 			return nil
 		})
+		// A cluster refuses triggers, and says why. That is more help than "unknown flag".
+		cmd.Flags().Lookup(flag).Hidden = flag == "when" || flag == "until"
 	}
 	return given
 }

@@ -54,6 +54,9 @@ func asMarkdown(help string) string { return strings.ReplaceAll(help, ".\n", ".\
 func options(cmd *cobra.Command) (markdown string) {
 	cmd.Use, cmd.DisableFlagsInUseLine = cmd.Use+" [flags]", true
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Hidden {
+			return
+		}
 		value, usage := pflag.UnquoteUsage(flag)
 		term := "**--" + flag.Name + "**"
 		if flag.Shorthand != "" {
