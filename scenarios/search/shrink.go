@@ -270,7 +270,8 @@ const verifications = 10
 // held out longest, and counts afresh.
 func (k *shrinker) verify(ctx context.Context, earlier ...*trial) {
 	var cases []scenarios.Case
-	for _, t := range append([]*trial{k.best, {Case: resized(k.best.Case, k.doubled)}}, earlier...) {
+	longer := resized(k.best.Case, k.doubled)
+	for _, t := range append([]*trial{k.best, {Case: longer}}, earlier...) {
 		if !slices.ContainsFunc(cases, func(c scenarios.Case) bool { return reflect.DeepEqual(c.Faults, t.Faults) }) {
 			cases = append(cases, t.Case)
 		}
@@ -292,7 +293,9 @@ func (k *shrinker) verify(ctx context.Context, earlier ...*trial) {
 			k.find.Reproduced, k.find.Of = t.failed, t.of
 		case t.failed > k.find.Reproduced || t.always() && t.of >= k.Trials:
 			k.keep(t)
-			k.find.Minimal = k.find.Minimal && len(t.Faults) == smallest
+			// Of several longer outages, one may be enough, and that was not tried.
+			untried := smallest > 1 && reflect.DeepEqual(t.Faults, longer.Faults)
+			k.find.Minimal = k.find.Minimal && len(t.Faults) == smallest && !untried
 		}
 		if k.err != nil || k.find.Reliable() {
 			return
