@@ -2,10 +2,12 @@ package search
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/vianet/vianet/faults"
+	"github.com/vianet/vianet/node"
 	"github.com/vianet/vianet/scenarios"
 	"github.com/vianet/vianet/topology"
 )
@@ -35,6 +37,12 @@ func newOutages(c scenarios.Case, h scenarios.Hunt, clean baseline, slack time.D
 	layout, err := topology.Build(c.Topology, topology.LinkSettings{})
 	if err != nil {
 		return nil, err
+	}
+	timeout := cmp.Or(c.Timeout, node.DefaultTimeout)
+	// The run would time out before the outage healed, through no fault of the program.
+	if h.For != nil && h.For.Last >= timeout && h.Output == nil {
+		return nil, fmt.Errorf("hunt.for lets an outage last %v, but a run times out after %v\n  hint: raise timeout, or shorten hunt.for",
+			h.For.Last, timeout)
 	}
 	most := cmp.Or(h.Most, defaultMost)
 	longest := max(min(clean.elapsed/10*9, slack/time.Duration(most)), time.Microsecond)

@@ -134,3 +134,10 @@ func TestShrinkingThatRunsOutOfTimeIsNotMinimal(t *testing.T) {
 		t.Errorf("%+v: %+v", result, result.Find)
 	}
 }
+
+func TestHuntRefusesOutagesThatOutlastTheTimeout(t *testing.T) {
+	result, err := search.Hunt(t.Context(), caseOf("{timeout: 1s, hunt: {faults: [pause], for: 2s..3s}}"), torn())
+	if result.Found || err == nil || !strings.Contains(err.Error(), "raise timeout") {
+		t.Errorf("it found %+v, with error %v", result.Find, err)
+	}
+}
