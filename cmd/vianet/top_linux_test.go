@@ -141,3 +141,18 @@ func TestWatchedCaseWithRulesChangedByHandIsInconclusive(t *testing.T) {
 	c.quit("q", statusFailed)
 	c.press("", `its rules were changed by hand`, `INCONCLUSIVE`)
 }
+
+func TestWatchShowsCommandsOutputAsText(t *testing.T) {
+	testenv.Live(t)
+	c := newDisplay(t)
+	c.write("talk.yaml", `workload: {commands: [{node: n1, run: [sh, -c, 'printf "%s\033]0;owned\007\n" elected; until [ -e seen ]; do sleep 0.05; done']}]}`)
+	c.start("run talk.yaml --live --watch")
+	c.press("", `talk`)
+	c.press("6", `n1 sh +\| elected\\x1b\]0;owned\\a`)
+	c.write("seen", "")
+	c.press("", `q prints the result`)
+	c.quit("q", 0)
+	if c.printed(`\x1b\]0;owned`) {
+		t.Error("the terminal was given the command's escape")
+	}
+}
