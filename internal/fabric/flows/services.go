@@ -81,9 +81,9 @@ type drawCounter struct {
 }
 
 // unnumbered returns a flow whose place among others is unknown.
-func (t *serviceTable) unnumbered(opener uint16) *flow {
+func (t *serviceTable) unnumbered(opener uint16, service uint64) *flow {
 	t.serial++
-	return &flow{Flow: Flow{Opener: opener + 1}, serial: t.serial}
+	return &flow{Flow: Flow{Opener: opener + 1, Service: service}, serial: t.serial}
 }
 
 // open returns the flow of a new connection.
@@ -100,8 +100,8 @@ func (t *serviceTable) open(key serviceKey) *flow {
 		return f
 	}
 	s.opened++
-	f := t.unnumbered(key.opener)
-	f.key, f.Service, f.Number = key, key.service, s.opened
+	f := t.unnumbered(key.opener, key.service)
+	f.key, f.Number = key, s.opened
 	if key.protocol == VIA {
 		f.Draw = t.draw(key.opener, key.peer)
 	}

@@ -58,30 +58,30 @@ type connKey struct {
 
 // A Conn is a VI or TCP connection, or a UDP flow, as far as its frames show it.
 type Conn struct {
-	key connKey
+	// The fields that every frame uses come first, so that they share cache lines.
+	tcp  *tcpState // nil for other protocols
+	flow *flow
+	// id is a copy of the flow's, with its Refusals as of this connection.
+	id Flow
 	// number is zero until it sends in this run.
-	number uint32
-	flow   *flow
-	// refusals is the flow's as of this connection, and refused is set once it has given the flow back.
-	refusals uint32
-	refused  bool
-	// The first frame came from this node and port.
-	firstNode, firstPort uint16
-	// frames counts by direction and type.
-	frames [2][faults.Rst + 1]uint32
-	total  uint32
+	number, total uint32
 	// inside counts its frames in the fabric, the last of which came or went at activeAt.
 	inside   int
 	activeAt sched.Time
-	// listed is set while it is in the table's ended.
-	listed bool
-	// breakSeen is set once JustBroke has reported true.
-	breakSeen bool
-	handshake
-	progress progress
-	tcp      *tcpState // nil for other protocols
 	// ResetBy names the rule that has reset the connection, if one has.
 	ResetBy string
+	handshake
+	// refused is set once it has given the flow back, and listed while it is in the table's ended.
+	refused, listed bool
+	// breakSeen is set once JustBroke has reported true.
+	breakSeen bool
+	// frames counts by type and direction.
+	frames [faults.Rst + 1][2]uint32
+
+	key connKey
+	// The first frame came from this node and port.
+	firstNode, firstPort uint16
+	progress             progress
 
 	// Traffic belongs to the observer, and is nil until a viewer wants it.
 	Traffic *Traffic
@@ -139,7 +139,7 @@ func (c *Conn) Discriminator() faults.Discriminator {
 // Describe adds to d what the connection's control frames have said.
 func (c *Conn) Describe(d *trace.Connection) {
 	d.Number, d.Level, d.Discriminator, d.State = c.number, c.level, string(c.discriminator), cmp.Or(c.state, trace.Connected)
-	d.Proto, d.Port = protos[c.key.protocol], (&Frame{Protocol: c.key.protocol, Flow: c.flow.Flow}).Port()
+	d.Proto, d.Port = protos[c.key.protocol], (&Frame{Protocol: c.key.protocol, Flow: c.id}).Port()
 }
 
 // A Place is where a frame stands in its conversation: its connection, or else
@@ -241,19 +241,32 @@ func (t *Table) find(from uint16, key connKey) *Conn {
 	t.lookups++
 	found, known := t.conns.get(key)
 	if !known {
-		found = &Conn{key: key}
-		switch key.protocol {
-		case TCP:
-			found.tcp = &tcpState{}
-		case VIA:
-			if old, goesOn := t.earlier.Get(key); goesOn {
-				found.handshake = old.handshake
-			}
+		found = newConn(key)
+		if old, goesOn := t.earlier.Get(key); goesOn && key.protocol == VIA {
+			found.handshake = old.handshake
 		}
 		t.conns.put(key, found, key.protocol == VIA)
 	}
 	*cached = cachedConn{key, found, t.lookups + t.conns.confirmed.Size/2}
 	return found
+}
+
+// newConn allocates the parts of a TCP connection together. Among thousands of
+// connections, each pointer that a frame follows to another place is a cache miss.
+func newConn(key connKey) *Conn {
+	if key.protocol != TCP {
+		return &Conn{key: key}
+	}
+	whole := &struct {
+		firstSpans [2][1]span
+		tcp        tcpState
+		conn       Conn
+	}{}
+	whole.conn.key, whole.conn.tcp = key, &whole.tcp
+	for side := range whole.tcp.streams {
+		whole.tcp.streams[side].spans = whole.firstSpans[side][:0]
+	}
+	return &whole.conn
 }
 
 // place counts a frame of a connection that has its flow.
@@ -263,9 +276,8 @@ func (t *Table) place(now sched.Time, c *Conn, f *Frame, fromOpener bool) Place 
 		t.opened[key]++
 		c.number = t.opened[key]
 	}
-	frames := &c.frames[f.side()][f.Type]
-	f.Conn, f.Ordinal, f.Flow = c.number, *frames, c.flow.Flow
-	f.Flow.Refusals = c.refusals
+	frames := &c.frames[f.Type][f.side()]
+	f.Conn, f.Ordinal, f.Flow = c.number, *frames, c.id
 	*frames++
 	c.total++
 	c.inside++
@@ -287,9 +299,11 @@ func (t *Table) open(c *Conn, opener uint16) {
 		}
 		key.service = PortService(c.tcp.serverPort)
 	}
-	c.flow = t.services.open(key)
-	c.flow.discriminator, c.refusals = c.discriminator, c.flow.Refusals
+	c.setFlow(t.services.open(key))
+	c.flow.discriminator = c.discriminator
 }
+
+func (c *Conn) setFlow(f *flow) { c.flow, c.id = f, f.Flow }
 
 // refuse gives a connection's numbers back, for its opener's next try.
 func (t *Table) refuse(c *Conn) {

@@ -53,7 +53,7 @@ func (t *Table) identifyTCP(now sched.Time, f *Frame, data []byte) Place {
 	if c.tcp.pooled != nil {
 		f.Pooled = c.tcp.pooled.Number
 	}
-	return t.place(now, c, f, f.From+1 == c.flow.Opener)
+	return t.place(now, c, f, f.From+1 == c.id.Opener)
 }
 
 // endsWithSyn reports whether a SYN belongs to a new connection that has this one's ports.
@@ -70,8 +70,8 @@ func (t *Table) adopt(c *Conn, f *Frame) {
 	if f.FromPort < f.ToPort {
 		opener = f.To
 	}
-	c.flow, c.tcp.serverPort = t.services.unnumbered(opener), min(f.FromPort, f.ToPort)
-	c.flow.Service = PortService(c.tcp.serverPort)
+	c.tcp.serverPort = min(f.FromPort, f.ToPort)
+	c.setFlow(t.services.unnumbered(opener, PortService(c.tcp.serverPort)))
 }
 
 // count gives a segment its place in its stream.
@@ -89,7 +89,7 @@ func (s *tcpState) count(f *Frame, seq, ack uint32) {
 		own.syns = increment(own.syns)
 	}
 	if !own.started || f.Flags&trace.SYN != 0 && own.base != seq || own.high() > maxOffset {
-		own.started, own.base, own.spans, own.fins = true, seq, nil, 0
+		own.started, own.base, own.spans, own.fins = true, seq, own.spans[:0], 0
 	}
 	start := own.offset(seq)
 	if start < 0 && f.Length > 0 && f.Type == faults.Data {
@@ -117,7 +117,7 @@ func (s *tcpState) count(f *Frame, seq, ack uint32) {
 
 // updateTCP follows the state of the connection.
 func (t *Table) updateTCP(c *Conn, f *Frame) {
-	fromOpener, streams := f.From+1 == c.flow.Opener, &c.tcp.streams
+	fromOpener, streams := f.From+1 == c.id.Opener, &c.tcp.streams
 	switch {
 	case c.over():
 	case f.Type == faults.Rst && c.state == trace.Connecting && !fromOpener && streams[f.side()].syns == 0:
@@ -142,8 +142,8 @@ func (t *Table) identifyUDP(now sched.Time, f *Frame) Place {
 	port := f.servicePort()
 	c := t.find(f.From, connKey{wire.ConnID(port), pairOf(f), UDP})
 	if c.flow == nil {
-		c.flow, c.state = &flow{Flow: Flow{Service: PortService(port)}}, trace.Connected
-		c.firstNode = f.From
+		c.setFlow(&flow{Flow: Flow{Service: PortService(port)}})
+		c.state, c.firstNode = trace.Connected, f.From
 	} else if c.total == 1 {
 		t.confirm(c) // a scan sends one datagram to each port
 	}

@@ -36,10 +36,11 @@ func (t *Table) assignFlow(c *Conn, f *Frame, fromOpener bool) {
 		t.open(c, opener)
 		return
 	}
-	c.flow = t.services.unnumbered(opener)
+	var service uint64
 	if c.named() {
-		c.flow.Service = ServiceOf(c.discriminator)
+		service = ServiceOf(c.discriminator)
 	}
+	c.setFlow(t.services.unnumbered(opener, service))
 }
 
 // A handshake is what a connection's control frames have said. It is kept even
