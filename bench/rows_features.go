@@ -97,12 +97,13 @@ func networkRows() []row {
 		return probe{script: "vianet exec n2 -- iperf3 --server >&2 &\nlistening 5201 vianet exec n2 --\nvianet exec n1 -- " + iperf3Client(length) + " n2"}.
 			gives(iperf3Bandwidth).after("vianet up >&2", network, iperf3)
 	}
+	// The fabric shares its processor with a busy loop, so that it is the limit and the sender is not.
 	flows := func(count int) figure {
 		step := func(node, name string) string {
-			return fmt.Sprintf("vianet exec %s -- instrument segments %s %d", node, name, count)
+			return fmt.Sprintf("vianet exec %s -- taskset -c 1 instrument segments %s %d", node, name, count)
 		}
 		return probe{script: step("n1", "syn") + " >&2\n" + step("n2", "syn-ack") + " >&2\n" + step("n1", "data")}.
-			gives(field("per_second")).after("vianet up >&2; vianet fault add --loss 0.01% >&2")
+			gives(field("per_second")).after("taskset -c 0 vianet up >&2; vianet fault add --loss 0.01% >&2\ntaskset -c 0 timeout 10 sh -c 'while :; do :; done' >&2 &", instrument)
 	}
 	star := bulk("emu").as("one switch")
 	return []row{
@@ -112,7 +113,7 @@ func networkRows() []row {
 		{work: "256 KiB bandwidth, MTU 9,000, veth", unit: megabytes, subject: bulk("veth", "link: {mtu: 9000}"), base: bulk("veth").as("MTU 1,500")},
 		{work: "simulated frames, all to all, fat tree of 16", unit: perSecond, subject: shaped(16, 200, "fat-tree"), base: shaped(16, 200, "star").as("a star")},
 		{work: "simulated frames, all to all, fat tree of 54", unit: perSecond, subject: shaped(54, 16, "fat-tree"), base: shaped(54, 16, "star").as("a star")},
-		{work: "TCP segments forwarded, 10,000 open flows", unit: perSecond, subject: flows(10_000), base: flows(1).as("one flow")},
+		{work: "TCP segments forwarded, 10,000 open flows, on half a core", unit: perSecond, subject: flows(10_000), base: flows(1).as("one flow")},
 		{work: "TCP through the fabric, 1 KiB writes", unit: megabytes, subject: throughFabric("1K"), base: tcpBulk("no_offloads", "1K").as("a bridge, offloads off")},
 		{work: "TCP through the fabric, 256 KiB writes", unit: megabytes, subject: throughFabric("256K"), base: tcpBulk("no_offloads", "256K").as("a bridge, offloads off")},
 	}

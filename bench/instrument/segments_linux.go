@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -19,7 +20,7 @@ import (
 
 // sendSegments runs in a node with the arguments STEP FLOWS, and plays one step of
 // so many TCP connections from n1 to n2: syn, syn-ack, or data for a second. The
-// addresses are no node's, so that the kernels do the same for any number of flows.
+// addresses are no node's, so that the receiving kernel drops each frame.
 func sendSegments(args []string) (readings, error) {
 	flags, known := map[string]trace.Flags{"syn": trace.SYN, "syn-ack": trace.SYN | trace.ACK, "data": trace.ACK}[args[0]]
 	flows, err := strconv.Atoi(args[len(args)-1])
@@ -34,22 +35,50 @@ func sendSegments(args []string) (readings, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The kernel would otherwise look for each frame's socket, which is slower among many flows.
+	if err := os.WriteFile("/proc/sys/net/ipv4/ip_early_demux", []byte("0"), 0); err != nil {
+		return nil, err
+	}
 	socket, err := packet.Open()
 	if err != nil {
 		return nil, err
 	}
-	headers := segmentHeaders(before, flags, flows)
-	began := time.Now()
-	if err := sendRoundRobin(packet.NewSender(socket), headers, flags == trace.ACK); err != nil {
+	defer socket.Close()
+	if err := socket.Bypass(); err != nil { // so that sending is cheaper than forwarding
 		return nil, err
 	}
-	after, err := network.Status()
-	return readings{"per_second": float64(after.Frames.Delivered-before.Frames.Delivered) / time.Since(began).Seconds()}, err
+	after, checks, busy := before, 0, 0
+	backlog := func(sent int) int { return sent - int(after.Frames.Sent-before.Frames.Sent) }
+	// Frames that overflowed the fabric's ring would leave holes in the streams, which real TCP does not.
+	keepUp := func(sent int) (err error) {
+		for err == nil && backlog(sent) > segmentWindow {
+			if after, err = network.Status(); after.Frames.Unplanned > before.Frames.Unplanned {
+				return errors.New("the fabric's ring overflowed")
+			}
+			checks++
+			if backlog(sent) > 2*packet.Batch {
+				busy++
+			}
+		}
+		return err
+	}
+	headers := segmentHeaders(before, flags, flows)
+	began := time.Now()
+	if err := sendRoundRobin(packet.NewSender(socket), headers, flags == trace.ACK, keepUp); err != nil {
+		return nil, err
+	}
+	if flags == trace.ACK && 2*busy < checks {
+		return nil, errors.New("the fabric mostly had no backlog, so this would time the sender")
+	}
+	after, err = network.Status()
+	return readings{"busy": float64(busy), "checks": float64(checks), "per_second": float64(after.Frames.Delivered-before.Frames.Delivered) / time.Since(began).Seconds()}, err
 }
 
 const (
 	segmentHeader = 54
 	segmentSeqAt  = 38
+	// segmentWindow is how many frames may wait for the fabric.
+	segmentWindow = 6000
 )
 
 // segmentHeaders returns the start of each flow's frames.
@@ -66,13 +95,13 @@ func segmentHeaders(status cluster.Status, flags trace.Flags, flows int) (header
 		case trace.ACK:
 			s.Seq, s.Payload = 1, make([]byte, fullFrame-segmentHeader)
 		}
-		headers = append(headers, s.Frame()[:segmentHeader])
+		headers = append(headers, slices.Clone(s.Frame()[:segmentHeader]))
 	}
 	return headers
 }
 
-// sendRoundRobin sends each flow's handshake frame once, slowly enough for none to be lost, or else data at full speed.
-func sendRoundRobin(sender *packet.Sender, headers [][]byte, data bool) error {
+// sendRoundRobin sends each flow's handshake frame once, or else data for a second.
+func sendRoundRobin(sender *packet.Sender, headers [][]byte, data bool, keepUp func(sent int) error) error {
 	eth0, err := net.InterfaceByName("eth0")
 	if err != nil {
 		return err
@@ -92,8 +121,8 @@ func sendRoundRobin(sender *packet.Sender, headers [][]byte, data bool) error {
 		if _, errno := sender.Send(frames, ifindexes); errno != 0 {
 			return fmt.Errorf("send: %w", errno)
 		}
-		if !data {
-			time.Sleep(200 * time.Microsecond)
+		if err := keepUp(sent); err != nil {
+			return err
 		}
 	}
 	return nil
