@@ -108,7 +108,7 @@ func (n *Node) enableIPv6(inside *netlink.Handle, link netlink.Link) error {
 		sysctl(conf+"router_solicitations", "0"),
 		sysctl(conf+"accept_dad", "0"),
 		sysctl(conf+"dad_transmits", "0"),
-		sysctl(conf+"addr_gen_mode", "0"), // a link-local address made from the MAC, whatever the host's default
+		sysctl(conf+"addr_gen_mode", "0"),     // a link-local address made from the MAC, whatever the host's default
 		sysctl(conf+"keep_addr_on_down", "1"), // as IPv4 does
 		sysctl(conf+"disable_ipv6", "0"))
 	if err != nil {
