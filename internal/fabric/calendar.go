@@ -45,7 +45,8 @@ func (c *calendar) push(p *packet) {
 func (c *calendar) pop() *packet {
 	p := c.events[0].packet
 	if l := p.line; l != nil {
-		if l.packets.Pop(); l.packets.Len() > 0 {
+		l.packets.Pop()
+		if l.packets.Len() > 0 {
 			c.sink(0, *l.packets.At(0))
 			return p
 		}

@@ -48,7 +48,8 @@ func (f *Fabric) enqueue(l *line, p *packet, rate units.Rate, delay time.Duratio
 	}
 	p.line, p.holder = l, holder
 	f.calendar.stamp(p, due)
-	if l.packets.Push(event{due: due, ticket: p.ticket, packet: p}); ahead == 0 {
+	l.packets.Push(event{due: due, ticket: p.ticket, packet: p})
+	if ahead == 0 {
 		f.calendar.push(p)
 	}
 }

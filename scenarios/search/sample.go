@@ -68,7 +68,8 @@ func (s *searcher) sample(ctx context.Context, t *trial, runs []scenarios.Case, 
 		} else if t.failed == 0 {
 			t.run = one.run
 		}
-		if t.count(failed); enough(t.tally) {
+		t.count(failed)
+		if enough(t.tally) {
 			cancel()
 		}
 	})

@@ -184,7 +184,8 @@ func (k *shrinker) adoptWith(ctx context.Context, cases iter.Seq[scenarios.Case]
 	if t == nil {
 		return nil
 	}
-	if k.keep(t); margin {
+	k.keep(t)
+	if margin {
 		k.find.Reproduced, k.find.Of = 1, 1 // the other runs were of other windows
 	}
 	return t

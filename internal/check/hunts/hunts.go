@@ -76,7 +76,8 @@ func FindsAndReplays(t *testing.T, file, name string, seed uint64, printed strin
 	replays, err := bug.Run(t.Context(), scenarios.Options{Live: true, Replay: true, Repeat: 10, Discard: true})
 	testenv.Must(t, err)
 	missed := replays.Cases[0].Repeats.Unexpected
-	if t.Logf("its file replays %d times in 10", 10-missed); missed > 1 {
+	t.Logf("its file replays %d times in 10", 10-missed)
+	if missed > 1 {
 		t.Fail()
 	}
 }

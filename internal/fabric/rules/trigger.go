@@ -42,7 +42,8 @@ func compileTriggered(t *topology.Topology, rule faults.Rule, now sched.Time, se
 
 func compileForLoggers(t *topology.Topology, rule faults.Rule, seed uint64) (r *Instance, err *topology.Error) {
 	c, loggers := compiler{topology: t}, rule.When.Node
-	if c.nodes(loggers, "when", "node"); c.err != nil {
+	c.nodes(loggers, "when", "node")
+	if c.err != nil {
 		return nil, c.err
 	}
 	if len(loggers) == 0 {
