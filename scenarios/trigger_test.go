@@ -172,8 +172,8 @@ func TestBadTriggers(t *testing.T) {
 }
 
 func TestAHuntShrinksToTheTriggerAndTheFaultThatItNeeds(t *testing.T) {
-	var arrived []int
 	program := func(n *node.Node) error {
+		var arrived []int // simulations run side by side, so they must not share it
 		if err := chatter(&arrived)(n); err != nil || n.Index() > 0 || len(arrived) > 18 {
 			return err
 		}

@@ -32,7 +32,7 @@ func TestServer(t *testing.T) {
 	}()
 	t.Error(http.ListenAndServe(":80", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host, _, _ := net.SplitHostPort(r.RemoteAddr)
-		fmt.Fprint(w, must.Get(net.LookupAddr(host))[0])
+		_, _ = fmt.Fprint(w, must.Get(net.LookupAddr(host))[0]) // the client checks what it gets
 	})))
 }
 

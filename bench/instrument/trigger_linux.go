@@ -39,7 +39,7 @@ func firstUnanswered(address string) (time.Time, error) {
 		if os.IsTimeout(err) {
 			return began, nil
 		} else if !errors.Is(err, syscall.ECONNREFUSED) {
-			return began, fmt.Errorf("%s did not refuse the connection: %v", address, err)
+			return began, errors.Join(errors.New(address+" did not refuse the connection"), err)
 		}
 	}
 	return time.Time{}, errors.New("no rule cut off " + address)
