@@ -431,3 +431,25 @@ func TestProgressKeepsAFaultOnItsDatagramWhenAnEarlierOneGoes(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalLeavesNothingToAnotherConnection(t *testing.T) {
+	r := newRig(t, instant(2))
+	r.observer.Trace(trace.Full)
+	r.must(r.Begin(0, 1, nil))
+	refused := r.conn(53, 40000)
+	refused.refuse()
+	r.conn(40001, 80).write(0, 1) // its SYN was never seen
+	refused.send(1, trace.SYN, -1, 0)
+	frames := r.observer.Traced().Frames
+	if frames[2].Match.Conn == frames[0].Match.Conn {
+		t.Errorf("%v also selects frames of the refused connection", frames[2].Rule())
+	}
+	r.conn(53, 40002).open()
+	r.conn(53, 40004).open()
+	r.conn(53, 40005).refuse()
+	r.conn(53, 40005).send(1, trace.SYN, -1, 0)
+	frames = r.observer.Traced().Frames
+	if flow := frames[len(frames)-1].Flow; flow.Opener != "n2" || flow.Port != 53 || flow.Conn != 2 {
+		t.Errorf("n2's second connection to port 53 is %+v", flow)
+	}
+}

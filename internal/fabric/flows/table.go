@@ -31,8 +31,10 @@ type Table struct {
 	// ended has the connections that wait to be forgotten.
 	ended queue.Queue[endedConn]
 	// opened counts the connections of each pair and protocol, by keys with no id.
-	opened   map[connKey]uint32
-	services serviceTable
+	opened map[connKey]uint32
+	// givenBack has the highest of those numbers that a refused connection has given back.
+	givenBack map[connKey]uint32
+	services  serviceTable
 	// others counts the frames of no connection: by kind, and by pair.
 	others recent.Map[streamKey, uint32]
 	// latest spares each node the look-up while it stays with one connection.
@@ -85,7 +87,7 @@ type streamKey struct {
 func NewTable(count int, nodes Nodes) *Table {
 	const least, most = 1 << 14, 1 << 19
 	size := min(max(least, min(count, 1<<10)*count), most)
-	t := &Table{nodes: nodes, latest: make([]cachedConn, count), opened: map[connKey]uint32{}}
+	t := &Table{nodes: nodes, latest: make([]cachedConn, count), opened: map[connKey]uint32{}, givenBack: map[connKey]uint32{}}
 	t.conns, t.services.byKey, t.others.Size = newGuardedMap[connKey, *Conn](size), newGuardedMap[serviceKey, *service](size), 2*size
 	t.services.draws = map[pair]drawCounter{}
 	return t
@@ -168,6 +170,9 @@ func (t *Table) find(from uint16, key connKey) *Conn {
 func (t *Table) place(now sched.Time, c *Conn, f *Frame, fromOpener bool) Place {
 	if c.number == 0 && f.Protocol != UDP {
 		key := connKey{nodes: c.key.nodes, protocol: f.Protocol}
+		if c.id.Number == 0 { // a recording knows it by this number alone, so no other may have had it
+			t.opened[key] = max(t.opened[key], t.givenBack[key])
+		}
 		t.opened[key]++
 		c.number = t.opened[key]
 	}
@@ -188,6 +193,7 @@ func (t *Table) open(c *Conn, opener uint16) {
 	if c.tcp == nil {
 		key.service = ServiceOf(c.discriminator)
 	} else {
+		c.tcp.pooled = nil // after a refusal, the other end may be the server
 		if isEphemeral(c.tcp.serverPort) {
 			key.service = PoolService
 			c.tcp.pooled = t.services.open(key)
@@ -210,6 +216,7 @@ func (t *Table) refuse(c *Conn) {
 	}
 	if key := (connKey{nodes: c.key.nodes, protocol: TCP}); t.opened[key] == c.number {
 		t.opened[key]--
+		t.givenBack[key] = max(t.givenBack[key], c.number)
 	}
 }
 

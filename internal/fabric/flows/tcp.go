@@ -88,8 +88,12 @@ func (s *tcpState) count(f *Frame, seq, ack uint32) {
 		seq++ // the flag takes a sequence number
 		own.syns = increment(own.syns)
 	}
-	if !own.started || f.Flags&trace.SYN != 0 && own.base != seq || own.high() > maxOffset {
-		own.started, own.base, own.spans, own.fins = true, seq, own.spans[:0], 0
+	if own.high() > maxOffset {
+		own.started, own.spans = false, own.spans[:0]
+	}
+	// Stray data before the SYN stays counted, or two segments would share an identity.
+	if !own.started || f.Flags&trace.SYN != 0 && own.base != seq {
+		own.started, own.base, own.fins = true, seq, 0
 	}
 	start := own.offset(seq)
 	if start < 0 && f.Length > 0 && f.Type == faults.Data {
