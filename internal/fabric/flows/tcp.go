@@ -37,7 +37,8 @@ func (t *Table) identifyTCP(now sched.Time, f *Frame, data []byte) Place {
 	seq, ack := be.Uint32(segment[4:]), be.Uint32(segment[8:])
 	key := connKey{socketPair(f, data), pairOf(f), TCP}
 	c := t.find(f.From, key)
-	if f.Type == faults.Syn && c.endsWithSyn(f.side(), seq) {
+	// A refused connection has given its number to the next try, so it can only ask or be refused again.
+	if f.Type == faults.Syn && c.endsWithSyn(f.side(), seq) || c.refused && !f.Refusable() {
 		t.forget(c)
 		c = t.find(f.From, key)
 	}
