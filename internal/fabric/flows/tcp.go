@@ -127,7 +127,9 @@ func (t *Table) updateTCP(c *Conn, f *Frame) {
 	case c.over():
 	case f.Type == faults.Rst && c.state == trace.Connecting && !fromOpener && streams[f.side()].syns == 0:
 		c.state = trace.Refused
-		t.refuse(c)
+		if c.frames[faults.Data] == [2]uint32{} { // or the next try's bytes would have the same identities
+			t.refuse(c)
+		}
 	case c.state == trace.Connecting && (streams[0].syns == 0 || streams[1].syns == 0):
 		// The server may answer from an earlier connection with these ports. The opener resets that one, and tries again.
 	case f.Type == faults.Rst:
