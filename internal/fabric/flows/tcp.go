@@ -127,7 +127,8 @@ func (t *Table) updateTCP(c *Conn, f *Frame) {
 	case c.over():
 	case f.Type == faults.Rst && c.state == trace.Connecting && !fromOpener && streams[f.side()].syns == 0:
 		c.state = trace.Refused
-		if c.frames[faults.Data] == [2]uint32{} { // or the next try's bytes would have the same identities
+		// Any other numbered segment would share its identity with one of the next try's.
+		if none := ([2]uint32{}); c.frames[faults.Data] == none && c.frames[faults.SynAck] == none && c.frames[faults.Fin] == none {
 			t.refuse(c)
 		}
 	case c.state == trace.Connecting && (streams[0].syns == 0 || streams[1].syns == 0):
